@@ -1,0 +1,52 @@
+/* Socket addresses and address ranges of either family, and their text. */
+#pragma once
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+union nd_addr {
+    struct sockaddr sa;
+    struct sockaddr_in in;
+    struct sockaddr_in6 in6;
+};
+
+struct nd_cidr {
+    union nd_addr base;
+    unsigned bits;
+};
+
+/* Returned by value, so that `nd_addr_text(a).s` can be an argument. */
+struct nd_addr_text {
+    char s[INET6_ADDRSTRLEN + IF_NAMESIZE + sizeof("[%]:65535")];
+};
+
+/* Reads 192.0.2.1, 192.0.2.1:53, 2001:db8::1, fe80::1%eth0 or [2001:db8::1]:53.
+ * Returns 0, -EINVAL for a bad address, -ERANGE for a bad port, or -ENODEV for a bad scope. */
+int nd_addr_parse(const char *text, uint16_t default_port, union nd_addr *out);
+
+/* The address with its port, and without. */
+struct nd_addr_text nd_addr_text(const union nd_addr *addr);
+struct nd_addr_text nd_addr_host_text(const union nd_addr *addr);
+
+socklen_t nd_addr_size(const union nd_addr *addr);
+uint16_t nd_addr_port(const union nd_addr *addr);
+
+/* The 4 or 16 bytes of the address. */
+const uint8_t *nd_addr_bytes(const union nd_addr *addr, size_t *len);
+
+bool nd_addr_same_host(const union nd_addr *a, const union nd_addr *b);
+bool nd_addr_equal(const union nd_addr *a, const union nd_addr *b);
+bool nd_addr_is_wildcard(const union nd_addr *addr);
+
+/* Whether the address is this host's. Asks the kernel. */
+bool nd_addr_is_local(const union nd_addr *addr);
+
+/* Reads 10.0.0.0/8, fd00::/8 or a single address. Returns 0, -EINVAL for a bad address, or
+ * -ERANGE for a bad prefix length. */
+int nd_cidr_parse(const char *text, struct nd_cidr *out);
+
+bool nd_cidr_contains(const struct nd_cidr *cidr, const union nd_addr *addr);

@@ -1,0 +1,21 @@
+/* The daemon's one clock. The core never calls this: it is told the time. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+/* The clock starts here rather than at 0, so that moments before boot have a value too. */
+#define ND_CLOCK_START_MS (UINT64_C(365) * 24 * 3600 * 1000)
+
+/* CLOCK_BOOTTIME: a suspend counts, and a step of the wall clock does not. */
+static inline uint64_t nd_now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return ND_CLOCK_START_MS * 1000 + (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static inline uint64_t nd_now_ms(void)
+{
+    return nd_now_us() / 1000;
+}

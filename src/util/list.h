@@ -1,0 +1,46 @@
+/* An intrusive, circular, doubly linked list. The head is a link like any other. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/macro.h"
+
+struct nd_list {
+    struct nd_list *prev, *next;
+};
+
+static inline void nd_list_init(struct nd_list *list)
+{
+    list->prev = list->next = list;
+}
+
+static inline bool nd_list_empty(const struct nd_list *list)
+{
+    return list->next == list;
+}
+
+static inline void nd_list_append(struct nd_list *list, struct nd_list *link)
+{
+    link->prev = list->prev;
+    link->next = list;
+    list->prev->next = link;
+    list->prev = link;
+}
+
+/* Leaves the link an empty list, so removing twice is harmless. */
+static inline void nd_list_remove(struct nd_list *link)
+{
+    link->prev->next = link->next;
+    link->next->prev = link->prev;
+    nd_list_init(link);
+}
+
+/* The first item, or NULL. */
+#define ND_LIST_FIRST(list, type, member) \
+    (nd_list_empty(list) ? NULL : ND_CONTAINER((list)->next, type, member))
+
+/* Declares `type *item`. The body may remove that item, but no other. */
+#define ND_LIST_FOR_EACH(type, item, list, member)                                      \
+    for (struct nd_list *at_ = (list)->next, *next_ = at_->next; at_ != (list);         \
+         at_ = next_, next_ = at_->next)                                                \
+        for (__typeof__(type) *(item) = ND_CONTAINER(at_, type, member); (item); (item) = NULL)

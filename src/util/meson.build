@@ -1,0 +1,4 @@
+util = declare_dependency(
+  dependencies: base,
+  link_with: static_library('util', 'addr.c', 'hash.c', 'log.c', 'timers.c', dependencies: base),
+)

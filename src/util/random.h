@@ -1,0 +1,23 @@
+/* A stream of random numbers: unpredictable from a secret seed, repeatable from a known one. */
+#pragma once
+
+#include <stdint.h>
+
+#include "util/hash.h"
+
+struct nd_random {
+    struct nd_secret secret;
+    uint64_t drawn;
+};
+
+static inline uint64_t nd_random_next(struct nd_random *random)
+{
+    random->drawn++;
+    return nd_hash(&random->secret, &random->drawn, sizeof(random->drawn));
+}
+
+/* From 0 to bound - 1. */
+static inline uint32_t nd_random_below(struct nd_random *random, uint32_t bound)
+{
+    return (nd_random_next(random) >> 32) * bound >> 32;
+}

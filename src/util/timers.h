@@ -1,0 +1,45 @@
+/* Things ordered by when they are due: a binary heap of small, embedded nodes. Reads no clock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ND_NEVER UINT64_MAX
+
+/* All zeroes is a timer that is not set. */
+struct nd_timer {
+    uint64_t due_ms : 40;
+    uint64_t slot : 24;
+};
+
+/* All zeroes is an empty set. */
+struct nd_timers {
+    struct nd_timer **heap; /* from index 1 */
+    size_t count, capacity;
+};
+
+void nd_timers_deinit(struct nd_timers *timers);
+
+/* Sets or moves a timer. Returns 0 or -ENOMEM; moving one that is set cannot fail. */
+int nd_timers_set(struct nd_timers *timers, struct nd_timer *timer, uint64_t due_ms);
+
+/* Accepts a timer that is not set. */
+void nd_timers_cancel(struct nd_timers *timers, struct nd_timer *timer);
+
+static inline bool nd_timer_is_set(const struct nd_timer *timer)
+{
+    return timer->slot != 0;
+}
+
+/* When the earliest timer is due, or ND_NEVER. */
+static inline uint64_t nd_timers_next_ms(const struct nd_timers *timers)
+{
+    return timers->count ? timers->heap[1]->due_ms : ND_NEVER;
+}
+
+/* The earliest timer if it is due, else NULL. It stays set: move or cancel it. */
+static inline struct nd_timer *nd_timers_due(const struct nd_timers *timers, uint64_t now_ms)
+{
+    return nd_timers_next_ms(timers) <= now_ms ? timers->heap[1] : NULL;
+}
