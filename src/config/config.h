@@ -1,0 +1,72 @@
+/* The daemon's settings, from its flags, neardns.conf and resolv.conf. Prints nothing and never
+ * exits. libconfuse's lexer is global, so load on one thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "util/addr.h"
+#include "util/macro.h"
+#include "wire/route.h"
+
+#define ND_CONFIG_MAX_LISTEN 64
+#define ND_CONFIG_MAX_ZONES 1000 /* besides the root */
+#define ND_CONFIG_MAX_FILE_BYTES (1 << 20)
+
+enum nd_config_action {
+    ND_CONFIG_RUN,
+    ND_CONFIG_CHECK,
+    ND_CONFIG_HELP,
+    ND_CONFIG_VERSION,
+};
+
+/* Owns all that it points to. For help and version, only the action is set. */
+struct nd_config {
+    enum nd_config_action action;
+
+    union nd_addr *listen;
+    size_t listen_count; /* at least 1 */
+    bool listen_is_default;
+
+    struct nd_cidr *allow;
+    size_t allow_count; /* at least 1 */
+
+    size_t cache_bytes;
+
+    char *control_path;
+    bool control_is_default;
+
+    /* The root is first, and each zone comes after those that enclose it. */
+    struct nd_zone_options *zones;
+    size_t zone_count;
+
+    /* A change to one of these calls for a reload. They need not exist. */
+    char **files;
+    size_t file_count;
+
+    /* Lines for the log, without a newline. */
+    char **warnings;
+    size_t warning_count;
+};
+
+struct nd_config_error {
+    bool usage;     /* the command line is at fault (exit 2), and not a file (exit 1) */
+    char text[512]; /* one line, without the program's name or a newline */
+};
+
+/* Reads the command line and the files, afresh on each call. Leaves argv as it is. Returns 0, or a
+ * negative errno with *error filled in. */
+ND_MUST_CHECK int nd_config_load(int argc, char *const argv[], struct nd_config **out,
+                                 struct nd_config_error *error);
+
+/* Accepts NULL. */
+void nd_config_free(struct nd_config *config);
+
+static inline void nd_config_freep(struct nd_config **config)
+{
+    nd_config_free(*config);
+}
+
+/* Writes the text of --help. */
+void nd_config_help(FILE *stream);
