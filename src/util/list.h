@@ -40,7 +40,7 @@ static inline void nd_list_remove(struct nd_list *link)
     (nd_list_empty(list) ? NULL : ND_CONTAINER((list)->next, type, member))
 
 /* Declares `type *item`. The body may remove that item, but no other. */
-#define ND_LIST_FOR_EACH(type, item, list, member)                                      \
-    for (struct nd_list *at_ = (list)->next, *next_ = at_->next; at_ != (list);         \
-         at_ = next_, next_ = at_->next)                                                \
+#define ND_LIST_FOR_EACH(type, item, list, member)                              \
+    for (struct nd_list *at_ = (list)->next, *next_ = at_->next; at_ != (list); \
+         at_ = next_, next_ = at_->next)                                        \
         for (__typeof__(type) *(item) = ND_CONTAINER(at_, type, member); (item); (item) = NULL)

@@ -1,0 +1,297 @@
+/* The index is a chained table that grows by linear hashing: one bucket is split for each entry
+ * added, so no query ever waits for a rehash, and entries only move to later buckets, so a bucket
+ * number is a cursor that survives changes. */
+#include "cache/cache.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/macro.h"
+
+#define FIRST_BUCKETS 64
+#define TRIM_STEP 256
+
+/* Entries that were asked for only once go first, as long as they hold this part of the cache. */
+#define PROBATION_SHARE 10
+#define ABANDONED_S 3600
+#define EVICTION_SAMPLE 8
+#define EVICTION_REACH 512
+
+struct nd_cache {
+    struct nd_secret secret;
+    struct nd_entry **buckets;
+    size_t bucket_count, bucket_capacity; /* the capacity is a power of two */
+    size_t hand;                          /* the bucket where eviction goes on */
+    size_t entries, probation_entries, entry_bytes, max_bytes;
+    uint64_t evictions;
+    struct nd_timers refreshes;
+    nd_cache_observer_fn *observer;
+    void *observer_ctx;
+};
+
+static size_t entry_size(const struct nd_answer *answer)
+{
+    return ND_MAX(sizeof(struct nd_entry),
+                  offsetof(struct nd_entry, answer) + nd_answer_size(answer));
+}
+
+/* What malloc really takes: a word of its own, in steps of two words. */
+static size_t entry_cost(const struct nd_answer *answer)
+{
+    return (entry_size(answer) + sizeof(size_t) + 15) & ~(size_t)15;
+}
+
+/* Each entry pays for one bucket. The index never shrinks, but spare buckets are not charged,
+ * or they could use up a budget that was lowered. */
+static size_t used_bytes(const struct nd_cache *cache)
+{
+    return cache->entry_bytes + (cache->entries + cache->refreshes.count) * sizeof(void *);
+}
+
+static struct nd_entry **bucket_of(const struct nd_cache *cache, const struct nd_key *key)
+{
+    size_t index = nd_hash(&cache->secret, key->question, key->len) & (cache->bucket_capacity - 1);
+    return &cache
+                ->buckets[index < cache->bucket_count ? index : index - cache->bucket_capacity / 2];
+}
+
+/* Returns the link that points to the key's entry, or the NULL link at the end of its bucket. */
+static struct nd_entry **link_of(const struct nd_cache *cache, const struct nd_key *key)
+{
+    struct nd_entry **link = bucket_of(cache, key);
+    while (*link && !nd_answer_is_for(&(*link)->answer, key))
+        link = &(*link)->next;
+    return link;
+}
+
+static void insert(struct nd_cache *cache, struct nd_entry *entry)
+{
+    struct nd_key key;
+    nd_answer_key(&entry->answer, &key);
+
+    struct nd_entry **bucket = bucket_of(cache, &key);
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+/* Short of memory, chains just get longer. */
+static void add_bucket(struct nd_cache *cache)
+{
+    if (cache->bucket_count == cache->bucket_capacity) {
+        void *buckets = reallocarray(cache->buckets, cache->bucket_capacity * 2, sizeof(void *));
+        if (!buckets)
+            return;
+        cache->buckets = buckets;
+        cache->bucket_capacity *= 2;
+    }
+
+    struct nd_entry *chain =
+        ND_MOVE(cache->buckets[cache->bucket_count - cache->bucket_capacity / 2]);
+    cache->buckets[cache->bucket_count++] = NULL;
+    while (chain) {
+        struct nd_entry *entry = chain;
+        chain = chain->next;
+        insert(cache, entry);
+    }
+}
+
+static void remove_at(struct nd_cache *cache, struct nd_entry **link)
+{
+    struct nd_entry *entry = *link;
+    if (cache->observer)
+        cache->observer(cache->observer_ctx, entry);
+
+    *link = entry->next;
+    nd_timers_cancel(&cache->refreshes, &entry->refresh);
+    cache->entries--;
+    cache->probation_entries -= !entry->reused;
+    cache->entry_bytes -= entry_cost(&entry->answer);
+    free(entry);
+}
+
+/* A hand goes round the buckets, which costs no memory in the entries. While there are enough
+ * one-off names it takes only those and abandoned ones, so a scan cannot push out names in use.
+ * Otherwise it takes the idlest of a few. */
+static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
+{
+    bool scanning = cache->probation_entries * PROBATION_SHARE > cache->entries;
+    size_t reach = ND_MIN(scanning ? EVICTION_REACH : EVICTION_SAMPLE, cache->entries);
+    struct nd_entry **idlest = NULL;
+
+    for (size_t seen = 0; seen < reach || !idlest;) {
+        cache->hand = cache->hand + 1 < cache->bucket_count ? cache->hand + 1 : 0;
+        for (struct nd_entry **link = &cache->buckets[cache->hand]; *link; link = &(*link)->next) {
+            uint32_t idle_s = nd_entry_idle_s(*link, now_ms);
+            if (idle_s > ABANDONED_S || (scanning && !(*link)->reused))
+                return link;
+            if (!idlest || idle_s > nd_entry_idle_s(*idlest, now_ms))
+                idlest = link;
+            seen++;
+        }
+    }
+    return idlest;
+}
+
+static void evict(struct nd_cache *cache, size_t target_bytes, size_t most, uint64_t now_ms)
+{
+    for (; most > 0 && cache->entries > 0 && used_bytes(cache) > target_bytes; most--) {
+        remove_at(cache, pick_victim(cache, now_ms));
+        cache->evictions++;
+    }
+}
+
+int nd_cache_new(size_t max_bytes, const struct nd_secret *secret, struct nd_cache **out)
+{
+    struct nd_cache *cache = calloc(1, sizeof(*cache));
+    void *buckets = calloc(FIRST_BUCKETS, sizeof(void *));
+    if (!cache || !buckets) {
+        free(cache);
+        free(buckets);
+        return -ENOMEM;
+    }
+
+    cache->secret = *secret;
+    cache->buckets = buckets;
+    cache->bucket_count = cache->bucket_capacity = FIRST_BUCKETS;
+    cache->max_bytes = max_bytes;
+    *out = cache;
+    return 0;
+}
+
+void nd_cache_free(struct nd_cache *cache)
+{
+    if (!cache)
+        return;
+
+    for (size_t i = 0; i < cache->bucket_count; i++) {
+        for (struct nd_entry *entry = cache->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            free(entry);
+        }
+    }
+    nd_timers_deinit(&cache->refreshes);
+    free(cache->buckets);
+    free(cache);
+}
+
+void nd_cache_observe(struct nd_cache *cache, nd_cache_observer_fn *observer, void *ctx)
+{
+    cache->observer = observer;
+    cache->observer_ctx = ctx;
+}
+
+void nd_cache_resize(struct nd_cache *cache, size_t max_bytes)
+{
+    cache->max_bytes = max_bytes;
+}
+
+bool nd_cache_trim(struct nd_cache *cache, uint64_t now_ms)
+{
+    evict(cache, cache->max_bytes, TRIM_STEP, now_ms);
+    return cache->entries > 0 && used_bytes(cache) > cache->max_bytes;
+}
+
+struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache)
+{
+    return (struct nd_cache_usage){
+        .entries = cache->entries,
+        .bytes = used_bytes(cache),
+        .max_bytes = cache->max_bytes,
+        .evictions = cache->evictions,
+    };
+}
+
+struct nd_entry *nd_cache_find(struct nd_cache *cache, const struct nd_key *key)
+{
+    return *link_of(cache, key);
+}
+
+void nd_cache_touch(struct nd_cache *cache, struct nd_entry *entry, uint64_t now_ms)
+{
+    cache->probation_entries -= !entry->reused;
+    entry->reused = true;
+    entry->asked_s = now_ms / 1000;
+}
+
+struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *answer,
+                                uint32_t ttl_s, uint64_t now_ms)
+{
+    struct nd_key key;
+    nd_answer_key(answer, &key);
+
+    struct nd_entry history = { .asked_s = now_ms / 1000 };
+    struct nd_entry **old = link_of(cache, &key);
+    if (*old) {
+        history = **old;
+        remove_at(cache, old);
+    }
+
+    /* One answer may not take a small cache for itself. */
+    size_t cost = entry_cost(answer);
+    struct nd_entry *entry = cost <= cache->max_bytes / 2 ? malloc(entry_size(answer)) : NULL;
+    if (!entry)
+        return NULL;
+
+    /* An entry costs more than 32 bytes, so this many always make room for the new one. */
+    evict(cache, cache->max_bytes - cost - sizeof(void *), cost / 32 + 1, now_ms);
+
+    *entry = history;
+    entry->refresh = (struct nd_timer){ 0 };
+    entry->expires_ms = now_ms + ttl_s * UINT64_C(1000);
+    entry->ttl_s = ttl_s;
+    memcpy((char *)entry + offsetof(struct nd_entry, answer), answer, nd_answer_size(answer));
+
+    cache->entries++;
+    cache->probation_entries += !entry->reused;
+    cache->entry_bytes += cost;
+    if (cache->entries > cache->bucket_count)
+        add_bucket(cache);
+    insert(cache, entry);
+    return entry;
+}
+
+void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry)
+{
+    struct nd_key key;
+    nd_answer_key(&entry->answer, &key);
+
+    struct nd_entry **link = link_of(cache, &key);
+    if (*link)
+        remove_at(cache, link);
+}
+
+void nd_cache_set_due(struct nd_cache *cache, struct nd_entry *entry, uint64_t due_ms)
+{
+    if (due_ms == ND_NEVER)
+        nd_timers_cancel(&cache->refreshes, &entry->refresh);
+    else
+        nd_timers_set(&cache->refreshes, &entry->refresh, due_ms);
+}
+
+uint64_t nd_cache_next_due_ms(const struct nd_cache *cache)
+{
+    return nd_timers_next_ms(&cache->refreshes);
+}
+
+struct nd_entry *nd_cache_due(const struct nd_cache *cache, uint64_t now_ms)
+{
+    struct nd_timer *timer = nd_timers_due(&cache->refreshes, now_ms);
+    return timer ? ND_CONTAINER(timer, struct nd_entry, refresh) : NULL;
+}
+
+bool nd_cache_walk(struct nd_cache *cache, size_t *cursor, size_t count, nd_cache_visit_fn *visit,
+                   void *ctx)
+{
+    /* An empty bucket counts too, so that a step is short however sparse the table is. */
+    for (size_t work = 0; work < count && *cursor < cache->bucket_count; ++*cursor) {
+        struct nd_entry **link = &cache->buckets[*cursor];
+        for (work += !*link; *link; work++) {
+            if (visit(ctx, *link))
+                link = &(*link)->next;
+            else
+                remove_at(cache, link);
+        }
+    }
+    return *cursor < cache->bucket_count;
+}

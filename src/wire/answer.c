@@ -1,0 +1,247 @@
+/* A reply is rewritten rather than copied. Servers differ in how well they compress, and a client
+ * with 512 bytes needs the best; and a pointer of theirs might lead into bytes that we patch. */
+#include "wire/answer.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "util/hash.h"
+#include "util/macro.h"
+#include "wire/compress.h"
+#include "wire/name.h"
+#include "wire/reader.h"
+
+/* The record types whose data we must understand. Only RFC 1035's may be compressed, but some
+ * servers compress the later ones, so their names are expanded (RFC 3597 section 4).
+ *
+ *   c  a name that may be compressed     1 2 4  that many bytes
+ *   n  a name that may not               s      a string; S: any number     *  any bytes */
+static const char *const layouts[] = {
+    [2] = "c",          /* NS */
+    [3] = "c",          /* MD */
+    [4] = "c",          /* MF */
+    [5] = "c",          /* CNAME */
+    [6] = "cc44444",    /* SOA */
+    [7] = "c",          /* MB */
+    [8] = "c",          /* MG */
+    [9] = "c",          /* MR */
+    [12] = "c",         /* PTR */
+    [14] = "cc",        /* MINFO */
+    [15] = "2c",        /* MX */
+    [16] = "S",         /* TXT */
+    [17] = "nn",        /* RP */
+    [18] = "2n",        /* AFSDB */
+    [21] = "2n",        /* RT */
+    [24] = "2114442n*", /* SIG */
+    [26] = "2nn",       /* PX */
+    [30] = "n*",        /* NXT */
+    [33] = "222n",      /* SRV */
+    [35] = "22sssn",    /* NAPTR */
+    [36] = "2n",        /* KX */
+    [39] = "n",         /* DNAME */
+    [46] = "2114442n*", /* RRSIG */
+    [47] = "n*",        /* NSEC */
+};
+
+struct rewrite {
+    const struct nd_key *key;
+    struct nd_answer *answer;
+    struct nd_answer_facts *facts;
+    bool has_opt, has_ns, has_asked_type;
+    size_t address_owner, addresses_end;
+    struct nd_compressor out;
+};
+
+static bool is_address(const struct nd_record *record)
+{
+    return record->class == ND_CLASS_IN &&
+           (record->type == ND_TYPE_A || record->type == ND_TYPE_AAAA);
+}
+
+static const char *layout_of(const struct nd_record *record)
+{
+    if (is_address(record))
+        return record->type == ND_TYPE_A ? "4" : "4444";
+    if (record->type == ND_TYPE_A && record->class == ND_CLASS_CH)
+        return "n2";
+    return record->type < ND_LEN(layouts) && layouts[record->type] ? layouts[record->type] : "*";
+}
+
+static void copy_bytes(struct nd_compressor *out, struct nd_reader *data, size_t len)
+{
+    nd_compress_bytes(out, nd_read_bytes(data, len), len);
+}
+
+static void copy_string(struct nd_compressor *out, struct nd_reader *data)
+{
+    uint8_t len = nd_read8(data);
+    nd_compress_bytes(out, &len, 1);
+    copy_bytes(out, data, len);
+}
+
+static bool copy_data(struct nd_compressor *out, struct nd_reader *data, const char *layout)
+{
+    for (uint8_t name[ND_NAME_MAX]; *layout; layout++) {
+        switch (*layout) {
+        case 'c':
+        case 'n':
+            nd_read_name(data, name);
+            nd_compress_name(out, name, *layout == 'c');
+            break;
+        case 's':
+            copy_string(out, data);
+            break;
+        case 'S':
+            while (nd_read_left(data))
+                copy_string(out, data);
+            break;
+        case '*':
+            copy_bytes(out, data, nd_read_left(data));
+            break;
+        default:
+            copy_bytes(out, data, *layout - '0');
+        }
+    }
+    return !data->failed && !nd_read_left(data) && !out->full;
+}
+
+/* Addresses can rotate while they have one owner and lie evenly spaced. */
+static void note_address(struct rewrite *rewrite, size_t owner, size_t data_at)
+{
+    struct nd_answer *answer = rewrite->answer;
+    if (!answer->address_count) {
+        answer->address_at = data_at;
+        rewrite->address_owner = owner;
+    } else if (owner != rewrite->address_owner ||
+               data_at != rewrite->addresses_end + ND_ADDRESS_GAP) {
+        return;
+    }
+    answer->address_count++;
+    rewrite->addresses_end = rewrite->out.len;
+}
+
+static bool copy_record(struct rewrite *rewrite, enum nd_section section, struct nd_record *record)
+{
+    struct nd_compressor *out = &rewrite->out;
+    struct nd_answer_facts *facts = rewrite->facts;
+
+    size_t owner = nd_compress_name(out, record->owner, true);
+    uint8_t fixed[ND_RR_FIXED_SIZE] = { 0 };
+    nd_put16(nd_put16(fixed, record->type), record->class);
+    nd_compress_bytes(out, fixed, sizeof(fixed));
+
+    size_t data_at = out->len;
+    if (!copy_data(out, &record->data, layout_of(record)))
+        return false;
+    nd_put16(out->body + data_at - 2, out->len - data_at);
+    rewrite->answer->counts[section]++;
+    facts->ttl_s = ND_MIN(facts->ttl_s, record->ttl);
+
+    uint16_t asked_type = nd_key_type(rewrite->key);
+    if (section == ND_SECTION_ANSWER && (record->type == asked_type || asked_type == ND_TYPE_ANY)) {
+        rewrite->has_asked_type = true;
+        if (is_address(record))
+            note_address(rewrite, owner, data_at);
+    } else if (section == ND_SECTION_AUTHORITY && record->type == ND_TYPE_SOA) {
+        facts->has_soa = true;
+        if (!rewrite->has_asked_type)
+            facts->ttl_s = ND_MIN(facts->ttl_s, nd_get32(out->body + out->len - 4));
+    } else if (section == ND_SECTION_AUTHORITY && record->type == ND_TYPE_NS) {
+        rewrite->has_ns = true;
+    }
+    return true;
+}
+
+static bool take_record(struct rewrite *rewrite, enum nd_section section, struct nd_record *record)
+{
+    if (record->type == ND_TYPE_TSIG)
+        return true;
+    if (record->type != ND_TYPE_OPT)
+        return copy_record(rewrite, section, record);
+
+    struct nd_edns edns;
+    if (rewrite->has_opt || section != ND_SECTION_ADDITIONAL || !nd_read_edns(record, &edns))
+        return false;
+    rewrite->has_opt = true;
+    rewrite->facts->rcode |= edns.rcode_high << 4;
+    rewrite->facts->ede = edns.ede;
+    return true;
+}
+
+int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
+                    union nd_answer_buffer *out, struct nd_answer_facts *facts)
+{
+    if (len < ND_HEADER_SIZE)
+        return -EBADMSG;
+    uint16_t flags = nd_get16(msg + ND_AT_FLAGS);
+    int rcode = flags & ND_RCODE_MASK;
+    bool has_question = nd_key_matches(key, msg, len);
+    bool is_bare_error = nd_get16(msg + ND_AT_QDCOUNT) == 0 && !nd_rcode_is_answer(rcode);
+    if ((flags & (ND_FLAG_QR | ND_OPCODE_MASK)) != ND_FLAG_QR || !(has_question || is_bare_error))
+        return -EBADMSG;
+
+    struct nd_answer *answer = &out->answer;
+    *answer = (struct nd_answer){ .flags = rcode | (flags & ND_FLAG_AD) | key->bits };
+    *facts = (struct nd_answer_facts){ .rcode = rcode, .ede = ND_EDE_NONE, .ttl_s = UINT32_MAX };
+
+    /* Field by field, because an initializer would clear the whole of a large table. */
+    struct rewrite rewrite;
+    memset(&rewrite, 0, offsetof(struct rewrite, out));
+    rewrite.key = key;
+    rewrite.answer = answer;
+    rewrite.facts = facts;
+    nd_compress_init(&rewrite.out, answer->body, len);
+    nd_compress_name(&rewrite.out, key->question, false);
+    nd_compress_bytes(&rewrite.out, key->question + key->len - 4, 4);
+
+    struct nd_reader reader = { .msg = msg, .at = ND_HEADER_SIZE, .end = len };
+    nd_read_bytes(&reader, has_question ? key->len : 0);
+    for (size_t section = 0; section < ND_SECTIONS; section++) {
+        for (size_t n = nd_get16(msg + ND_AT_COUNTS + 2 * section); n > 0; n--) {
+            struct nd_record record;
+            if (!nd_read_record(&reader, &record) || !take_record(&rewrite, section, &record))
+                return -EBADMSG;
+        }
+    }
+    answer->len = rewrite.out.len;
+
+    /* Stub resolvers overlook bytes after the last record, so such a reply is passed on. */
+    if (nd_read_left(&reader))
+        facts->ttl_s = 0;
+    facts->negative = rcode == ND_NXDOMAIN || !rewrite.has_asked_type;
+    facts->referral = rcode == ND_NOERROR && !answer->counts[ND_SECTION_ANSWER] && rewrite.has_ns &&
+                      !facts->has_soa && !(flags & (ND_FLAG_AA | ND_FLAG_RA));
+    return 0;
+}
+
+bool nd_answer_is_for(const struct nd_answer *answer, const struct nd_key *key)
+{
+    return (answer->flags & ND_KEY_BITS) == key->bits && answer->len >= key->len &&
+           memcmp(answer->body, key->question, key->len) == 0;
+}
+
+void nd_answer_key(const struct nd_answer *answer, struct nd_key *out)
+{
+    out->len = nd_name_len(answer->body) + 4;
+    out->bits = answer->flags & ND_KEY_BITS;
+    memcpy(out->question, answer->body, out->len);
+}
+
+/* A sum, so that the order of the records does not count. */
+static uint64_t digest(const struct nd_answer *answer)
+{
+    static const struct nd_secret no_secret;
+    uint64_t sum = 0;
+
+    for (size_t at = nd_name_len(answer->body) + 4, end; at < answer->len; at = end) {
+        at = nd_answer_skip_name(answer->body, at);
+        end = nd_answer_skip_data(answer->body, at);
+        sum += nd_hash(&no_secret, answer->body + at, end - at);
+    }
+    return sum;
+}
+
+bool nd_answer_same_data(const struct nd_answer *a, const struct nd_answer *b)
+{
+    return a->len == b->len && a->flags == b->flags && digest(a) == digest(b);
+}

@@ -1,0 +1,75 @@
+/* Answers: a server's reply, checked and rewritten into the form that the cache keeps. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/dns.h"
+#include "wire/query.h"
+
+/* The body is the message after its header: the key's question, then the records, with names
+ * compressed, TTLs zeroed, and neither OPT nor TSIG. It is trusted: only nd_answer_parse makes
+ * one. */
+struct nd_answer {
+    uint16_t len;   /* of body */
+    uint16_t flags; /* the rcode, ND_FLAG_AD and the key's bits */
+    uint16_t counts[ND_SECTIONS];
+    uint16_t address_count; /* of the addresses asked for, if they can rotate; else 0 */
+    uint16_t address_at;    /* offset in body of the first one's data */
+    uint8_t body[];
+};
+
+/* The bytes between one rotating address and the next: a pointer and the fixed fields. */
+#define ND_ADDRESS_GAP (2 + ND_RR_FIXED_SIZE)
+
+/* Room for any answer. */
+union nd_answer_buffer {
+    struct nd_answer answer;
+    uint8_t room[sizeof(struct nd_answer) + ND_MESSAGE_MAX];
+};
+
+/* What a reply said besides its records. */
+struct nd_answer_facts {
+    int rcode;       /* with its extended bits */
+    enum nd_ede ede; /* the first one given */
+    uint32_t ttl_s;  /* the lowest TTL, and for a denial SOA MINIMUM too; UINT32_MAX if none */
+    bool negative;   /* NXDOMAIN, or no record of the type asked for */
+    bool has_soa;
+    bool referral; /* only names other servers to ask */
+};
+
+/* Returns 0, or -EBADMSG if msg is malformed or is not a reply to key. The TC flag is not looked
+ * at. A reply with an error rcode may lack its question. */
+int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
+                    union nd_answer_buffer *out, struct nd_answer_facts *facts);
+
+static inline size_t nd_answer_size(const struct nd_answer *answer)
+{
+    return sizeof(*answer) + answer->len;
+}
+
+static inline enum nd_rcode nd_answer_rcode(const struct nd_answer *answer)
+{
+    return answer->flags & ND_RCODE_MASK;
+}
+
+bool nd_answer_is_for(const struct nd_answer *answer, const struct nd_key *key);
+void nd_answer_key(const struct nd_answer *answer, struct nd_key *out);
+
+/* Whether two answers to one key hold the same data, in whatever order. */
+bool nd_answer_same_data(const struct nd_answer *a, const struct nd_answer *b);
+
+/* Given the offset of a record in a body, returns that of its type field. */
+static inline size_t nd_answer_skip_name(const uint8_t *body, size_t at)
+{
+    while (body[at] && body[at] <= ND_LABEL_MAX)
+        at += 1 + body[at];
+    return at + (body[at] ? 2 : 1);
+}
+
+/* Given the offset of a record's type field, returns that of the next record. */
+static inline size_t nd_answer_skip_data(const uint8_t *body, size_t at)
+{
+    return at + ND_RR_FIXED_SIZE + nd_get16(body + at + ND_RR_FIXED_SIZE - 2);
+}

@@ -1,0 +1,57 @@
+#include "wire/name.h"
+
+#include <errno.h>
+#include <ldns/ldns.h>
+#include <string.h>
+
+size_t nd_name_len(const uint8_t *name)
+{
+    size_t at = 0;
+    while (name[at])
+        at += 1 + name[at];
+    return at + 1;
+}
+
+bool nd_name_equal(const uint8_t *a, const uint8_t *b)
+{
+    size_t len = nd_name_len(a);
+    return len == nd_name_len(b) && memcmp(a, b, len) == 0;
+}
+
+bool nd_name_within(const uint8_t *name, const uint8_t *zone)
+{
+    size_t zone_len = nd_name_len(zone), left = nd_name_len(name);
+    while (left > zone_len) {
+        left -= 1 + *name;
+        name += 1 + *name;
+    }
+    return left == zone_len && memcmp(name, zone, left) == 0;
+}
+
+int nd_name_parse(const char *text, struct nd_name *out)
+{
+    ldns_rdf *rdf = NULL;
+    if (ldns_str2rdf_dname(&rdf, text) != LDNS_STATUS_OK || !rdf)
+        return -EINVAL;
+
+    size_t len = ldns_rdf_size(rdf);
+    if (len <= ND_NAME_MAX) {
+        *out = (struct nd_name){ 0 };
+        for (size_t i = 0; i < len; i++)
+            out->wire[i] = nd_lower(ldns_rdf_data(rdf)[i]);
+    }
+    ldns_rdf_deep_free(rdf);
+    return len <= ND_NAME_MAX ? 0 : -EINVAL;
+}
+
+struct nd_name_text nd_name_text(const uint8_t *name)
+{
+    ldns_rdf *rdf = ldns_dname_new_frm_data(nd_name_len(name), name);
+    char *string = rdf ? ldns_rdf2str(rdf) : NULL;
+
+    struct nd_name_text text;
+    snprintf(text.s, sizeof(text.s), "%s", string ? string : "?");
+    free(string);
+    ldns_rdf_deep_free(rdf);
+    return text;
+}

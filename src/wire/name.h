@@ -1,0 +1,37 @@
+/* Names in wire form: uncompressed, already checked, and in lower case. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/dns.h"
+
+/* All zeroes is the root. */
+struct nd_name {
+    uint8_t wire[ND_NAME_MAX];
+};
+
+/* Returned by value, so that `nd_name_text(n).s` can be an argument. */
+struct nd_name_text {
+    char s[ND_NAME_MAX * 4 + 1];
+};
+
+static inline uint8_t nd_lower(uint8_t byte)
+{
+    return byte + ((uint8_t)(byte - 'A') < 26 ? 'a' - 'A' : 0);
+}
+
+/* Includes the root's zero byte. */
+size_t nd_name_len(const uint8_t *name);
+
+bool nd_name_equal(const uint8_t *a, const uint8_t *b);
+
+/* Whether name is zone, or lies below it. */
+bool nd_name_within(const uint8_t *name, const uint8_t *zone);
+
+/* Reads zone-file syntax, with or without the final dot. Returns 0 or -EINVAL. Allocates. */
+int nd_name_parse(const char *text, struct nd_name *out);
+
+/* Printable ASCII, with the final dot; other bytes are escaped. Allocates. */
+struct nd_name_text nd_name_text(const uint8_t *name);

@@ -1,0 +1,25 @@
+/* Writing our own OPT record, the same towards clients and servers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wire/dns.h"
+
+#define ND_EDE_SIZE 6
+
+/* Returns the place after the record. */
+static inline uint8_t *nd_put_opt(uint8_t *at, enum nd_rcode rcode, bool dnssec_ok, enum nd_ede ede)
+{
+    *at++ = 0;
+    at = nd_put16(at, ND_TYPE_OPT);
+    at = nd_put16(at, ND_UDP_MAX);
+    at = nd_put32(at, (uint32_t)rcode >> 4 << 24 | (dnssec_ok ? ND_EDNS_DO : 0));
+    if (ede == ND_EDE_NONE)
+        return nd_put16(at, 0);
+
+    at = nd_put16(at, ND_EDE_SIZE);
+    at = nd_put16(at, ND_OPTION_EDE);
+    at = nd_put16(at, 2);
+    return nd_put16(at, ede);
+}

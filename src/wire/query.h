@@ -1,0 +1,58 @@
+/* Queries: checking one from a client, and writing one for a server. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/dns.h"
+
+/* The bits of a query that change its answer. They fit beside an rcode and the AD flag. */
+enum {
+    ND_KEY_CD = ND_FLAG_CD,
+    ND_KEY_DO = 0x0040,
+    ND_KEY_BITS = ND_KEY_CD | ND_KEY_DO,
+};
+
+/* What an answer is the answer to. */
+struct nd_key {
+    uint16_t len; /* of question */
+    uint8_t bits;
+    uint8_t question[ND_QUESTION_MAX]; /* the name in lower case, then type and class */
+};
+
+struct nd_query {
+    uint16_t id, flags;
+    uint16_t max_reply; /* in bytes */
+    bool edns;
+    struct nd_key key;          /* len is 0 if there was no usable question */
+    uint8_t asked[ND_NAME_MAX]; /* the name in the client's letter case */
+};
+
+/* Returns ND_NOERROR for a query to resolve, the rcode to reject it with, or -EBADMSG for a
+ * message that deserves no reply. Unless the result is negative, *out is fit to reply to. */
+int nd_query_parse(const uint8_t *msg, size_t len, bool over_tcp, struct nd_query *out);
+
+#define ND_QUERY_WRITE_MAX (ND_HEADER_SIZE + ND_QUESTION_MAX + ND_OPT_SIZE)
+
+/* Writes a query for a server, with or without EDNS, and returns its length. */
+size_t nd_query_write(const struct nd_key *key, uint16_t id, bool edns,
+                      uint8_t out[static ND_QUERY_WRITE_MAX]);
+
+/* name is in lower case. */
+void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_t class);
+
+bool nd_key_equal(const struct nd_key *a, const struct nd_key *b);
+
+/* Whether msg has exactly one question, and it is the key's, in any letter case. */
+bool nd_key_matches(const struct nd_key *key, const uint8_t *msg, size_t len);
+
+static inline uint16_t nd_key_type(const struct nd_key *key)
+{
+    return nd_get16(key->question + key->len - 4);
+}
+
+static inline uint16_t nd_key_class(const struct nd_key *key)
+{
+    return nd_get16(key->question + key->len - 2);
+}

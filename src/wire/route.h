@@ -1,0 +1,66 @@
+/* Where messages come from and go to: the words that the core shares with the edges. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/addr.h"
+#include "wire/name.h"
+#include "wire/query.h"
+
+/* Who asked, and the way back. A plain value, which may outlive its socket. */
+struct nd_client {
+    union nd_addr addr;
+    bool tcp;
+    uint64_t received_us; /* when the query was read, on the clock of util/clock.h */
+
+    /* For the listener alone. */
+    uint64_t socket_id;
+    union {
+        struct in_pktinfo in;
+        struct in6_pktinfo in6;
+    } asked_at;
+};
+
+/* One query to one server. A plain value, which comes back with the result. */
+struct nd_exchange {
+    union nd_addr server;
+    bool tcp;
+    bool plain; /* without EDNS */
+    bool renew; /* the open TCP connection has gone silent, so take a new one */
+
+    /* For the resolver alone. */
+    uint32_t zone_id, serial;
+
+    struct nd_key key;
+};
+
+/* How an exchange ended. One that just gets no reply has no result. */
+struct nd_result {
+    /* 0: msg is a reply from the right address with the right ID, and has the right question or,
+     *    if its rcode is an error or TC is set, perhaps none. Nothing else of it is checked.
+     * -EAGAIN: the server closed a connection on which it had given replies; ask again.
+     * -ENOBUFS: we were short of memory, descriptors or slots, which says nothing of the server.
+     * Any other negative errno: the server refused, reset the connection, or cannot be reached. */
+    int error;
+    const uint8_t *msg;
+    size_t len;
+    uint32_t elapsed_us;
+};
+
+#define ND_ZONE_MAX_SERVERS 8
+
+/* Where the names under a suffix are resolved, and within which limits. */
+struct nd_zone_options {
+    struct nd_name name;
+    union nd_addr servers[ND_ZONE_MAX_SERVERS]; /* in order of preference */
+    size_t server_count;                        /* may be 0 */
+    bool tcp;
+    uint32_t max_ttl_s, max_negative_ttl_s; /* at most ND_TTL_MAX_S */
+    uint32_t max_stale_s;
+    uint32_t max_pending;  /* fetches */
+    uint32_t refresh_rate; /* a second; 0 turns refresh-ahead off */
+};
+
+#define ND_TTL_MAX_S 3600

@@ -1,0 +1,40 @@
+#include "unit.h"
+
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void map_to_root(const char *path, unsigned id)
+{
+    FILE *file = fopen(path, "we");
+    ck_assert_ptr_nonnull(file);
+    fprintf(file, "0 %u 1\n", id);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+void unit_enter_network(void)
+{
+    uid_t user = geteuid();
+    if (unshare(CLONE_NEWNET) < 0) {
+        ck_assert_msg(unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0, "cannot make a namespace");
+        map_to_root("/proc/self/uid_map", user);
+    }
+
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+    ck_assert_int_eq(ioctl(fd, SIOCSIFFLAGS, &loopback), 0);
+    close(fd);
+}
+
+int main(void)
+{
+    SRunner *runner = srunner_create(unit_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
