@@ -1,0 +1,17 @@
+/* A listening Unix socket's name in the file system: claiming it, and giving it back. */
+#pragma once
+
+#include <sys/types.h>
+#include <sys/un.h>
+
+struct nd_socket_file {
+    int fd;
+    struct sockaddr_un addr;
+    dev_t device;
+    ino_t inode;
+};
+
+/* Returns 0, or an error as listed for nd_control_new. */
+int nd_socket_file_init(struct nd_socket_file *file, const char *path);
+
+void nd_socket_file_deinit(struct nd_socket_file *file);
