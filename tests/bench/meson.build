@@ -1,0 +1,10 @@
+# These share no code with src/, so that a fault there cannot hide behind its twin here.
+bench_programs = {
+  'bench-echo': ['echo.c', 'net.c'],
+  'bench-load': ['load.c', 'net.c', 'zone.c'],
+  'bench-upstream': ['upstream.c', 'net.c', 'zone.c'],
+}
+
+foreach name, sources : bench_programs
+  executable(name, sources)
+endforeach

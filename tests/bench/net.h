@@ -1,0 +1,37 @@
+/* Sockets, time and chance for the benchmark programs. A failure ends the program. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+
+enum {
+    BATCH_SIZE = 64,
+    DATAGRAM_MAX = 512
+};
+
+/* Datagrams for one recvmmsg() or sendmmsg(). */
+struct batch {
+    struct mmsghdr messages[BATCH_SIZE];
+    struct iovec iovs[BATCH_SIZE];
+    struct sockaddr_in peers[BATCH_SIZE];
+    uint8_t data[BATCH_SIZE][DATAGRAM_MAX];
+};
+
+void batch_init(struct batch *batch);
+
+/* Returns how many datagrams came; 0 if the call would block or was interrupted. */
+unsigned batch_receive(struct batch *batch, int fd, int flags);
+
+/* `type` is SOCK_DGRAM or SOCK_STREAM; `ipv4` is an address as text. The port is 53. */
+int net_listen(int type, const char *ipv4);
+int net_connect(int type, const char *ipv4);
+
+uint64_t clock_ns(void);
+
+/* SplitMix64: any seed will do, and equal seeds give equal runs. */
+uint64_t random_next(uint64_t *state);

@@ -1,0 +1,44 @@
+/*
+ * The names that the benchmarks ask for, and their answers.
+ *
+ * Host N is hNNNNNNNN.bench.example. Its only record is the address 10.0.0.0 + N, so a client
+ * can check any answer without a table. No other name exists, the hosts' parents aside.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    ZONE_HOSTS_MAX = 1 << 24,
+    ZONE_QUERY_SIZE = 41,
+    ZONE_REPLY_MAX = 384,
+};
+
+/* Borrows the query that it was parsed from. */
+struct question {
+    const uint8_t *query;
+    size_t name_len;
+    uint16_t type;
+    bool edns;
+};
+
+/* Writes the query for a host's address. */
+void zone_write_query(uint8_t query[ZONE_QUERY_SIZE], uint16_t id, uint32_t host);
+
+/* Whether `reply` is the right answer to a query from zone_write_query(). */
+bool zone_check_reply(const uint8_t query[ZONE_QUERY_SIZE], const uint8_t *reply, size_t len);
+
+/* Returns false unless the message is a query with one well-formed question. */
+bool zone_parse_question(const uint8_t *query, size_t len, struct question *out);
+
+/* Equal for questions that differ only in letter case. */
+uint64_t zone_hash_question(const struct question *question);
+
+/* Returns the length of the reply. A denial carries an SOA, and lasts `ttl_s` too. */
+size_t zone_write_reply(uint8_t reply[ZONE_REPLY_MAX], const struct question *question,
+                        uint32_t ttl_s);
+
+/* The ID of a message of two bytes or more. */
+uint16_t zone_message_id(const uint8_t *message);
