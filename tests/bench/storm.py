@@ -1,0 +1,102 @@
+"""Node's dns.lookup() at a fixed rate in a pod, while the upstream loses packets."""
+
+import contextlib
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import rig
+
+import upstream
+from servers import Server, ServerError
+from storm_report import print_method, print_results
+from storm_types import PATIENCE_S, Phase, Storm
+
+
+class Application:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        assert process.stdout
+        self._output = process.stdout
+        self._output.readline()
+        self._start = time.monotonic()
+
+    def sleep_until(self, seconds: float) -> None:
+        time.sleep(max(0, self._start + seconds - time.monotonic()))
+
+    def wait_for_times_ms(self) -> list[float]:
+        return [math.inf if ms is None or ms > PATIENCE_S * 1000 else ms
+                for ms in json.loads(self._output.readline())]
+
+
+@contextlib.contextmanager
+def run_application(threads: int = 4, **settings: float) -> Iterator[Application]:
+    """`settings` go to lookups.js. libuv lets half of its `threads` run getaddrinfo()."""
+    command = [rig.process.find("node"), str(Path(__file__).with_name("lookups.js")),
+               json.dumps({"patience_s": PATIENCE_S, **settings})]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True,
+                          env={"UV_THREADPOOL_SIZE": str(threads)}) as process:
+        try:
+            yield Application(process)
+        finally:
+            process.kill()
+
+
+def fill_cache(server: Server, names: int) -> None:
+    """Looks every name up once, with so many threads that none expires meanwhile."""
+    with run_application(threads=128, names=names, fill=True) as application:
+        missing = application.wait_for_times_ms().count(math.inf)
+    if missing:
+        raise ServerError(
+            f"{server.kind} left {missing} of {names} names unanswered, with no loss upstream")
+
+
+def run_phases(storm: Storm, mock: upstream.Upstream) -> list[Phase]:
+    """One Node process runs through them all, so a queue of lookups carries over."""
+    starts_s = [storm.warm_up_s + i * storm.phase_s for i in range(len(storm.losses))]
+    upstream_rates = []
+    with run_application(names=storm.names, rate=storm.rate,
+                         seconds=starts_s[-1] + storm.phase_s) as application:
+        for loss, start_s in zip(storm.losses, starts_s):
+            application.sleep_until(start_s)
+            mock.set(loss=loss, seed=storm.seed)
+            before = mock.queries()
+            application.sleep_until(start_s + storm.phase_s)
+            upstream_rates.append((mock.queries() - before) / storm.phase_s)
+        times_ms = application.wait_for_times_ms()
+
+    return [Phase(loss, times_ms[start_s * storm.rate:(start_s + storm.phase_s) * storm.rate], rate)
+            for loss, start_s, rate in zip(storm.losses, starts_s, upstream_rates)]
+
+
+def measure(build: Path, kind: str, storm: Storm) -> list[Phase]:
+    with rig.sandbox(), upstream.run(build) as mock:
+        rig.use_pod_resolv_conf()
+        mock.set(ttl=storm.ttl_s, delay=storm.delay_ms, countdown=storm.countdown)
+        with Server(kind, build) as server:
+            if not storm.cold:
+                fill_cache(server, storm.names)
+            return run_phases(storm, mock)
+
+
+def run(build: Path, kinds: Sequence[str], storms: Sequence[Storm], jobs: int) -> None:
+    """Prints a table for each storm.
+
+    Up to `jobs` servers are measured at once. Each has its own namespaces, and its own core for
+    itself, Node and the upstream, so that none waits for another.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    pool = ThreadPoolExecutor(min(jobs, len(cores)),
+                              initializer=lambda: os.sched_setaffinity(0, [cores.pop()]))
+    try:
+        futures = [{kind: pool.submit(measure, build, kind, storm) for kind in kinds}
+                   for storm in storms]
+        for storm, by_kind in zip(storms, futures):
+            print_method(storm)
+            print_results(storm, {kind: future.result() for kind, future in by_kind.items()})
+    finally:
+        pool.shutdown(cancel_futures=True)

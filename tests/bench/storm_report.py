@@ -1,0 +1,67 @@
+"""Turns the times of a storm's lookups into a table."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from storm_types import PATIENCE_S, Phase, Storm
+from table import print_heading, print_table
+
+# A cold start is over once every second has a p99 below this, for at least CALM_S seconds.
+CALM_P99_MS = 100
+CALM_S = 3
+
+
+def percentile(times_ms: Sequence[float], share: float) -> float:
+    """By nearest rank. Unanswered lookups count, as the slowest."""
+    return sorted(times_ms)[math.ceil(share * len(times_ms)) - 1]
+
+
+def format_ms(time_ms: float) -> str:
+    if time_ms == math.inf:
+        return f">{PATIENCE_S * 1000}"
+    return f"{time_ms:.2f}" if time_ms < 100 else f"{time_ms:.0f}"
+
+
+def format_recovery(storm: Storm, phase: Phase) -> str:
+    recovery_s = 0
+    for second in range(storm.phase_s):
+        times_ms = phase.times_ms[second * storm.rate:(second + 1) * storm.rate]
+        if percentile(times_ms, 0.99) > CALM_P99_MS:
+            recovery_s = second + 1
+    return f"{recovery_s} s" if recovery_s + CALM_S <= storm.phase_s else "no"
+
+
+def format_row(kind: str, storm: Storm, phase: Phase) -> list[str]:
+    unanswered = phase.times_ms.count(math.inf)
+    return [
+        f"{phase.loss * 100:g}%",
+        kind,
+        f"{1 - unanswered / len(phase.times_ms):.2%}",
+        *(format_ms(percentile(phase.times_ms, share)) for share in (0.5, 0.99, 1)),
+        f"{phase.upstream_rate:.0f}",
+        *([format_recovery(storm, phase)] if storm.cold else []),
+    ]
+
+
+def print_method(storm: Storm) -> None:
+    title = f"Storm: {storm.names:,} names, TTL {storm.ttl_s} s"
+    method = (f"{storm.rate} dns.lookup() calls a second with ndots:5, 80% of them for five names; "
+              f"the upstream is {storm.delay_ms:g} ms away. Answered means the right address "
+              f"within {PATIENCE_S} s. ")
+    if storm.countdown:
+        title += ", upstream TTLs count down"
+    if storm.cold:
+        title += ", cold start"
+        method += (f"No warm-up; {storm.phase_s} s in all. Recovered means that from then on each "
+                   f"second's p99 is under {CALM_P99_MS} ms.")
+    else:
+        method += (f"Warm-up: each name once, then {storm.warm_up_s} s of the storm with no loss. "
+                   f"Then {storm.phase_s} s at each loss, without a pause.")
+    print_heading(title, method)
+
+
+def print_results(storm: Storm, results: Mapping[str, Sequence[Phase]]) -> None:
+    header = ["loss", "server", "answered", "p50 ms", "p99 ms", "max ms", "upstream q/s"]
+    rows = [format_row(kind, storm, phases[i])
+            for i in range(len(storm.losses)) for kind, phases in results.items()]
+    print_table(header + (["recovered"] if storm.cold else []), rows, labels=2)

@@ -1,0 +1,35 @@
+"""Runs and steers bench-upstream. upstream.c lists its settings."""
+
+import contextlib
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+ADDRESS = "127.0.1.1"
+
+
+class Upstream:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self._process = process
+
+    def set(self, **settings: float) -> None:
+        for name, value in settings.items():
+            self._command(f"{name} {value:f}")
+
+    def queries(self) -> int:
+        """How many were sent to it so far, lost ones included."""
+        return self._command("count")
+
+    def _command(self, line: str) -> int:
+        assert self._process.stdin and self._process.stdout
+        print(line, file=self._process.stdin, flush=True)
+        return int(self._process.stdout.readline())
+
+
+@contextlib.contextmanager
+def run(build: Path) -> Iterator[Upstream]:
+    with subprocess.Popen([str(build / "tests/bench/bench-upstream"), ADDRESS],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        upstream = Upstream(process)
+        upstream.queries()  # Its first reply shows that it listens.
+        yield upstream
