@@ -1,0 +1,362 @@
+/* c-ares is a stub resolver, and a forwarder cannot let it handle whole messages. 1.18 cuts replies
+ * short and resends after FORMERR. 1.34 rewrites both directions, adds cookies, and fails every
+ * query on a socket when it cannot parse one reply, even a legal one. So c-ares sees only an
+ * outline of each message, its header and question, and the hooks carry the real bytes.
+ *
+ * c-ares also takes every socket for UDP. The hooks must find the ends of a stream's messages
+ * anyway, and this way both transports and both versions behave alike. */
+#include "upstream/channel.h"
+
+/* ares_send is the one way to send that both versions have. */
+#define CARES_NO_DEPRECATED
+#include <ares.h>
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "upstream/socket.h"
+#include "upstream/upstream.h"
+#include "util/clock.h"
+
+enum {
+    BUCKETS = 512,
+    OUTLINE_MAX = ND_HEADER_SIZE + ND_QUESTION_MAX,
+};
+
+/* The server as c-ares knows it, since 1.18 has no room for an IPv6 scope. Nothing is sent here. */
+#define NOMINAL_SERVER ((struct in_addr){ htonl(INADDR_LOOPBACK) })
+
+struct nd_channel {
+    struct nd_channel_shared *shared;
+    void *ctx;
+    ares_channel ares;
+    struct nd_socket *sock; /* while c-ares has it open */
+    union nd_addr server;
+    bool tcp;
+    bool spent;
+    bool answered; /* at least once */
+    int error;     /* why the socket failed, which c-ares does not pass on */
+
+    /* What the hooks work on during one call into c-ares. */
+    struct nd_request *sending;
+    const struct nd_request *replied;
+
+    struct nd_list ended; /* by c-ares, and not yet reported */
+    struct nd_request *by_id[BUCKETS];
+};
+
+static struct nd_request *find_request(const struct nd_channel *channel, uint16_t id)
+{
+    struct nd_request *request = channel->by_id[id % BUCKETS];
+    while (request && request->id != id)
+        request = request->same_bucket;
+    return request;
+}
+
+static void index_request(struct nd_channel *channel, struct nd_request *request)
+{
+    request->same_bucket = channel->by_id[request->id % BUCKETS];
+    channel->by_id[request->id % BUCKETS] = request;
+}
+
+/* Accepts a request that never got as far as the index. */
+static void unindex_request(struct nd_channel *channel, const struct nd_request *request)
+{
+    struct nd_request **at = &channel->by_id[request->id % BUCKETS];
+    while (*at && *at != request)
+        at = &(*at)->same_bucket;
+    if (*at)
+        *at = request->same_bucket;
+}
+
+/* 1.34 refuses unknown classes, and names with bytes that a host name would not have. */
+static bool ares_accepts(const struct nd_key *key)
+{
+    for (const uint8_t *label = key->question; *label; label += 1 + *label) {
+        for (size_t i = 1; i <= *label; i++) {
+            uint8_t c = label[i];
+            if (!(c >= 'a' && c <= 'z') && !(c >= '0' && c <= '9') && c != '-' && c != '_')
+                return false;
+        }
+    }
+    return nd_key_class(key) == ND_CLASS_IN;
+}
+
+static size_t write_outline(const struct nd_request *request, uint16_t flags,
+                            uint8_t out[static OUTLINE_MAX])
+{
+    static const struct nd_key stand_in = {
+        .len = 5,
+        .question = { 0, 0, ND_TYPE_A, 0, ND_CLASS_IN },
+    };
+    const struct nd_key *key = &request->exchange.key;
+    if (!ares_accepts(key))
+        key = &stand_in;
+
+    memset(out, 0, ND_HEADER_SIZE);
+    nd_put16(out + ND_AT_ID, request->id);
+    nd_put16(out + ND_AT_FLAGS, flags);
+    nd_put16(out + ND_AT_QDCOUNT, 1);
+    memcpy(out + ND_HEADER_SIZE, key->question, key->len);
+    return ND_HEADER_SIZE + key->len;
+}
+
+/* c-ares is not safe to call from its own callback, so results wait until it has returned. */
+static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
+                         ND_UNUSED unsigned char *outline, ND_UNUSED int len)
+{
+    struct nd_request *request = arg;
+    request->status = status;
+    unindex_request(request->channel, request);
+    nd_list_append(&request->channel->ended, &request->link);
+}
+
+/* The socket's failure, in the terms of struct nd_result. */
+static int result_error(const struct nd_channel *channel)
+{
+    switch (-channel->error) {
+    case 0:      /* c-ares itself ran out of memory */
+    case EAGAIN: /* connect found no free port */
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+        return -ENOBUFS;
+    case ECONNRESET:
+        return channel->answered ? -EAGAIN : -ECONNRESET;
+    default:
+        return channel->error;
+    }
+}
+
+/* msg is the reply whose outline c-ares has just seen, if any. */
+static void report_ended(struct nd_channel *channel, const uint8_t *msg, size_t len)
+{
+    ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, link) {
+        struct nd_result result = { .elapsed_us = nd_now_us() - request->sent_us };
+        if (request->status == ARES_SUCCESS) {
+            result.msg = msg;
+            result.len = len;
+        } else {
+            result.error = result_error(channel);
+        }
+        channel->shared->ended(channel->ctx, &request->exchange,
+                               request->status == ARES_ETIMEOUT ? NULL : &result);
+        free(request);
+    }
+    nd_list_init(&channel->ended);
+}
+
+static bool is_reply_to(const struct nd_key *key, const uint8_t *msg, size_t len)
+{
+    uint16_t flags = nd_get16(msg + ND_AT_FLAGS);
+    if (!(flags & ND_FLAG_QR))
+        return false;
+    if (len > ND_HEADER_SIZE && nd_get16(msg + ND_AT_QDCOUNT) > 0)
+        return nd_key_matches(key, msg, len);
+
+    /* A server may leave the question out, but is then not believed about the name. */
+    int rcode = flags & ND_RCODE_MASK;
+    return (flags & ND_FLAG_TC) || (rcode != ND_NOERROR && rcode != ND_NXDOMAIN);
+}
+
+static void on_received(void *ctx, const uint8_t *msg, size_t len)
+{
+    struct nd_channel *channel = ctx;
+    const struct nd_request *request = find_request(channel, nd_get16(msg + ND_AT_ID));
+    if (!request || !is_reply_to(&request->exchange.key, msg, len))
+        return;
+
+    channel->answered = true;
+    channel->replied = request;
+    ares_process_fd(channel->ares, nd_socket_fd(channel->sock), ARES_SOCKET_BAD);
+    channel->replied = NULL;
+    report_ended(channel, msg, len);
+}
+
+/* c-ares reads the error, closes the socket and ends every query on it. */
+static void on_failed(void *ctx, int error)
+{
+    struct nd_channel *channel = ctx;
+    channel->error = error;
+    ares_process_fd(channel->ares, nd_socket_fd(channel->sock), ARES_SOCKET_BAD);
+    report_ended(channel, NULL, 0);
+}
+
+static int hook_error(int error)
+{
+    errno = error;
+    return -1;
+}
+
+static ares_socket_t hook_socket(ND_UNUSED int family, ND_UNUSED int type, ND_UNUSED int protocol,
+                                 void *ctx)
+{
+    static const struct nd_socket_events events = { on_received, on_failed };
+    struct nd_channel *channel = ctx;
+
+    channel->error = nd_socket_new(channel->shared->loop, channel->server.sa.sa_family,
+                                   channel->tcp, &events, channel, &channel->sock);
+    channel->spent = channel->error < 0;
+    return channel->spent ? hook_error(EIO) : nd_socket_fd(channel->sock);
+}
+
+static int hook_connect(ND_UNUSED ares_socket_t fd, ND_UNUSED const struct sockaddr *nominal,
+                        ND_UNUSED ares_socklen_t len, void *ctx)
+{
+    struct nd_channel *channel = ctx;
+    channel->error = nd_socket_connect(channel->sock, &channel->server);
+    return channel->error < 0 ? hook_error(EIO) : 0;
+}
+
+static int hook_close(ND_UNUSED ares_socket_t fd, void *ctx)
+{
+    struct nd_channel *channel = ctx;
+    if (channel->sock)
+        nd_socket_free(ND_MOVE(channel->sock));
+    channel->spent = true;
+    return 0;
+}
+
+/* With one try and one server, c-ares writes each query once, whole, from inside ares_send. */
+static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *outline,
+                              ND_UNUSED int count, void *ctx)
+{
+    struct nd_channel *channel = ctx;
+    struct nd_request *request = ND_MOVE(channel->sending);
+    assert(request && count == 1);
+
+    /* 1.18 keeps our ID, and 1.34 draws a random one of its own. */
+    request->id = nd_get16(outline->iov_base);
+    index_request(channel, request);
+
+    uint8_t msg[ND_QUERY_WRITE_MAX];
+    size_t len = nd_query_write(&request->exchange.key, request->id, !request->exchange.plain, msg);
+    if (nd_socket_queue(channel->sock, msg, len) < 0)
+        return hook_error(ENOMEM);
+    return (ares_ssize_t)outline->iov_len;
+}
+
+static ares_ssize_t hook_receive(ND_UNUSED ares_socket_t fd, void *out, ND_UNUSED size_t room,
+                                 ND_UNUSED int flags, struct sockaddr *from,
+                                 ares_socklen_t *from_len, void *ctx)
+{
+    struct nd_channel *channel = ctx;
+    if (!channel->replied)
+        return hook_error(channel->error < 0 ? EIO : EAGAIN);
+
+    struct sockaddr_in nominal = { .sin_family = AF_INET, .sin_addr = NOMINAL_SERVER };
+    memcpy(from, &nominal, sizeof(nominal));
+    *from_len = sizeof(nominal);
+
+    /* From replies that succeed, 1.34 would learn a timeout as short as 250 ms and then drop slow
+     * ones. It learns nothing from REFUSED. */
+    assert(room >= OUTLINE_MAX);
+    return (ares_ssize_t)write_outline(ND_MOVE(channel->replied), ND_FLAG_QR | ND_REFUSED, out);
+}
+
+void nd_channel_send(struct nd_channel *channel, struct nd_request *request)
+{
+    assert(!channel->spent);
+    request->channel = channel;
+    request->sent_us = nd_now_us();
+    do
+        request->id = nd_random_next(&channel->shared->random);
+    while (find_request(channel, request->id));
+
+    uint8_t outline[OUTLINE_MAX];
+    size_t len = write_outline(request, ND_FLAG_RD, outline);
+    channel->sending = request;
+    ares_send(channel->ares, outline, (int)len, on_query_end, request);
+    channel->sending = NULL;
+    report_ended(channel, NULL, 0);
+}
+
+void nd_channel_flush(struct nd_channel *channel)
+{
+    if (channel->sock)
+        nd_socket_flush(channel->sock);
+}
+
+void nd_channel_expire(struct nd_channel *channel)
+{
+    ares_process_fd(channel->ares, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+    report_ended(channel, NULL, 0);
+}
+
+bool nd_channel_is_spent(const struct nd_channel *channel)
+{
+    return channel->spent;
+}
+
+static int init_ares(ares_channel *out)
+{
+    /* Whatever is left unset, c-ares looks up in the system's files. */
+    struct ares_options options = {
+        .flags = ARES_FLAG_STAYOPEN | ARES_FLAG_NOCHECKRESP,
+        .timeout = ND_UPSTREAM_TIMEOUT_MS,
+        .tries = 1,
+        .ndots = 1,
+        .servers = &NOMINAL_SERVER,
+        .nservers = 1,
+        .lookups = "b",
+        .resolvconf_path = "/dev/null",
+    };
+    int mask = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NDOTS |
+               ARES_OPT_SERVERS | ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_RESOLVCONF;
+#ifdef ARES_OPT_QUERY_CACHE
+    mask |= ARES_OPT_QUERY_CACHE; /* with a TTL of 0, which turns it off */
+#endif
+    return ares_init_options(out, &options, mask) == ARES_SUCCESS ? 0 : -ENOMEM;
+}
+
+int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server, bool tcp,
+                   void *ctx, struct nd_channel **out)
+{
+    static const struct ares_socket_functions hooks = {
+        .asocket = hook_socket,
+        .aconnect = hook_connect,
+        .aclose = hook_close,
+        .asendv = hook_send,
+        .arecvfrom = hook_receive,
+    };
+
+    ND_AUTO(nd_freep) struct nd_channel *channel = malloc(sizeof(*channel));
+    if (!channel)
+        return -ENOMEM;
+
+    *channel = (struct nd_channel){ .shared = shared, .ctx = ctx, .server = *server, .tcp = tcp };
+    nd_list_init(&channel->ended);
+    int ret = init_ares(&channel->ares);
+    if (ret < 0)
+        return ret;
+
+    ares_set_socket_functions(channel->ares, &hooks, channel);
+    *out = ND_MOVE(channel);
+    return 0;
+}
+
+void nd_channel_free(struct nd_channel *channel)
+{
+    ares_destroy(channel->ares);
+    ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, link)
+        free(request);
+    free(channel);
+}
+
+int nd_channel_shared_init(struct nd_channel_shared *shared, uv_loop_t *loop,
+                           nd_channel_ended_fn *ended)
+{
+    *shared = (struct nd_channel_shared){ .loop = loop, .ended = ended };
+    if (getrandom(&shared->random.secret, sizeof(shared->random.secret), 0) < 0)
+        return -errno;
+
+    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would frame its outlines for TCP. */
+    unsetenv("RES_OPTIONS");
+    return ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS ? 0 : -ENOMEM;
+}
+
+void nd_channel_shared_deinit(ND_UNUSED struct nd_channel_shared *shared)
+{
+    ares_library_cleanup();
+}

@@ -1,0 +1,253 @@
+#include "upstream/socket.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "util/macro.h"
+#include "wire/dns.h"
+
+enum {
+    BATCH = 32,          /* datagrams in one system call */
+    DATAGRAM_MAX = 4096, /* some servers ignore the size that a query offers */
+    PREFIX_SIZE = 2,     /* the length before each message in a stream */
+    FRAME_MAX = PREFIX_SIZE + ND_MESSAGE_MAX,
+    RECEIVE_BUFFER_BYTES = 1 << 20,
+    LAST_READS_MAX = 64,
+};
+
+/* Messages, each after its length. The bytes from start to end are still to be dealt with. */
+struct frames {
+    uint8_t *bytes;
+    size_t start, end, capacity;
+};
+
+struct nd_socket {
+    uv_poll_t poll;
+    int fd;      /* -1 once freed */
+    int watched; /* the events that poll waits for */
+    bool tcp;
+    struct frames out, in; /* datagrams need no `in` */
+    const struct nd_socket_events *events;
+    void *ctx;
+};
+
+/* Makes room for len more bytes. Returns 0 or -ENOMEM. */
+static int reserve(struct frames *frames, size_t len)
+{
+    if (frames->start > 0) {
+        frames->end -= frames->start;
+        memmove(frames->bytes, frames->bytes + frames->start, frames->end);
+        frames->start = 0;
+    }
+    if (frames->end + len <= frames->capacity)
+        return 0;
+
+    size_t capacity = 2 * (frames->end + len);
+    uint8_t *bytes = realloc(frames->bytes, capacity);
+    if (!bytes)
+        return -ENOMEM;
+    frames->bytes = bytes;
+    frames->capacity = capacity;
+    return 0;
+}
+
+/* Each of the four functions below makes one attempt. It returns 0 if it got somewhere, -EAGAIN if
+ * it has to wait, or another negative errno. */
+
+static int write_datagrams(struct nd_socket *sock)
+{
+    struct frames *out = &sock->out;
+    struct mmsghdr headers[BATCH];
+    struct iovec parts[BATCH];
+    int count = 0;
+
+    for (size_t at = out->start; at < out->end && count < BATCH; count++) {
+        parts[count] = (struct iovec){ out->bytes + at + PREFIX_SIZE, nd_get16(out->bytes + at) };
+        headers[count].msg_hdr = (struct msghdr){ .msg_iov = &parts[count], .msg_iovlen = 1 };
+        at += PREFIX_SIZE + parts[count].iov_len;
+    }
+
+    int sent = sendmmsg(sock->fd, headers, count, 0);
+    if (sent < 0)
+        return -errno;
+    while (sent-- > 0)
+        out->start += PREFIX_SIZE + nd_get16(out->bytes + out->start);
+    return 0;
+}
+
+static int write_stream(struct nd_socket *sock)
+{
+    struct frames *out = &sock->out;
+    ssize_t sent = send(sock->fd, out->bytes + out->start, out->end - out->start, MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EPIPE ? -ECONNRESET : -errno;
+    out->start += sent;
+    return 0;
+}
+
+static int read_datagrams(struct nd_socket *sock)
+{
+    uint8_t msgs[BATCH][DATAGRAM_MAX];
+    struct mmsghdr headers[BATCH];
+    struct iovec parts[BATCH];
+
+    for (int i = 0; i < BATCH; i++) {
+        parts[i] = (struct iovec){ msgs[i], sizeof(msgs[i]) };
+        headers[i].msg_hdr = (struct msghdr){ .msg_iov = &parts[i], .msg_iovlen = 1 };
+    }
+
+    int count = recvmmsg(sock->fd, headers, BATCH, 0, NULL);
+    if (count < 0)
+        return -errno;
+
+    for (int i = 0; i < count && sock->fd >= 0; i++) {
+        if (headers[i].msg_hdr.msg_flags & MSG_TRUNC)
+            nd_put16(msgs[i] + ND_AT_FLAGS, nd_get16(msgs[i] + ND_AT_FLAGS) | ND_FLAG_TC);
+        if (headers[i].msg_len >= ND_HEADER_SIZE)
+            sock->events->received(sock->ctx, msgs[i], headers[i].msg_len);
+    }
+    return 0;
+}
+
+static int read_stream(struct nd_socket *sock)
+{
+    struct frames *in = &sock->in;
+    size_t room = FRAME_MAX - (in->end - in->start);
+    if (reserve(in, room) < 0)
+        return -ENOMEM;
+
+    ssize_t got = recv(sock->fd, in->bytes + in->end, room, 0);
+    if (got <= 0)
+        return got < 0 ? -errno : -ECONNRESET;
+    in->end += got;
+
+    /* A server that uses Nagle's algorithm holds its next bytes until these are acknowledged. */
+    setsockopt(sock->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+
+    while (sock->fd >= 0 && in->end - in->start >= PREFIX_SIZE) {
+        const uint8_t *frame = in->bytes + in->start;
+        size_t len = nd_get16(frame);
+        if (in->end - in->start < PREFIX_SIZE + len)
+            break;
+        in->start += PREFIX_SIZE + len;
+        if (len >= ND_HEADER_SIZE)
+            sock->events->received(sock->ctx, frame + PREFIX_SIZE, len);
+    }
+    return 0;
+}
+
+static int read_some(struct nd_socket *sock)
+{
+    return sock->tcp ? read_stream(sock) : read_datagrams(sock);
+}
+
+static void fail(struct nd_socket *sock, int error)
+{
+    /* An error overtakes the replies that arrived before it, and those are still good. */
+    for (int i = 0; i < LAST_READS_MAX && sock->fd >= 0; i++)
+        if (read_some(sock) < 0)
+            break;
+
+    if (sock->fd >= 0) {
+        uv_poll_stop(&sock->poll);
+        sock->events->failed(sock->ctx, error);
+    }
+}
+
+static void on_poll(uv_poll_t *poll, int status, int ready)
+{
+    struct nd_socket *sock = poll->data;
+
+    /* On POLLERR libuv stops the handle and reports no events. A read tells which error it is. */
+    if (status < 0)
+        sock->watched = 0;
+
+    int ret = status < 0 || (ready & UV_READABLE) ? read_some(sock) : 0;
+    if (ret < 0 && ret != -EAGAIN)
+        fail(sock, ret);
+    else if (sock->fd >= 0)
+        nd_socket_flush(sock);
+}
+
+void nd_socket_flush(struct nd_socket *sock)
+{
+    int ret = 0;
+    while (ret == 0 && sock->out.start < sock->out.end)
+        ret = sock->tcp ? write_stream(sock) : write_datagrams(sock);
+    if (ret < 0 && ret != -EAGAIN) {
+        fail(sock, ret);
+        return;
+    }
+
+    /* uv_poll_start costs two epoll_ctl calls, even when nothing changes. */
+    int wanted = UV_READABLE | (ret == -EAGAIN ? UV_WRITABLE : 0);
+    if (wanted != sock->watched) {
+        sock->watched = wanted;
+        uv_poll_start(&sock->poll, wanted, on_poll);
+    }
+}
+
+int nd_socket_queue(struct nd_socket *sock, const uint8_t *msg, size_t len)
+{
+    struct frames *out = &sock->out;
+    if (reserve(out, PREFIX_SIZE + len) < 0)
+        return -ENOMEM;
+
+    memcpy(nd_put16(out->bytes + out->end, len), msg, len);
+    out->end += PREFIX_SIZE + len;
+    return 0;
+}
+
+int nd_socket_new(uv_loop_t *loop, int family, bool tcp, const struct nd_socket_events *events,
+                  void *ctx, struct nd_socket **out)
+{
+    ND_AUTO(nd_freep) struct nd_socket *sock = malloc(sizeof(*sock));
+    if (!sock)
+        return -ENOMEM;
+
+    int fd = socket(family, (tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    if (tcp)
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    else
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ RECEIVE_BUFFER_BYTES }, sizeof(int));
+
+    *sock = (struct nd_socket){ .fd = fd, .tcp = tcp, .events = events, .ctx = ctx };
+    int ret = uv_poll_init(loop, &sock->poll, fd);
+    if (ret < 0) {
+        close(fd);
+        return ret;
+    }
+    sock->poll.data = sock;
+    *out = ND_MOVE(sock);
+    return 0;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct nd_socket *sock = handle->data;
+    free(sock->in.bytes);
+    free(sock->out.bytes);
+    free(sock);
+}
+
+void nd_socket_free(struct nd_socket *sock)
+{
+    uv_close((uv_handle_t *)&sock->poll, on_closed);
+    close(sock->fd);
+    sock->fd = -1;
+}
+
+int nd_socket_fd(const struct nd_socket *sock)
+{
+    return sock->fd;
+}
+
+int nd_socket_connect(struct nd_socket *sock, const union nd_addr *server)
+{
+    if (connect(sock->fd, &server->sa, nd_addr_size(server)) < 0 && errno != EINPROGRESS)
+        return -errno;
+    return 0;
+}
