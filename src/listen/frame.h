@@ -1,0 +1,18 @@
+/* Messages in a byte stream, each after a two-byte length (RFC 1035, 4.2.2). No I/O. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "listen/buffer.h"
+
+/* How many bytes must still come before the first message can be taken; 0 if it is whole. */
+size_t nd_frame_missing(const struct nd_buffer *stream);
+
+/* Removes the first message and returns it, or returns NULL if it is not whole. It is borrowed
+ * until the buffer is next reserved or trimmed. */
+const uint8_t *nd_frame_take(struct nd_buffer *stream, size_t *len);
+
+/* Appends a message of at most ND_MESSAGE_MAX bytes. Returns 0 or -ENOMEM. */
+int nd_frame_put(struct nd_buffer *stream, const uint8_t *msg, size_t len);

@@ -1,0 +1,46 @@
+/* What the files of this module share. */
+#pragma once
+
+#include "listen/listen.h"
+#include "listen/tcp.h"
+#include "listen/udp.h"
+#include "util/list.h"
+
+/* A bound socket. It frees itself when its handle has closed. */
+struct nd_port {
+    uv_poll_t poll;
+    struct nd_listen *listener;
+    struct nd_list link;
+    uint64_t id; /* never used again, so a late reply cannot reach another socket */
+    int fd;
+    union nd_addr addr;
+    bool tcp, wildcard;
+};
+
+struct nd_listen {
+    uv_loop_t *loop;
+    struct nd_stats *stats;
+    nd_listen_query_fn *on_query;
+    void *ctx;
+
+    struct nd_cidr *allowed;
+    size_t allowed_count;
+
+    struct nd_list ports;
+    uint64_t last_port_id;
+
+    uv_idle_t flush;
+    unsigned closing_handles;
+
+    struct nd_tcp tcp;
+    struct nd_udp udp;
+};
+
+/* Whether a source is allowed. Counts and logs a refusal. */
+bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source);
+
+/* Has nd_udp_flush and nd_tcp_flush called before the loop next sleeps. */
+void nd_listen_flush_soon(struct nd_listen *listener);
+
+/* Starts polling a port, unless that is so already. */
+void nd_listen_poll(struct nd_port *port);

@@ -1,0 +1,187 @@
+#include "listen/listen.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "listen/internal.h"
+#include "util/log.h"
+
+int nd_listen_new(uv_loop_t *loop, struct nd_stats *stats, nd_listen_query_fn *on_query, void *ctx,
+                  struct nd_listen **out)
+{
+    struct nd_listen *listener = calloc(1, sizeof(*listener));
+    if (!listener)
+        return -ENOMEM;
+
+    listener->loop = loop;
+    listener->stats = stats;
+    listener->on_query = on_query;
+    listener->ctx = ctx;
+    nd_list_init(&listener->ports);
+    uv_idle_init(loop, &listener->flush);
+    nd_udp_init(listener);
+    nd_tcp_init(listener);
+
+    *out = listener;
+    return 0;
+}
+
+static void on_port_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+static void close_port(struct nd_port *port)
+{
+    nd_udp_flush(port->listener);
+    nd_list_remove(&port->link);
+    uv_close((uv_handle_t *)&port->poll, on_port_closed);
+    close(port->fd);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct nd_listen *listener = handle->data;
+    if (--listener->closing_handles > 0)
+        return;
+    free(listener->allowed);
+    free(listener);
+}
+
+static void close_handle(struct nd_listen *listener, uv_handle_t *handle)
+{
+    handle->data = listener;
+    listener->closing_handles++;
+    uv_close(handle, on_handle_closed);
+}
+
+void nd_listen_free(struct nd_listen *listener)
+{
+    if (!listener)
+        return;
+
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link)
+        close_port(port);
+    nd_tcp_close_all(listener);
+
+    close_handle(listener, (uv_handle_t *)&listener->flush);
+    close_handle(listener, (uv_handle_t *)&listener->tcp.sweep);
+    close_handle(listener, (uv_handle_t *)&listener->tcp.accept_pause);
+}
+
+int nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count)
+{
+    struct nd_cidr *copy = NULL;
+    if (count > 0) {
+        copy = calloc(count, sizeof(*copy));
+        if (!copy)
+            return -ENOMEM;
+        memcpy(copy, ranges, count * sizeof(*copy));
+    }
+
+    free(listener->allowed);
+    listener->allowed = copy;
+    listener->allowed_count = count;
+    return 0;
+}
+
+bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source)
+{
+    for (size_t i = 0; i < listener->allowed_count; i++) {
+        if (nd_cidr_contains(&listener->allowed[i], source))
+            return true;
+    }
+
+    listener->stats->access_refusals++;
+    ND_LOG_LIMITED("refused %s: the source is not allowed (see --allow)",
+                   nd_addr_host_text(source).s);
+    return false;
+}
+
+static void on_port_ready(uv_poll_t *poll, int status, ND_UNUSED int events)
+{
+    struct nd_port *port = poll->data;
+
+    /* libuv stops the handle on a socket error. The read below clears that error. */
+    if (status < 0)
+        nd_listen_poll(port);
+
+    if (port->tcp)
+        nd_tcp_accept(port);
+    else
+        nd_udp_receive(port);
+}
+
+void nd_listen_poll(struct nd_port *port)
+{
+    if (!uv_is_active((uv_handle_t *)&port->poll))
+        uv_poll_start(&port->poll, UV_READABLE, on_port_ready);
+}
+
+static int init_port(struct nd_port *port, struct nd_listen *listener, int fd)
+{
+    int type;
+    socklen_t type_len = sizeof(type), addr_len = sizeof(port->addr);
+    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &type_len) < 0 ||
+        getsockname(fd, &port->addr.sa, &addr_len) < 0)
+        return -errno;
+
+    /* Not until now, so that a port which accepts can also answer. */
+    if (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0)
+        return -errno;
+
+    port->listener = listener;
+    port->id = ++listener->last_port_id;
+    port->fd = fd;
+    port->tcp = type == SOCK_STREAM;
+    port->wildcard = nd_addr_is_wildcard(&port->addr);
+    port->poll.data = port;
+    return uv_poll_init(listener->loop, &port->poll, fd);
+}
+
+int nd_listen_add(struct nd_listen *listener, int fd)
+{
+    struct nd_port *port = calloc(1, sizeof(*port));
+    int ret = port ? init_port(port, listener, fd) : -ENOMEM;
+    if (ret != 0) {
+        free(port);
+        close(fd);
+        return ret;
+    }
+
+    nd_list_append(&listener->ports, &port->link);
+    nd_listen_poll(port);
+    return 0;
+}
+
+void nd_listen_remove(struct nd_listen *listener, const union nd_addr *addr)
+{
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link) {
+        if (nd_addr_equal(&port->addr, addr))
+            close_port(port);
+    }
+}
+
+static void on_flush(uv_idle_t *idle)
+{
+    struct nd_listen *listener = ND_CONTAINER(idle, struct nd_listen, flush);
+    uv_idle_stop(idle);
+    nd_udp_flush(listener);
+    nd_tcp_flush(listener);
+}
+
+/* The loop never sleeps while an idle handle is active, whatever phase started it. A prepare
+ * handle would miss a reply made by another prepare handle that runs after it. */
+void nd_listen_flush_soon(struct nd_listen *listener)
+{
+    uv_idle_start(&listener->flush, on_flush);
+}
+
+void nd_listen_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
+                     size_t len)
+{
+    if (client->tcp)
+        nd_tcp_reply(listener, client, msg, len);
+    else
+        nd_udp_reply(listener, client, msg, len);
+}

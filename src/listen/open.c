@@ -1,0 +1,69 @@
+/* Opening a socket for clients: the step that may need privilege, and needs no loop. */
+#include "listen/listen.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+
+#include "util/macro.h"
+
+enum {
+    /* The kernel doubles this. It holds about 10,000 queries while the process is kept waiting. */
+    UDP_BUFFER_BYTES = 4 * 1024 * 1024,
+
+    /* Left to itself, the kernel would hold megabytes for each client that does not read. */
+    TCP_SEND_BUFFER_BYTES = 128 * 1024,
+};
+
+static int set(int fd, int level, int option, int value)
+{
+    return setsockopt(fd, level, option, &value, sizeof(value));
+}
+
+/* Only CAP_NET_ADMIN may exceed net.core.[rw]mem_max; anyone else is quietly held to it. */
+static int set_buffer(int fd, int forced_option, int option, int bytes)
+{
+    return set(fd, SOL_SOCKET, forced_option, bytes) && set(fd, SOL_SOCKET, option, bytes);
+}
+
+/* SO_REUSEADDR is left off: on UDP it would let two daemons share a port. */
+static bool set_up_udp(int fd, const union nd_addr *addr)
+{
+    if (set_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, UDP_BUFFER_BYTES) ||
+        set_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, UDP_BUFFER_BYTES))
+        return false;
+    if (!nd_addr_is_wildcard(addr))
+        return true;
+    if (addr->sa.sa_family == AF_INET6)
+        return !set(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+    return !set(fd, IPPROTO_IP, IP_PKTINFO, 1);
+}
+
+/* Connections inherit these. On TCP, SO_REUSEADDR only lets a restart pass those in TIME_WAIT. */
+static bool set_up_tcp(int fd)
+{
+    return !set(fd, SOL_SOCKET, SO_REUSEADDR, 1) && !set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
+           !set(fd, SOL_SOCKET, SO_SNDBUF, TCP_SEND_BUFFER_BYTES);
+}
+
+static bool set_up_family(int fd, int family)
+{
+    if (family == AF_INET6)
+        return !set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1) && !set(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1);
+    return !set(fd, IPPROTO_IP, IP_FREEBIND, 1);
+}
+
+int nd_listen_open(const union nd_addr *addr, int type)
+{
+    int fd = socket(addr->sa.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+
+    if (set_up_family(fd, addr->sa.sa_family) &&
+        (type == SOCK_STREAM ? set_up_tcp(fd) : set_up_udp(fd, addr)) &&
+        bind(fd, &addr->sa, nd_addr_size(addr)) == 0)
+        return fd;
+
+    int ret = -errno;
+    close(fd);
+    return ret;
+}

@@ -1,0 +1,411 @@
+#include "listen/tcp.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+
+#include "listen/frame.h"
+#include "listen/internal.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+enum {
+    ACCEPTS_PER_TURN = 16,
+    ACCEPT_PAUSE_MS = 100,
+    SWEEPS_PER_TIMEOUT = 10,
+};
+
+static const struct nd_tcp_limits default_limits = {
+    .clients = ND_TCP_MAX_CLIENTS,
+    .grown_bytes = 16 * 1024 * 1024, /* one client may be owed half of this at once */
+    .idle_ms = 30000,
+    .stuck_ms = 10000,
+};
+
+struct nd_connection {
+    uv_poll_t poll;
+    int fd, events;
+    struct nd_listen *listener;
+    struct nd_list activity_link, flush_link;
+    struct nd_client client;
+
+    struct nd_buffer input, output;
+    size_t grown_bytes;      /* its part of the total */
+    unsigned in_flight;      /* queries that await their reply */
+    unsigned queued_replies; /* since the output was last empty */
+    uint64_t active_ms;
+    bool input_ended;
+};
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+void nd_tcp_init(struct nd_listen *listener)
+{
+    struct nd_tcp *tcp = &listener->tcp;
+
+    tcp->limits = default_limits;
+    nd_list_init(&tcp->by_activity);
+    nd_list_init(&tcp->to_flush);
+    uv_timer_init(listener->loop, &tcp->sweep);
+    uv_timer_init(listener->loop, &tcp->accept_pause);
+    tcp->sweep.data = tcp->accept_pause.data = listener;
+}
+
+static struct nd_connection **slot_of(struct nd_tcp *tcp, uint64_t id)
+{
+    return &tcp->by_id[id % ND_LEN(tcp->by_id)];
+}
+
+static bool is_closed(const struct nd_connection *conn)
+{
+    return conn->fd < 0;
+}
+
+static bool is_owed_replies(const struct nd_connection *conn)
+{
+    return conn->in_flight > 0 || nd_buffer_len(&conn->output) > 0;
+}
+
+static bool may_take_query(const struct nd_connection *conn)
+{
+    return !is_closed(conn) && conn->in_flight < ND_TCP_MAX_IN_FLIGHT &&
+           nd_buffer_len(&conn->output) < ND_TCP_MAX_UNSENT_BYTES;
+}
+
+static bool has_query(const struct nd_connection *conn)
+{
+    return nd_frame_missing(&conn->input) == 0;
+}
+
+static void mark_active(struct nd_connection *conn)
+{
+    conn->active_ms = uv_now(conn->listener->loop);
+    nd_list_remove(&conn->activity_link);
+    nd_list_append(&conn->listener->tcp.by_activity, &conn->activity_link);
+}
+
+/* Closing */
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct nd_connection *conn = handle->data;
+    nd_buffer_deinit(&conn->input);
+    free(conn);
+}
+
+/* The connection and its input last until the loop's turn ends: a query may be borrowed from it. */
+static void close_connection(struct nd_connection *conn)
+{
+    struct nd_listen *listener = conn->listener;
+    struct nd_tcp *tcp = &listener->tcp;
+
+    *slot_of(tcp, conn->client.socket_id) = NULL;
+    nd_list_remove(&conn->activity_link);
+    nd_list_remove(&conn->flush_link);
+    tcp->grown_bytes -= conn->grown_bytes;
+    if (--tcp->count == 0)
+        uv_timer_stop(&tcp->sweep);
+
+    listener->stats->tcp_clients--;
+    listener->stats->unsent_replies += conn->queued_replies;
+
+    nd_buffer_deinit(&conn->output);
+    uv_close((uv_handle_t *)&conn->poll, on_closed);
+    close(conn->fd);
+    conn->fd = -1;
+}
+
+static void evict(struct nd_connection *conn, const char *shortage)
+{
+    ND_LOG_LIMITED("closed TCP client %s: out of %s", nd_addr_text(&conn->client.addr).s, shortage);
+    conn->listener->stats->tcp_evictions++;
+    close_connection(conn);
+}
+
+/* Of clients that are owed nothing, if there are any. Needs at least one connection. */
+static struct nd_connection *longest_idle(struct nd_tcp *tcp)
+{
+    ND_LIST_FOR_EACH (struct nd_connection, conn, &tcp->by_activity, activity_link) {
+        if (!is_owed_replies(conn))
+            return conn;
+    }
+    return ND_CONTAINER(tcp->by_activity.next, struct nd_connection, activity_link);
+}
+
+/* Needs at least one connection. */
+static struct nd_connection *largest_holder(struct nd_tcp *tcp)
+{
+    struct nd_connection *largest =
+        ND_CONTAINER(tcp->by_activity.next, struct nd_connection, activity_link);
+
+    ND_LIST_FOR_EACH (struct nd_connection, conn, &tcp->by_activity, activity_link) {
+        if (conn->grown_bytes > largest->grown_bytes)
+            largest = conn;
+    }
+    return largest;
+}
+
+static size_t grown_bytes(const struct nd_buffer *buffer)
+{
+    return buffer->capacity > ND_BUFFER_SMALL ? buffer->capacity : 0;
+}
+
+/* May close any connection, this one too. */
+static void charge_memory(struct nd_connection *conn)
+{
+    struct nd_tcp *tcp = &conn->listener->tcp;
+
+    tcp->grown_bytes -= conn->grown_bytes;
+    conn->grown_bytes = grown_bytes(&conn->input) + grown_bytes(&conn->output);
+    tcp->grown_bytes += conn->grown_bytes;
+
+    while (tcp->grown_bytes > tcp->limits.grown_bytes)
+        evict(largest_holder(tcp), "buffer space");
+}
+
+static void on_sweep(uv_timer_t *timer)
+{
+    struct nd_listen *listener = timer->data;
+    const struct nd_tcp_limits *limits = &listener->tcp.limits;
+
+    ND_LIST_FOR_EACH (struct nd_connection, conn, &listener->tcp.by_activity, activity_link) {
+        bool mid_query = nd_buffer_len(&conn->input) > 0 && conn->in_flight == 0;
+        bool stuck = mid_query || nd_buffer_len(&conn->output) > 0;
+
+        if (uv_now(timer->loop) - conn->active_ms >= (stuck ? limits->stuck_ms : limits->idle_ms))
+            close_connection(conn);
+    }
+}
+
+/* Serving */
+
+/* Returns 0 or a negative errno. Only for a connection with no whole query waiting. */
+static int read_input(struct nd_connection *conn)
+{
+    struct nd_buffer *input = &conn->input;
+
+    uint8_t *at = nd_buffer_reserve(input, nd_frame_missing(input));
+    if (!at)
+        return -ENOMEM;
+
+    ssize_t got = recv(conn->fd, at, input->capacity - input->end, 0);
+    if (got < 0)
+        return errno == EAGAIN ? 0 : -errno;
+
+    /* Only a query's first bytes count, so that one sent a byte at a time still times out. */
+    if (nd_buffer_len(input) == 0)
+        mark_active(conn);
+    input->end += got;
+    conn->input_ended = got == 0;
+    return 0;
+}
+
+/* Returns 0 or a negative errno. */
+static int write_output(struct nd_connection *conn)
+{
+    struct nd_buffer *output = &conn->output;
+    if (nd_buffer_len(output) == 0)
+        return 0;
+
+    ssize_t sent =
+        send(conn->fd, output->data + output->start, nd_buffer_len(output), MSG_NOSIGNAL);
+    if (sent < 0)
+        return errno == EAGAIN ? 0 : -errno;
+
+    output->start += sent;
+    if (nd_buffer_len(output) == 0)
+        conn->queued_replies = 0;
+    mark_active(conn);
+    return 0;
+}
+
+static void deliver_queries(struct nd_connection *conn)
+{
+    struct nd_listen *listener = conn->listener;
+    const uint8_t *msg;
+    size_t len;
+
+    while (may_take_query(conn) && (msg = nd_frame_take(&conn->input, &len))) {
+        mark_active(conn);
+        listener->stats->tcp_queries++;
+
+        /* Counted first, as the reply may come before on_query returns. */
+        conn->in_flight++;
+        if (!listener->on_query(listener->ctx, &conn->client, msg, len))
+            conn->in_flight--;
+    }
+}
+
+static void update_events(struct nd_connection *conn)
+{
+    int events = nd_buffer_len(&conn->output) > 0 ? UV_WRITABLE : 0;
+
+    /* Queries that are already read wake no poll, so writability brings us back for them. */
+    if (may_take_query(conn) && has_query(conn))
+        events |= UV_WRITABLE;
+    else if (may_take_query(conn) && !conn->input_ended)
+        events |= UV_READABLE;
+
+    if (events != conn->events)
+        uv_poll_start(&conn->poll, events, on_ready);
+    conn->events = events;
+}
+
+/* Passes on the queries that the limits allow, and sends all replies so far in one write. */
+static void serve(struct nd_connection *conn)
+{
+    deliver_queries(conn);
+    if (is_closed(conn))
+        return;
+
+    nd_list_remove(&conn->flush_link);
+    if (write_output(conn) < 0 ||
+        (conn->input_ended && !has_query(conn) && !is_owed_replies(conn))) {
+        close_connection(conn);
+        return;
+    }
+
+    update_events(conn);
+    nd_buffer_trim(&conn->input);
+    nd_buffer_trim(&conn->output);
+    charge_memory(conn);
+}
+
+/* The source is checked at each read, as the list may have changed since it connected. */
+static bool receive(struct nd_connection *conn)
+{
+    conn->client.received_us = nd_now_us();
+    return nd_listen_admit(conn->listener, &conn->client.addr) && read_input(conn) == 0;
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct nd_connection *conn = poll->data;
+
+    if (status < 0 || (events & UV_READABLE && !receive(conn)))
+        close_connection(conn);
+    else
+        serve(conn);
+}
+
+void nd_tcp_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
+                  size_t len)
+{
+    struct nd_connection *conn = *slot_of(&listener->tcp, client->socket_id);
+    if (!conn || conn->client.socket_id != client->socket_id) {
+        listener->stats->unsent_replies++;
+        return;
+    }
+
+    assert(conn->in_flight > 0);
+    conn->in_flight--;
+    conn->queued_replies++;
+    if (nd_frame_put(&conn->output, msg, len) < 0) {
+        evict(conn, "memory");
+        return;
+    }
+
+    if (nd_list_empty(&conn->flush_link)) {
+        nd_list_append(&listener->tcp.to_flush, &conn->flush_link);
+        nd_listen_flush_soon(listener);
+    }
+    charge_memory(conn);
+}
+
+void nd_tcp_flush(struct nd_listen *listener)
+{
+    struct nd_list *to_flush = &listener->tcp.to_flush;
+    while (!nd_list_empty(to_flush))
+        serve(ND_CONTAINER(to_flush->next, struct nd_connection, flush_link));
+}
+
+void nd_tcp_close_all(struct nd_listen *listener)
+{
+    struct nd_list *all = &listener->tcp.by_activity;
+    while (!nd_list_empty(all)) {
+        struct nd_connection *conn = ND_CONTAINER(all->next, struct nd_connection, activity_link);
+        write_output(conn);
+        close_connection(conn);
+    }
+}
+
+/* Accepting */
+
+/* Owns fd. */
+static void add_connection(struct nd_listen *listener, int fd, const union nd_addr *source)
+{
+    struct nd_tcp *tcp = &listener->tcp;
+
+    struct nd_connection *conn = calloc(1, sizeof(*conn));
+    if (!conn || uv_poll_init(listener->loop, &conn->poll, fd) < 0) {
+        free(conn);
+        close(fd);
+        return;
+    }
+
+    if (tcp->count >= tcp->limits.clients)
+        evict(longest_idle(tcp), "connections");
+    if (tcp->count++ == 0) {
+        uint64_t interval_ms = tcp->limits.stuck_ms / SWEEPS_PER_TIMEOUT;
+        uv_timer_start(&tcp->sweep, on_sweep, interval_ms, interval_ms);
+    }
+    listener->stats->tcp_clients++;
+
+    do
+        tcp->last_id++;
+    while (*slot_of(tcp, tcp->last_id));
+    *slot_of(tcp, tcp->last_id) = conn;
+
+    conn->poll.data = conn;
+    conn->fd = fd;
+    conn->listener = listener;
+    conn->client = (struct nd_client){ .addr = *source, .tcp = true, .socket_id = tcp->last_id };
+    nd_list_init(&conn->activity_link);
+    nd_list_init(&conn->flush_link);
+    mark_active(conn);
+    update_events(conn);
+}
+
+static void on_accept_pause_over(uv_timer_t *timer)
+{
+    struct nd_listen *listener = timer->data;
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link)
+        nd_listen_poll(port);
+}
+
+/* The new client stays in the backlog and the port stays readable, so we must either make room or
+ * look away for a while. */
+static void handle_accept_error(struct nd_port *port, int error)
+{
+    struct nd_tcp *tcp = &port->listener->tcp;
+
+    if (error == EMFILE && tcp->count > 0) {
+        evict(longest_idle(tcp), "file descriptors");
+        return;
+    }
+
+    ND_LOG_LIMITED("cannot accept on %s: %s", nd_addr_text(&port->addr).s, strerror(error));
+    uv_poll_stop(&port->poll);
+    uv_timer_start(&tcp->accept_pause, on_accept_pause_over, ACCEPT_PAUSE_MS, 0);
+}
+
+void nd_tcp_accept(struct nd_port *port)
+{
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        union nd_addr source = { 0 };
+        socklen_t len = sizeof(source);
+
+        int fd = accept4(port->fd, &source.sa, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            /* EMFILE comes even from an empty backlog: only the first try surely had a client. */
+            if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
+                handle_accept_error(port, errno);
+            return;
+        }
+
+        if (nd_listen_admit(port->listener, &source))
+            add_connection(port->listener, fd, &source);
+        else
+            close(fd);
+    }
+}

@@ -1,0 +1,189 @@
+#include "listen/udp.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "listen/internal.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "wire/reply.h"
+
+/* The kernel overwrites these sizes with what it used of them. */
+static void rearm(struct msghdr *header)
+{
+    header->msg_namelen = sizeof(union nd_addr);
+    header->msg_controllen = sizeof(struct nd_udp_control);
+}
+
+void nd_udp_init(struct nd_listen *listener)
+{
+    struct nd_udp *udp = &listener->udp;
+
+    for (size_t i = 0; i < ND_UDP_BATCH; i++) {
+        struct nd_udp_query *query = &udp->queries[i];
+        query->iov = (struct iovec){ query->msg, sizeof(query->msg) };
+        udp->query_headers[i].msg_hdr = (struct msghdr){
+            .msg_name = &query->client.addr,
+            .msg_iov = &query->iov,
+            .msg_iovlen = 1,
+            .msg_control = &query->control,
+        };
+        rearm(&udp->query_headers[i].msg_hdr);
+
+        struct nd_udp_reply *reply = &udp->replies[i];
+        reply->iov.iov_base = reply->msg;
+        udp->reply_headers[i].msg_hdr = (struct msghdr){
+            .msg_name = &reply->to,
+            .msg_iov = &reply->iov,
+            .msg_iovlen = 1,
+            .msg_control = &reply->control,
+        };
+    }
+}
+
+/* Naming the interface would force the reply out of it, though the route back may lie elsewhere.
+ * Only a link-local address needs one. */
+static void read_asked_at(struct msghdr *header, struct nd_client *client)
+{
+    memset(&client->asked_at, 0, sizeof(client->asked_at));
+
+    for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(header); cmsg; cmsg = CMSG_NXTHDR(header, cmsg)) {
+        if (cmsg->cmsg_level == IPPROTO_IP && cmsg->cmsg_type == IP_PKTINFO) {
+            memcpy(&client->asked_at.in, CMSG_DATA(cmsg), sizeof(client->asked_at.in));
+            client->asked_at.in.ipi_ifindex = 0;
+        } else if (cmsg->cmsg_level == IPPROTO_IPV6 && cmsg->cmsg_type == IPV6_PKTINFO) {
+            memcpy(&client->asked_at.in6, CMSG_DATA(cmsg), sizeof(client->asked_at.in6));
+            if (!IN6_IS_ADDR_LINKLOCAL(&client->asked_at.in6.ipi6_addr))
+                client->asked_at.in6.ipi6_ifindex = 0;
+        }
+    }
+}
+
+/* Returns the length of the control data. */
+static size_t write_asked_at(struct nd_udp_control *control, const struct nd_client *client)
+{
+    bool ipv6 = client->addr.sa.sa_family == AF_INET6;
+    size_t len = ipv6 ? sizeof(client->asked_at.in6) : sizeof(client->asked_at.in);
+    struct cmsghdr cmsg = {
+        .cmsg_len = CMSG_LEN(len),
+        .cmsg_level = ipv6 ? IPPROTO_IPV6 : IPPROTO_IP,
+        .cmsg_type = ipv6 ? IPV6_PKTINFO : IP_PKTINFO,
+    };
+
+    memcpy(control->bytes, &cmsg, sizeof(cmsg));
+    memcpy(control->bytes + CMSG_LEN(0), &client->asked_at, sizeof(client->asked_at));
+    return CMSG_SPACE(len);
+}
+
+static void refuse(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
+                   size_t len)
+{
+    struct nd_query query;
+    if (nd_query_parse(msg, len, false, &query) < 0)
+        return;
+
+    uint8_t reply[ND_UDP_PLAIN_MAX];
+    size_t reply_len = nd_reply_error(&query, ND_REFUSED, ND_EDE_PROHIBITED, reply);
+    nd_udp_reply(listener, client, reply, reply_len);
+}
+
+/* Returns how many datagrams there were. One that is too long is passed on cut short, to be judged
+ * like any other damaged query. */
+static int serve_batch(struct nd_port *port)
+{
+    struct nd_listen *listener = port->listener;
+    struct nd_udp *udp = &listener->udp;
+
+    int count = recvmmsg(port->fd, udp->query_headers, ND_UDP_BATCH, 0, NULL);
+    if (count <= 0)
+        return 0;
+
+    uint64_t now_us = nd_now_us();
+    for (int i = 0; i < count; i++) {
+        struct mmsghdr *header = &udp->query_headers[i];
+        struct nd_udp_query *query = &udp->queries[i];
+
+        query->client.received_us = now_us;
+        query->client.socket_id = port->id;
+        if (port->wildcard)
+            read_asked_at(&header->msg_hdr, &query->client);
+        rearm(&header->msg_hdr);
+
+        if (nd_listen_admit(listener, &query->client.addr))
+            listener->on_query(listener->ctx, &query->client, query->msg, header->msg_len);
+        else
+            refuse(listener, &query->client, query->msg, header->msg_len);
+    }
+
+    nd_udp_flush(listener);
+    return count;
+}
+
+void nd_udp_receive(struct nd_port *port)
+{
+    /* A short batch emptied the socket, so another read would be wasted. */
+    for (int i = 0; i < ND_UDP_BATCHES_PER_TURN; i++) {
+        if (serve_batch(port) < ND_UDP_BATCH)
+            break;
+    }
+}
+
+static const struct nd_port *find_port(const struct nd_listen *listener, uint64_t id)
+{
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link) {
+        if (port->id == id)
+            return port;
+    }
+    return NULL;
+}
+
+void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
+                  size_t len)
+{
+    struct nd_udp *udp = &listener->udp;
+
+    if (!udp->reply_port || udp->reply_port->id != client->socket_id ||
+        udp->reply_count == ND_UDP_BATCH) {
+        nd_udp_flush(listener);
+        udp->reply_port = find_port(listener, client->socket_id);
+        nd_listen_flush_soon(listener);
+    }
+    if (!udp->reply_port || len > ND_UDP_MAX) {
+        listener->stats->unsent_replies++;
+        return;
+    }
+
+    struct msghdr *header = &udp->reply_headers[udp->reply_count].msg_hdr;
+    struct nd_udp_reply *reply = &udp->replies[udp->reply_count++];
+
+    memcpy(reply->msg, msg, len);
+    reply->iov.iov_len = len;
+    reply->to = client->addr;
+    header->msg_namelen = nd_addr_size(&client->addr);
+    header->msg_controllen =
+        udp->reply_port->wildcard ? write_asked_at(&reply->control, client) : 0;
+}
+
+/* sendmmsg stops at a datagram that fails, and reports the error only if that was the first. A full
+ * send buffer is a failure too: it holds thousands of replies, and clients ask again. */
+void nd_udp_flush(struct nd_listen *listener)
+{
+    struct nd_udp *udp = &listener->udp;
+
+    for (unsigned done = 0; done < udp->reply_count;) {
+        int sent =
+            sendmmsg(udp->reply_port->fd, udp->reply_headers + done, udp->reply_count - done, 0);
+        if (sent > 0) {
+            done += sent;
+            continue;
+        }
+
+        const char *why = strerror(errno);
+        ND_LOG_LIMITED("cannot reply to %s: %s", nd_addr_text(&udp->replies[done].to).s, why);
+        listener->stats->unsent_replies++;
+        done++;
+    }
+
+    udp->reply_count = 0;
+    udp->reply_port = NULL;
+}

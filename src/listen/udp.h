@@ -1,0 +1,50 @@
+/* Datagrams, in batches: one system call reads many queries, and one sends their replies. */
+#pragma once
+
+#include <stdalign.h>
+#include <sys/socket.h>
+
+#include "wire/route.h"
+
+enum {
+    ND_UDP_BATCH = 32,
+    ND_UDP_BATCHES_PER_TURN = 8,
+    ND_UDP_QUERY_MAX = 4096,
+};
+
+struct nd_listen;
+struct nd_port;
+
+/* Room for the address that was asked, in either family. */
+struct nd_udp_control {
+    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+struct nd_udp_query {
+    struct iovec iov;
+    struct nd_udp_control control;
+    struct nd_client client;
+    uint8_t msg[ND_UDP_QUERY_MAX];
+};
+
+struct nd_udp_reply {
+    struct iovec iov;
+    struct nd_udp_control control;
+    union nd_addr to;
+    uint8_t msg[ND_UDP_MAX];
+};
+
+/* One set of buffers serves every port. Each header always points into the slot of its index. */
+struct nd_udp {
+    const struct nd_port *reply_port; /* of all the queued replies */
+    unsigned reply_count;
+    struct mmsghdr query_headers[ND_UDP_BATCH], reply_headers[ND_UDP_BATCH];
+    struct nd_udp_query queries[ND_UDP_BATCH];
+    struct nd_udp_reply replies[ND_UDP_BATCH];
+};
+
+void nd_udp_init(struct nd_listen *listener);
+void nd_udp_receive(struct nd_port *port);
+void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
+                  size_t len);
+void nd_udp_flush(struct nd_listen *listener);
