@@ -186,10 +186,14 @@ void nd_cache_resize(struct nd_cache *cache, size_t max_bytes)
     cache->max_bytes = max_bytes;
 }
 
-bool nd_cache_trim(struct nd_cache *cache, uint64_t now_ms)
+bool nd_cache_is_over_budget(const struct nd_cache *cache)
+{
+    return used_bytes(cache) > cache->max_bytes;
+}
+
+void nd_cache_trim(struct nd_cache *cache, uint64_t now_ms)
 {
     evict(cache, cache->max_bytes, TRIM_STEP, now_ms);
-    return cache->entries > 0 && used_bytes(cache) > cache->max_bytes;
 }
 
 struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache)

@@ -19,7 +19,7 @@ struct nd_entry {
     uint64_t expires_ms : 40;
     uint64_t ttl_s : 12;        /* the length of this lifetime */
     uint64_t rank : 3;          /* which of its zone's servers gave it */
-    uint64_t demand : 2;        /* enum nd_demand */
+    uint64_t demand : 2;        /* whether, and how long, it counts as in use */
     uint64_t hits : 4;          /* recent ones; stops at its maximum */
     uint64_t counting_down : 1; /* the upstream is a cache, whose copy ends with ours */
     uint64_t reused : 1;        /* eviction: asked for more than once */
@@ -29,6 +29,8 @@ struct nd_entry {
 
     struct nd_answer answer;
 };
+
+#define ND_ENTRY_MAX_HITS 15
 
 struct nd_cache;
 
@@ -54,8 +56,10 @@ void nd_cache_observe(struct nd_cache *cache, nd_cache_observer_fn *observer, vo
 /* A smaller budget is reached by nd_cache_trim, and as entries are stored. */
 void nd_cache_resize(struct nd_cache *cache, size_t max_bytes);
 
-/* Evicts a few entries if the cache is over its budget. Returns whether it still is. */
-bool nd_cache_trim(struct nd_cache *cache, uint64_t now_ms);
+bool nd_cache_is_over_budget(const struct nd_cache *cache);
+
+/* Evicts a few entries if the cache is over its budget. */
+void nd_cache_trim(struct nd_cache *cache, uint64_t now_ms);
 
 struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache);
 

@@ -1,0 +1,48 @@
+/* Names that are never forwarded: `localhost` and `invalid` (RFC 6761). */
+#include <string.h>
+
+#include "resolver/internal.h"
+
+#define LOCAL_TTL_S 3600
+
+static const uint8_t localhost[] = "\011localhost", invalid[] = "\007invalid";
+
+/* Builds the reply that a server would give, so that every answer is made the same way. */
+static void give_local(struct nd_resolver *r, struct nd_request request, enum nd_rcode rcode,
+                       const void *data, size_t data_len)
+{
+    const struct nd_key *key = &request.query->key;
+    uint8_t msg[ND_UDP_PLAIN_MAX];
+    uint8_t *at = msg + nd_query_write(key, 0, false, msg);
+    nd_put16(msg + ND_AT_FLAGS, ND_FLAG_QR | rcode);
+
+    if (data) {
+        nd_put16(msg + ND_AT_COUNTS, 1);
+        at = nd_put16(at, 0xc000 | ND_HEADER_SIZE);
+        at = nd_put16(nd_put16(at, nd_key_type(key)), ND_CLASS_IN);
+        at = nd_put16(nd_put32(at, LOCAL_TTL_S), data_len);
+        at = mempcpy(at, data, data_len);
+    }
+
+    struct nd_answer_facts facts;
+    nd_answer_parse(key, msg, at - msg, &r->parsed, &facts);
+    nd_give_answer(r, request, ND_OUTCOME_LOCAL, &r->parsed.answer, LOCAL_TTL_S, 0);
+}
+
+bool nd_local_answer(struct nd_resolver *r, struct nd_request request)
+{
+    const struct nd_key *key = &request.query->key;
+    uint16_t type = nd_key_class(key) == ND_CLASS_IN ? nd_key_type(key) : 0;
+
+    if (nd_name_within(key->question, invalid))
+        give_local(r, request, ND_NXDOMAIN, NULL, 0);
+    else if (!nd_name_within(key->question, localhost))
+        return false;
+    else if (type == ND_TYPE_A)
+        give_local(r, request, ND_NOERROR, (const uint8_t[]){ 127, 0, 0, 1 }, 4);
+    else if (type == ND_TYPE_AAAA)
+        give_local(r, request, ND_NOERROR, &in6addr_loopback, sizeof(in6addr_loopback));
+    else
+        give_local(r, request, ND_NOERROR, NULL, 0);
+    return true;
+}

@@ -1,0 +1,158 @@
+/* The resolver's entry points, and the way of a hit. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "resolver/internal.h"
+#include "wire/reply.h"
+
+#define STALE_TTL_S 30 /* RFC 8767 section 4 */
+#define TICK_WORK 256  /* timers in one tick, so that queries are read in between */
+
+static void give(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
+                 size_t len)
+{
+    struct nd_reply reply = { request.client, request.query, r->reply, len, outcome };
+    r->io.reply(r->io.ctx, &reply);
+}
+
+static void give_error(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
+                       enum nd_rcode rcode, enum nd_ede ede)
+{
+    give(r, request, outcome, nd_reply_error(request.query, rcode, ede, r->reply));
+}
+
+void nd_give_answer(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
+                    const struct nd_answer *answer, uint32_t ttl_s, unsigned turn)
+{
+    enum nd_ede ede = ND_EDE_NONE;
+    if (outcome == ND_OUTCOME_STALE)
+        ede = nd_answer_rcode(answer) == ND_NXDOMAIN ? ND_EDE_STALE_NXDOMAIN : ND_EDE_STALE;
+    give(r, request, outcome, nd_reply_answer(request.query, answer, ttl_s, turn, ede, r->reply));
+}
+
+bool nd_give_stale(struct nd_resolver *r, struct nd_request request, const struct nd_zone *zone)
+{
+    struct nd_entry *entry = nd_entry_find(r, &request.query->key);
+    if (!entry || r->now_ms >= entry->expires_ms + zone->options.max_stale_s * UINT64_C(1000))
+        return false;
+
+    r->stats->stale_answers++;
+    nd_give_answer(r, request, ND_OUTCOME_STALE, &entry->answer,
+                   ND_MIN((uint32_t)entry->ttl_s, STALE_TTL_S), entry->turn++);
+    return true;
+}
+
+void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request,
+                           const struct nd_zone *zone, enum nd_ede ede)
+{
+    if (nd_give_stale(r, request, zone))
+        return;
+    r->stats->failed_answers++;
+    give_error(r, request, ND_OUTCOME_FAILED, ND_SERVFAIL, ede);
+}
+
+int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct nd_secret *secret,
+                    const struct nd_resolver_io *io, struct nd_resolver **out)
+{
+    struct nd_resolver *r = calloc(1, sizeof(*r));
+    if (!r)
+        return -ENOMEM;
+
+    r->cache = cache;
+    r->stats = stats;
+    r->io = *io;
+    r->random.secret = *secret;
+    r->next_probe_ms = ND_NEVER;
+    nd_list_init(&r->purges);
+    *out = r;
+    return 0;
+}
+
+void nd_resolver_free(struct nd_resolver *r)
+{
+    if (!r)
+        return;
+    nd_fetches_free(r);
+    nd_purges_free(r);
+    nd_zones_free(r);
+    free(r);
+}
+
+bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, const uint8_t *msg,
+                       size_t len, uint64_t now_ms)
+{
+    r->now_ms = now_ms;
+    r->stats->queries++;
+
+    struct nd_query query;
+    struct nd_request request = { client, &query };
+    int rcode = nd_query_parse(msg, len, client->tcp, &query);
+    if (rcode != ND_NOERROR) {
+        r->stats->bad_queries++;
+        if (rcode > 0)
+            give_error(r, request, ND_OUTCOME_BAD_QUERY, rcode, ND_EDE_NONE);
+        return rcode > 0;
+    }
+
+    struct nd_entry *entry = nd_entry_find(r, &query.key);
+    if (entry && nd_entry_ask(r, entry)) {
+        /* Round down, so that a client never keeps a record past its expiry. */
+        uint64_t expires_ms = entry->expires_ms;
+        uint32_t ttl_s = expires_ms > now_ms ? (expires_ms - now_ms) / 1000 : 0;
+        r->stats->hits++;
+        nd_give_answer(r, request, ND_OUTCOME_HIT, &entry->answer, ttl_s, entry->turn++);
+    } else if (nd_local_answer(r, request)) {
+        r->stats->local_answers++;
+    } else if (nd_servers_detect_loop(r, query.key.question)) {
+        r->stats->bad_queries++;
+        give_error(r, request, ND_OUTCOME_BAD_QUERY, ND_REFUSED, ND_EDE_NONE);
+    } else {
+        r->stats->misses++;
+        nd_fetch_miss(r, request, entry);
+    }
+    return true;
+}
+
+void nd_resolver_result(struct nd_resolver *r, const struct nd_exchange *exchange,
+                        const struct nd_result *result, uint64_t now_ms)
+{
+    r->now_ms = now_ms;
+    r->stats->upstream_errors += result->error != 0;
+
+    struct nd_zone *zone = nd_zone_of_exchange(r, exchange);
+    for (size_t rank = 0; zone && rank < zone->options.server_count; rank++) {
+        if (nd_addr_equal(&zone->servers[rank].addr, &exchange->server)) {
+            nd_server_result(r, zone, &zone->servers[rank], exchange, result);
+            nd_fetch_result(r, zone, rank, exchange, result);
+            return;
+        }
+    }
+}
+
+uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
+{
+    if (!nd_list_empty(&r->purges) || nd_cache_is_over_budget(r->cache))
+        return 0;
+
+    uint64_t fetch_ms = nd_timers_next_ms(&r->fetch_timers);
+    uint64_t refresh_ms = nd_cache_next_due_ms(r->cache);
+    return ND_MIN(ND_MIN(fetch_ms, refresh_ms), r->next_probe_ms);
+}
+
+void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
+{
+    r->now_ms = now_ms;
+    if (now_ms >= r->next_probe_ms)
+        nd_servers_probe(r);
+
+    struct nd_timer *timer;
+    for (int n = 0; n < TICK_WORK && (timer = nd_timers_due(&r->fetch_timers, now_ms)); n++)
+        nd_fetch_timeout(r, ND_CONTAINER(timer, struct nd_fetch, timer));
+
+    struct nd_entry *entry;
+    for (int n = 0; n < TICK_WORK && (entry = nd_cache_due(r->cache, now_ms)); n++)
+        nd_entry_refresh(r, entry);
+
+    nd_purge_step(r);
+    nd_cache_trim(r->cache, now_ms);
+}

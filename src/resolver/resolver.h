@@ -1,0 +1,81 @@
+/* All of the daemon's policy. It is given events and the time, and says what to send and when to
+ * call it again; it does no I/O and reads no clock. Not thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "cache/cache.h"
+#include "stats/stats.h"
+#include "util/hash.h"
+#include "wire/route.h"
+
+struct nd_resolver;
+
+enum nd_outcome {
+    ND_OUTCOME_HIT,
+    ND_OUTCOME_LOCAL,
+    ND_OUTCOME_BAD_QUERY,
+    ND_OUTCOME_FETCHED,
+    ND_OUTCOME_STALE,
+    ND_OUTCOME_FAILED,
+};
+
+struct nd_reply {
+    const struct nd_client *client;
+    const struct nd_query *query;
+    const uint8_t *msg;
+    size_t len;
+    enum nd_outcome outcome;
+};
+
+/* Something that an operator would want to read. */
+struct nd_notice {
+    enum {
+        ND_NOTICE_SERVER_DOWN, /* error is a negative errno; -ETIMEDOUT for silence */
+        ND_NOTICE_SERVER_UP,
+        ND_NOTICE_SERVER_LOOPS,
+        ND_NOTICE_SERVER_FAILED_QUERY, /* error is an rcode or a negative errno */
+        ND_NOTICE_ZONE_FULL,
+        ND_NOTICE_CLIENT_OVER_SHARE,
+    } kind;
+    const uint8_t *zone;
+    const union nd_addr *addr; /* of the server or the client */
+    const struct nd_key *key;  /* or NULL */
+    int error;
+};
+
+/* The arguments are borrowed. None of these may call back into the resolver. */
+struct nd_resolver_io {
+    void *ctx;
+    void (*reply)(void *ctx, const struct nd_reply *reply);
+    void (*send)(void *ctx, const struct nd_exchange *exchange);
+    void (*notice)(void *ctx, const struct nd_notice *notice);
+};
+
+/* Borrows the cache and the stats. The secret seeds all randomness. Configure it before any other
+ * call. Returns 0 or -ENOMEM. */
+int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct nd_secret *secret,
+                    const struct nd_resolver_io *io, struct nd_resolver **out);
+
+/* Waiting queries get no reply. Accepts NULL. */
+void nd_resolver_free(struct nd_resolver *resolver);
+
+/* Sets the zones, which have distinct names and include the root. Waiting queries carry on. Names
+ * whose first server changes are dropped from the cache. Returns 0, or -ENOMEM with no change. */
+int nd_resolver_configure(struct nd_resolver *resolver, const struct nd_zone_options *zones,
+                          size_t count, uint64_t now_ms);
+
+/* Returns whether the message gets a reply: exactly one, now or within two seconds. */
+bool nd_resolver_query(struct nd_resolver *resolver, const struct nd_client *client,
+                       const uint8_t *msg, size_t len, uint64_t now_ms);
+
+void nd_resolver_result(struct nd_resolver *resolver, const struct nd_exchange *exchange,
+                        const struct nd_result *result, uint64_t now_ms);
+
+/* When to call nd_resolver_tick, or ND_NEVER. Any other call may change it. */
+uint64_t nd_resolver_next_ms(const struct nd_resolver *resolver);
+
+/* Does a bounded amount of what is due. */
+void nd_resolver_tick(struct nd_resolver *resolver, uint64_t now_ms);

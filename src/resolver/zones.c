@@ -1,0 +1,134 @@
+/* The table of zones, and changing it under load. A zone whose servers and transport stay the same
+ * is kept whole; any other is replaced, so that replies from its old servers are ignored. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "resolver/internal.h"
+
+struct nd_zone *nd_zone_of(const struct nd_resolver *r, const uint8_t *name)
+{
+    return nd_suffixes_find(&r->zones, name);
+}
+
+struct nd_zone *nd_zone_of_exchange(const struct nd_resolver *r, const struct nd_exchange *exchange)
+{
+    struct nd_zone *zone = nd_zone_of(r, exchange->key.question);
+    for (size_t i = 0; zone->id != exchange->zone_id; i++) {
+        if (i == r->zones.count)
+            return NULL;
+        zone = nd_zone_at(r, i);
+    }
+    return zone;
+}
+
+static bool can_keep(const struct nd_zone *zone, const struct nd_zone_options *options)
+{
+    if (!zone || !nd_name_equal(zone->options.name.wire, options->name.wire) ||
+        zone->options.tcp != options->tcp || zone->options.server_count != options->server_count)
+        return false;
+
+    for (size_t i = 0; i < options->server_count; i++)
+        if (!nd_addr_equal(&zone->options.servers[i], &options->servers[i]))
+            return false;
+    return true;
+}
+
+/* `before` is the zone that had these names until now, or NULL. */
+static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_options *options,
+                                const struct nd_zone *before)
+{
+    struct nd_zone *zone = calloc(1, sizeof(*zone));
+    if (!zone)
+        return NULL;
+
+    zone->options = *options;
+    zone->id = ++r->last_id;
+    if (options->server_count)
+        zone->origin = options->servers[0];
+    else if (before)
+        zone->origin = before->origin;
+    nd_list_init(&zone->active);
+    nd_list_init(&zone->queued);
+    nd_list_init(&zone->held);
+    nd_load_init(zone);
+
+    for (size_t i = 0; i < options->server_count; i++) {
+        zone->servers[i].addr = options->servers[i];
+        zone->servers[i].nonce = nd_random_next(&r->random);
+    }
+    return zone;
+}
+
+/* Frees a table, and those of its zones that `kept` does not have too. */
+static void free_table(struct nd_suffixes *table, const struct nd_suffixes *kept)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (nd_suffixes_find(kept, table->rows[i].name.wire) != table->rows[i].value)
+            free(table->rows[i].value);
+    free(table->rows);
+}
+
+static int build_table(struct nd_resolver *r, const struct nd_zone_options *options, size_t count,
+                       struct nd_suffixes *table)
+{
+    if (nd_suffixes_init(table, count) < 0)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < count; i++) {
+        struct nd_zone *zone = nd_zone_of(r, options[i].name.wire);
+        if (!can_keep(zone, &options[i]))
+            zone = new_zone(r, &options[i], zone);
+        if (!zone)
+            return -ENOMEM;
+        nd_suffixes_add(table, options[i].name.wire, zone);
+    }
+    nd_suffixes_sort(table);
+    return 0;
+}
+
+/* A new first server may have another view of the names, as when a VPN comes up or goes down. Each
+ * name changes hands just as the longest zone name above it in either table does. */
+static int purge_moved_names(struct nd_resolver *r, const struct nd_suffixes *table)
+{
+    struct nd_suffixes doomed;
+    if (nd_suffixes_init(&doomed, r->zones.count + table->count) < 0)
+        return -ENOMEM;
+
+    const struct nd_suffixes *both[] = { &r->zones, table };
+    for (size_t t = 0; t < ND_LEN(both); t++) {
+        for (size_t i = 0; i < both[t]->count; i++) {
+            const uint8_t *name = both[t]->rows[i].name.wire;
+            struct nd_zone *from = nd_zone_of(r, name), *to = nd_suffixes_find(table, name);
+            bool moved = from && from->origin.sa.sa_family != AF_UNSPEC &&
+                         !nd_addr_equal(&from->origin, &to->origin);
+            nd_suffixes_add(&doomed, name, moved ? r : NULL);
+        }
+    }
+    return nd_purge_start(r, &doomed);
+}
+
+int nd_resolver_configure(struct nd_resolver *r, const struct nd_zone_options *zones, size_t count,
+                          uint64_t now_ms)
+{
+    r->now_ms = now_ms;
+
+    struct nd_suffixes table;
+    if (build_table(r, zones, count, &table) < 0 || purge_moved_names(r, &table) < 0) {
+        free_table(&table, &r->zones);
+        return -ENOMEM;
+    }
+
+    struct nd_suffixes old = r->zones;
+    r->zones = table;
+    for (size_t i = 0; i < count; i++)
+        nd_zone_of(r, zones[i].name.wire)->options = zones[i];
+    for (size_t i = 0; i < old.count; i++)
+        nd_fetches_rehome(r, old.rows[i].value);
+    free_table(&old, &r->zones);
+    return 0;
+}
+
+void nd_zones_free(struct nd_resolver *r)
+{
+    free_table(&r->zones, &(struct nd_suffixes){ 0 });
+}
