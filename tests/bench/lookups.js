@@ -3,8 +3,8 @@
 // usage: node lookups.js '{"names": 100, "rate": 500, "seconds": 10, "patience_s": 5}'
 //
 // Prints "start" at the first call. At the end it prints a JSON array with each call's time in
-// milliseconds, or null if the right address had not come. With "fill": true it looks each name
-// up once instead, all at the same moment.
+// milliseconds, or null if the right address did not come within patience_s. With "fill": true it
+// looks each name up once instead, all at the same moment.
 'use strict';
 
 const dns = require('node:dns');
@@ -43,7 +43,8 @@ function report() {
 function lookUp(call, host) {
   const startMs = performance.now();
   dns.lookup(nameOf(host), (error, address) => {
-    if (!error && address === addressOf(host)) timesMs[call] = performance.now() - startMs;
+    const timeMs = performance.now() - startMs;
+    if (!error && address === addressOf(host) && timeMs <= patienceS * 1000) timesMs[call] = timeMs;
     if (++finished === calls) report();
   });
 }

@@ -22,7 +22,10 @@ class Server(rig.Process):
         self.kind = kind
         self.build = build
         self.address = address
-        self.start(*COMMANDS[kind](self), ready=self._accepts)
+        try:
+            self.start(*COMMANDS[kind](self), ready=self._accepts)
+        except AssertionError as error:
+            raise ServerError(error) from None
 
     def write(self, name: str, text: str) -> str:
         """Makes a file that lasts as long as the server, and returns its path."""
@@ -62,6 +65,7 @@ def dnsdist(server: Server) -> list[str]:
         setLocal("{server.address}:53")
         setSecurityPollSuffix("")
         setUDPMultipleMessagesVectorSize(64)
+        setRingBuffersSize(100, 1)
         newServer({{address = "{upstream.ADDRESS}:53"}})
         getPool(""):setCache(newPacketCache(200000, {{keepStaleData = true}}))
         setStaleCacheEntriesTTL(86400)
@@ -97,7 +101,11 @@ def unbound(server: Server) -> list[str]:
 
 
 def dnsmasq(server: Server) -> list[str]:
-    """It has no prefetch: it serves an expired answer at once, and then refreshes it."""
+    """It has no prefetch: it serves an expired answer at once, and then refreshes it.
+
+    Without its own retries it never recovers from a cold start. A higher --dns-forward-max would
+    double its latency in an outage.
+    """
     return [
         "dnsmasq",
         "--no-daemon",
@@ -108,9 +116,8 @@ def dnsmasq(server: Server) -> list[str]:
         f"--listen-address={server.address}",
         f"--server={upstream.ADDRESS}",
         "--cache-size=100000",
-        "--dns-forward-max=1000",
         "--use-stale-cache",
-        "--fast-dns-retry=200",
+        "--fast-dns-retry=100",
     ]
 
 

@@ -29,15 +29,14 @@ class Application:
         time.sleep(max(0, self._start + seconds - time.monotonic()))
 
     def wait_for_times_ms(self) -> list[float]:
-        return [math.inf if ms is None or ms > PATIENCE_S * 1000 else ms
-                for ms in json.loads(self._output.readline())]
+        return [math.inf if ms is None else ms for ms in json.loads(self._output.readline())]
 
 
 @contextlib.contextmanager
 def run_application(threads: int = 4, **settings: float) -> Iterator[Application]:
     """`settings` go to lookups.js. libuv lets half of its `threads` run getaddrinfo()."""
     command = [rig.process.find("node"), str(Path(__file__).with_name("lookups.js")),
-               json.dumps({"patience_s": PATIENCE_S, **settings})]
+               json.dumps(settings)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True,
                           env={"UV_THREADPOOL_SIZE": str(threads)}) as process:
         try:
@@ -47,8 +46,8 @@ def run_application(threads: int = 4, **settings: float) -> Iterator[Application
 
 
 def fill_cache(server: Server, names: int) -> None:
-    """Looks every name up once, with so many threads that none expires meanwhile."""
-    with run_application(threads=128, names=names, fill=True) as application:
+    """Looks every name up once, 64 at a time, so that the first do not expire meanwhile."""
+    with run_application(threads=128, names=names, fill=True, patience_s=60) as application:
         missing = application.wait_for_times_ms().count(math.inf)
     if missing:
         raise ServerError(
@@ -59,7 +58,7 @@ def run_phases(storm: Storm, mock: upstream.Upstream) -> list[Phase]:
     """One Node process runs through them all, so a queue of lookups carries over."""
     starts_s = [storm.warm_up_s + i * storm.phase_s for i in range(len(storm.losses))]
     upstream_rates = []
-    with run_application(names=storm.names, rate=storm.rate,
+    with run_application(names=storm.names, rate=storm.rate, patience_s=PATIENCE_S,
                          seconds=starts_s[-1] + storm.phase_s) as application:
         for loss, start_s in zip(storm.losses, starts_s):
             application.sleep_until(start_s)
