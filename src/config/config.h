@@ -11,8 +11,10 @@
 #include "wire/route.h"
 
 #define ND_CONFIG_MAX_LISTEN 64
+#define ND_CONFIG_MAX_ALLOW 1024
 #define ND_CONFIG_MAX_ZONES 1000 /* besides the root */
 #define ND_CONFIG_MAX_FILE_BYTES (1 << 20)
+#define ND_CONFIG_MESSAGE_BYTES 512
 
 enum nd_config_action {
     ND_CONFIG_RUN,
@@ -51,8 +53,8 @@ struct nd_config {
 };
 
 struct nd_config_error {
-    bool usage;     /* the command line is at fault (exit 2), and not a file (exit 1) */
-    char text[512]; /* one line, without the program's name or a newline */
+    bool usage; /* the command line is at fault (exit 2), and not a file (exit 1) */
+    char text[ND_CONFIG_MESSAGE_BYTES]; /* one line, without the program's name or a newline */
 };
 
 /* Reads the command line and the files, afresh on each call. Leaves argv as it is. Returns 0, or a

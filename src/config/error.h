@@ -1,0 +1,18 @@
+/* Errors and warnings, as one line that starts with where the cause is. */
+#pragma once
+
+#include "config/config.h"
+
+struct nd_place {
+    const char *file;    /* NULL for the command line */
+    unsigned line;       /* 0 for the whole file */
+    const char *setting; /* may be NULL */
+};
+
+/* Fills in *error and returns -EINVAL. */
+int nd_config_fail(struct nd_config_error *error, struct nd_place at, const char *format, ...)
+    ND_PRINTF(3);
+
+/* Adds to config->warnings. Returns 0 or -ENOMEM. */
+int nd_config_warn(struct nd_config *config, struct nd_place at, const char *format, ...)
+    ND_PRINTF(3);

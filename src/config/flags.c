@@ -1,0 +1,134 @@
+/* getopt_long is not used: its state is global, and it accepts abbreviations, which the next new
+ * setting would break. */
+#include "config/flags.h"
+
+#include <string.h>
+
+#define HELP_COLUMN 30
+#define HELP_WIDTH 80
+
+static const char *const placeholders[] = {
+    [ND_KIND_ADDRESS] = " ADDR[:PORT]",
+    [ND_KIND_CIDR] = " CIDR",
+    [ND_KIND_FORWARD] = " ZONE=ADDR[:PORT]",
+    [ND_KIND_PATH] = " PATH",
+    [ND_KIND_SWITCH] = "[=true|false]",
+    [ND_KIND_NUMBER] = " N",
+    [ND_KIND_DURATION] = " TIME",
+    [ND_KIND_SIZE] = " SIZE",
+};
+
+static void print_default(FILE *stream, const char *words)
+{
+    int column = fprintf(stream, "%*sdefault:", HELP_COLUMN, "");
+    while (*words) {
+        int len = strcspn(words, " ");
+        if (column + 1 + len > HELP_WIDTH)
+            column = fprintf(stream, "\n%*s", HELP_COLUMN + 1, "") - 1;
+        column += fprintf(stream, " %.*s", len, words);
+        words += len + strspn(words + len, " ");
+    }
+    fputc('\n', stream);
+}
+
+static void print_settings(FILE *stream, bool per_zone)
+{
+    for (const struct nd_setting *s = nd_settings; s < nd_settings + ND_SETTING_COUNT; s++) {
+        if (s->per_zone != per_zone)
+            continue;
+        int column =
+            fprintf(stream, "  --%s%s%s", s->name, placeholders[s->kind], s->list_max ? " *" : "");
+        fprintf(stream, "%*s %s\n", ND_MAX(HELP_COLUMN - 1 - column, 0), "", s->help);
+        if (*s->fallback)
+            print_default(stream, s->fallback);
+    }
+}
+
+void nd_config_help(FILE *stream)
+{
+    fputs("Usage: neardnsd [FLAG]...\n"
+          "A caching DNS forwarder. It stays in the foreground and logs to stderr.\n"
+          "\n"
+          "  --config FILE               read settings from this file\n",
+          stream);
+    print_default(stream, ND_CONFIG_DEFAULT_FILE ", if it exists");
+    fputs("  --check                     check the settings and exit\n"
+          "  --help                      show this text and exit\n"
+          "  --version                   show the version and exit\n"
+          "\n"
+          "Settings; a flag overrides the file's setting of the same name:\n",
+          stream);
+    print_settings(stream, false);
+    fputs("\nSettings that a zone section in the file can change for its zone:\n", stream);
+    print_settings(stream, true);
+    fputs("\n* may be repeated. TIME takes s, m, h or d, and SIZE takes K, M or G.\n"
+          "See neardnsd(8) and neardns.conf(5).\n",
+          stream);
+}
+
+static bool is_any(const char *arg, const char *one, const char *other)
+{
+    return strcmp(arg, one) == 0 || strcmp(arg, other) == 0;
+}
+
+/* Reads --name=value or --name value, where next may be NULL. Returns the number of arguments that
+ * it took, or a negative errno. */
+static int parse_flag(const char *arg, const char *next, struct nd_command *command,
+                      struct nd_scope *scope, struct nd_config_error *error)
+{
+    struct nd_place at = { 0 };
+    if (strncmp(arg, "--", 2) != 0)
+        return nd_config_fail(error, at, "unexpected argument \"%.64s\" (see --help)", arg);
+
+    char name[64];
+    const char *equals = strchrnul(arg, '=');
+    snprintf(name, sizeof(name), "%.*s", (int)(equals - arg - 2), arg + 2);
+
+    int id = nd_setting_find(name);
+    if (id < 0 && strcmp(name, "config") != 0)
+        return nd_config_fail(error, at, "unknown flag \"%.64s\" (see --help)", arg);
+    at.setting = id < 0 ? "config" : nd_settings[id].name;
+
+    bool takes_next = !*equals && next && strncmp(next, "--", 2) != 0;
+    const char *text = takes_next ? next : *equals ? equals + 1 : NULL;
+    if (!text && id >= 0 && nd_settings[id].kind == ND_KIND_SWITCH)
+        text = "true";
+    if (!text || !*text)
+        return nd_config_fail(error, at, "needs a value (write --%s%s)", at.setting,
+                              id < 0 ? " FILE" : placeholders[nd_settings[id].kind]);
+
+    int ret = 0;
+    if (id >= 0)
+        ret = nd_scope_add(scope, id, text, at, error);
+    else if (command->config_path)
+        ret = nd_config_fail(error, at, "given twice (only one file is read)");
+    else
+        command->config_path = text;
+    return ret < 0 ? ret : 1 + takes_next;
+}
+
+int nd_flags_parse(int argc, char *const argv[], struct nd_command *command, struct nd_scope *scope,
+                   struct nd_config_error *error)
+{
+    *command = (struct nd_command){ .action = ND_CONFIG_RUN };
+
+    for (int i = 1, taken; i < argc; i += taken) {
+        if (is_any(argv[i], "--help", "-h")) {
+            command->action = ND_CONFIG_HELP;
+            return 0;
+        }
+        if (is_any(argv[i], "--version", "-V")) {
+            command->action = ND_CONFIG_VERSION;
+            return 0;
+        }
+        if (strcmp(argv[i], "--check") == 0) {
+            command->action = ND_CONFIG_CHECK;
+            taken = 1;
+            continue;
+        }
+        taken = parse_flag(argv[i], i + 1 < argc ? argv[i + 1] : NULL, command, scope, error);
+        if (taken < 0)
+            return taken;
+    }
+    return 0;
+}

@@ -1,0 +1,119 @@
+#include "config/settings.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <strings.h>
+#include <sys/un.h>
+
+#include "config/config.h"
+
+const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
+    [ND_SET_LISTEN] = {
+        .name = "listen",
+        .kind = ND_KIND_ADDRESS,
+        .list_max = ND_CONFIG_MAX_LISTEN,
+        .fallback = "127.0.0.1:53 [::1]:53",
+        .help = "answer on this address, over UDP and TCP",
+    },
+    [ND_SET_ALLOW] = {
+        .name = "allow",
+        .kind = ND_KIND_CIDR,
+        .list_max = ND_CONFIG_MAX_ALLOW,
+        .fallback = "127.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 169.254.0.0/16 "
+                    "100.64.0.0/10 ::1/128 fc00::/7 fe80::/10",
+        .help = "serve clients in this range, and refuse all others",
+    },
+    [ND_SET_RESOLV_CONF] = {
+        .name = "resolv-conf",
+        .kind = ND_KIND_PATH,
+        .max = PATH_MAX - 1,
+        .fallback = "/etc/resolv.conf",
+        .help = "without an upstream, follow the servers in this file",
+    },
+    [ND_SET_FORWARD] = {
+        .name = "forward",
+        .kind = ND_KIND_FORWARD,
+        .list_max = (size_t)(ND_CONFIG_MAX_ZONES + 1) * ND_ZONE_MAX_SERVERS,
+        .fallback = "",
+        .help = "ask this server for the names in ZONE",
+    },
+    [ND_SET_CACHE_SIZE] = {
+        .name = "cache-size",
+        .kind = ND_KIND_SIZE,
+        .min = 64 << 10,
+        .max = ND_MIN(UINT64_C(1024) << 30, SIZE_MAX),
+        .fallback = "32M",
+        .help = "memory that the cache may take",
+    },
+    [ND_SET_CONTROL] = {
+        .name = "control",
+        .kind = ND_KIND_PATH,
+        .max = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1,
+        .fallback = "/run/neardns/control",
+        .help = "the socket for neardnsctl",
+    },
+    [ND_SET_UPSTREAM] = {
+        .name = "upstream",
+        .kind = ND_KIND_ADDRESS,
+        .per_zone = true,
+        .list_max = ND_ZONE_MAX_SERVERS,
+        .fallback = "",
+        .help = "ask this server, in the order given",
+    },
+    [ND_SET_TCP] = {
+        .name = "tcp",
+        .kind = ND_KIND_SWITCH,
+        .per_zone = true,
+        .fallback = "false",
+        .help = "ask servers over TCP only",
+    },
+    [ND_SET_MAX_TTL] = {
+        .name = "max-ttl",
+        .kind = ND_KIND_DURATION,
+        .per_zone = true,
+        .max = ND_TTL_MAX_S,
+        .fallback = "1h",
+        .help = "longest time that an answer counts as fresh",
+    },
+    [ND_SET_MAX_NEGATIVE_TTL] = {
+        .name = "max-negative-ttl",
+        .kind = ND_KIND_DURATION,
+        .per_zone = true,
+        .max = ND_TTL_MAX_S,
+        .fallback = "30s",
+        .help = "the same for NXDOMAIN and NODATA",
+    },
+    [ND_SET_MAX_STALE] = {
+        .name = "max-stale",
+        .kind = ND_KIND_DURATION,
+        .per_zone = true,
+        .max = 7 * 24 * 3600,
+        .fallback = "1d",
+        .help = "keep expired answers for outages; 0 is off",
+    },
+    [ND_SET_MAX_PENDING] = {
+        .name = "max-pending",
+        .kind = ND_KIND_NUMBER,
+        .per_zone = true,
+        .min = 4,
+        .max = 65536,
+        .fallback = "4096",
+        .help = "fetches that a zone may have under way",
+    },
+    [ND_SET_REFRESH_RATE] = {
+        .name = "refresh-rate",
+        .kind = ND_KIND_NUMBER,
+        .per_zone = true,
+        .max = 1000000,
+        .fallback = "1000",
+        .help = "refreshes a second in a zone; 0 is off",
+    },
+};
+
+int nd_setting_find(const char *name)
+{
+    for (int id = 0; id < ND_SETTING_COUNT; id++)
+        if (strcasecmp(name, nd_settings[id].name) == 0)
+            return id;
+    return -ENOENT;
+}

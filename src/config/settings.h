@@ -1,0 +1,51 @@
+/* Every setting, declared once. The file's syntax, the flags and --help all come from here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ND_CONFIG_DEFAULT_FILE ND_CONFIG_DIR "/neardns.conf"
+
+enum nd_setting_id {
+    ND_SET_LISTEN,
+    ND_SET_ALLOW,
+    ND_SET_RESOLV_CONF,
+    ND_SET_FORWARD,
+    ND_SET_CACHE_SIZE,
+    ND_SET_CONTROL,
+    ND_SET_UPSTREAM,
+    ND_SET_TCP,
+    ND_SET_MAX_TTL,
+    ND_SET_MAX_NEGATIVE_TTL,
+    ND_SET_MAX_STALE,
+    ND_SET_MAX_PENDING,
+    ND_SET_REFRESH_RATE,
+    ND_SETTING_COUNT,
+};
+
+enum nd_kind {
+    ND_KIND_ADDRESS,
+    ND_KIND_CIDR,
+    ND_KIND_FORWARD,
+    ND_KIND_PATH,
+    ND_KIND_SWITCH,
+    ND_KIND_NUMBER,
+    ND_KIND_DURATION,
+    ND_KIND_SIZE,
+};
+
+struct nd_setting {
+    const char *name;
+    enum nd_kind kind;
+    bool per_zone;        /* may stand in a zone section too */
+    size_t list_max;      /* 0 if it takes a single value */
+    uint64_t min, max;    /* of a number, seconds or bytes; of the length of a path */
+    const char *fallback; /* the default as it is typed; spaces separate the values of a list */
+    const char *help;
+};
+
+extern const struct nd_setting nd_settings[ND_SETTING_COUNT];
+
+/* Ignores letter case. Returns an nd_setting_id or -ENOENT. */
+int nd_setting_find(const char *name);

@@ -1,0 +1,12 @@
+/* Makes the text of neardns.conf safe for libconfuse 3.3, which on its own
+ *  - counts each comment as extra lines, and rejects one inside a list;
+ *  - accepts a file that ends inside a section, a comment or a string;
+ *  - drops a stray * or +, and expands an unset ${VARIABLE} to nothing;
+ *  - calls no callback for an empty list. */
+#pragma once
+
+#include "config/error.h"
+
+/* Rewrites text[0..len), which a zero byte follows, in place and line for line: comments and a BOM
+ * become spaces, and an empty list becomes "". Returns 0, or -EINVAL with *error filled in. */
+int nd_config_tidy(char *text, size_t len, const char *file, struct nd_config_error *error);

@@ -1,0 +1,185 @@
+#include "config/value.h"
+
+#include <confuse.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "wire/dns.h"
+
+/* The ways to write a quantity. Units go from large to small, and end with the bare number. */
+struct scale {
+    const char *hint;
+    struct unit {
+        const char *name;
+        uint64_t factor;
+    } units[13];
+};
+
+static const struct scale numbers = { "use digits only", { { "", 1 } } };
+
+static const struct scale durations = {
+    "use s, m, h or d",
+    { { "d", 86400 }, { "h", 3600 }, { "m", 60 }, { "s", 1 }, { "", 1 } },
+};
+
+/* clang-format off */
+static const struct scale sizes = {
+    "use K, M or G",
+    { { "G", 1 << 30 }, { "Gi", 1 << 30 }, { "GB", 1 << 30 }, { "GiB", 1 << 30 },
+      { "M", 1 << 20 }, { "Mi", 1 << 20 }, { "MB", 1 << 20 }, { "MiB", 1 << 20 },
+      { "K", 1 << 10 }, { "Ki", 1 << 10 }, { "KB", 1 << 10 }, { "KiB", 1 << 10 },
+      { "", 1 } },
+};
+/* clang-format on */
+
+static int fail_range(const struct scale *scale, const char *text, const char *side, uint64_t limit,
+                      struct nd_place at, struct nd_config_error *error)
+{
+    const struct unit *unit = scale->units;
+    while (limit % unit->factor)
+        unit++;
+    return nd_config_fail(error, at, "\"%.64s\" is out of range (use at %s %" PRIu64 "%s)", text,
+                          side, limit / unit->factor, unit->name);
+}
+
+static int parse_quantity(const struct nd_setting *setting, const struct scale *scale,
+                          const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    const char *suffix = text + strspn(text, "0123456789");
+    if (suffix == text || *suffix == '.' || *suffix == ',')
+        return nd_config_fail(error, value->at,
+                              "\"%.64s\" is not a whole number (write it like %s)", text,
+                              setting->fallback);
+
+    const struct unit *unit = scale->units;
+    for (; strcasecmp(suffix, unit->name) != 0; unit++)
+        if (!*unit->name)
+            return nd_config_fail(error, value->at, "unknown unit in \"%.64s\" (%s)", text,
+                                  scale->hint);
+
+    /* On overflow this is ULLONG_MAX, which is above every limit. */
+    uint64_t count = strtoull(text, NULL, 10);
+    if (count > setting->max / unit->factor)
+        return fail_range(scale, text, "most", setting->max, value->at, error);
+
+    value->number = count * unit->factor;
+    if (value->number < setting->min)
+        return fail_range(scale, text, "least", setting->min, value->at, error);
+    return 0;
+}
+
+static int parse_switch(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    int on = cfg_parse_boolean(text);
+    if (on < 0)
+        return nd_config_fail(error, value->at, "\"%.64s\" is neither true nor false", text);
+    value->number = on;
+    return 0;
+}
+
+static int parse_path(const struct nd_setting *setting, const char *text, struct nd_value *value,
+                      struct nd_config_error *error)
+{
+    if (!*text)
+        return nd_config_fail(error, value->at, "the path is empty");
+    if (strlen(text) > setting->max)
+        return nd_config_fail(error, value->at, "the path is too long (at most %" PRIu64 " bytes)",
+                              setting->max);
+    value->path = strdup(text);
+    return value->path ? 0 : -ENOMEM;
+}
+
+static int parse_address(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    int ret = nd_addr_parse(text, ND_DNS_PORT, &value->addr);
+    if (ret == 0)
+        return 0;
+    if (ret == -ENODEV)
+        return nd_config_fail(error, value->at, "no such interface in \"%.64s\"", text);
+    if (strpbrk(text, ", "))
+        return nd_config_fail(error, value->at, "\"%.64s\" is not one address (%s)", text,
+                              value->at.file ? "write a list as {\"a\", \"b\"}"
+                                             : "repeat the flag for each");
+    if (ret == -ERANGE)
+        return nd_config_fail(error, value->at, "bad port in \"%.64s\" (use 1 to 65535)", text);
+    return nd_config_fail(error, value->at,
+                          "\"%.64s\" is not an IP address (names are not looked up; write it like "
+                          "192.0.2.1, 192.0.2.1:53 or [2001:db8::1]:53)",
+                          text);
+}
+
+static int parse_cidr(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    int ret = nd_cidr_parse(text, &value->cidr);
+    if (ret == -ERANGE)
+        return nd_config_fail(error, value->at,
+                              "bad prefix length in \"%.64s\" (use 0 to 32, or to 128 for IPv6)",
+                              text);
+    if (ret < 0)
+        return nd_config_fail(error, value->at,
+                              "\"%.64s\" is not an address range (write it like 10.0.0.0/8)", text);
+    return 0;
+}
+
+int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *out,
+                        struct nd_config_error *error)
+{
+    /* These are legal in a name, but the zone would never match what its author had in mind. */
+    const char *hint = NULL;
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c == '*')
+            hint = "a zone covers the names below it without a *";
+        else if (*c <= ' ' || *c == ',')
+            hint = "give one name, without spaces";
+        else if (*c > '~')
+            hint = "use its xn-- form";
+    }
+    if (!hint && *text && nd_name_parse(text, out) == 0)
+        return 0;
+    return nd_config_fail(error, at, "\"%.64s\" is not a zone name (%s)", text,
+                          hint ? hint : "write it like corp.example");
+}
+
+static int parse_forward(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals)
+        return nd_config_fail(error, value->at, "\"%.64s\" names no server (write %s)", text,
+                              value->at.file ? "\"ZONE=ADDR[:PORT]\", with the quotes"
+                                             : "ZONE=ADDR[:PORT]");
+
+    char *zone = strndup(text, equals - text);
+    if (!zone)
+        return -ENOMEM;
+    int ret = nd_value_parse_zone(zone, value->at, &value->zone, error);
+    free(zone);
+    return ret < 0 ? ret : parse_address(equals + 1, value, error);
+}
+
+int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd_place at,
+                   struct nd_value *out, struct nd_config_error *error)
+{
+    memset(out, 0, sizeof(*out));
+    out->at = at;
+
+    switch (setting->kind) {
+    case ND_KIND_ADDRESS:
+        return parse_address(text, out, error);
+    case ND_KIND_CIDR:
+        return parse_cidr(text, out, error);
+    case ND_KIND_FORWARD:
+        return parse_forward(text, out, error);
+    case ND_KIND_PATH:
+        return parse_path(setting, text, out, error);
+    case ND_KIND_SWITCH:
+        return parse_switch(text, out, error);
+    case ND_KIND_NUMBER:
+        return parse_quantity(setting, &numbers, text, out, error);
+    case ND_KIND_DURATION:
+        return parse_quantity(setting, &durations, text, out, error);
+    case ND_KIND_SIZE:
+        return parse_quantity(setting, &sizes, text, out, error);
+    }
+    abort();
+}

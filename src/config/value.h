@@ -1,0 +1,25 @@
+/* One value of a setting, read from the text that a flag or a file gives. */
+#pragma once
+
+#include "config/error.h"
+#include "config/settings.h"
+
+/* The setting's kind says which member holds. */
+struct nd_value {
+    struct nd_place at;
+    union {
+        uint64_t number; /* also seconds, bytes, and 0 or 1 for a switch */
+        char *path;      /* the holder frees it */
+        struct nd_cidr cidr;
+        struct {
+            union nd_addr addr;
+            struct nd_name zone; /* of a forward; for a plain address, the root */
+        };
+    };
+};
+
+/* Both return 0, -ENOMEM, or -EINVAL with *error filled in. */
+int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd_place at,
+                   struct nd_value *out, struct nd_config_error *error);
+int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *out,
+                        struct nd_config_error *error);
