@@ -120,7 +120,8 @@ static void note_address(struct rewrite *rewrite, size_t owner, size_t data_at)
     rewrite->addresses_end = rewrite->out.len;
 }
 
-static bool copy_record(struct rewrite *rewrite, enum nd_section section, struct nd_record *record)
+static bool copy_record(struct rewrite *rewrite, enum nd_record_section section,
+                        struct nd_record *record)
 {
     struct nd_compressor *out = &rewrite->out;
     struct nd_answer_facts *facts = rewrite->facts;
@@ -152,7 +153,8 @@ static bool copy_record(struct rewrite *rewrite, enum nd_section section, struct
     return true;
 }
 
-static bool take_record(struct rewrite *rewrite, enum nd_section section, struct nd_record *record)
+static bool take_record(struct rewrite *rewrite, enum nd_record_section section,
+                        struct nd_record *record)
 {
     if (record->type == ND_TYPE_TSIG)
         return true;

@@ -25,7 +25,7 @@ enum {
     ND_AT_COUNTS = 6, /* of the three record sections */
 };
 
-enum nd_section {
+enum nd_record_section {
     ND_SECTION_ANSWER,
     ND_SECTION_AUTHORITY,
     ND_SECTION_ADDITIONAL,

@@ -1,0 +1,32 @@
+project('neardns', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+config_dir = get_option('prefix') / get_option('sysconfdir') / 'neardns'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DND_VERSION="@0@"'.format(meson.project_version()),
+  '-DND_CONFIG_DIR="@0@"'.format(config_dir),
+  '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-fstack-protector-strong',
+  language: 'c',
+)
+
+subdir('src')
+
+neardnsd = executable('neardnsd', daemon_sources, dependencies: daemon_deps,
+  install: true, install_dir: get_option('sbindir'))
+neardnsctl = executable('neardnsctl', cli_sources, dependencies: cli_deps, install: true)
+
+# Parts that are still being written are picked up as they appear.
+fs = import('fs')
+check = dependency('check', required: false, disabler: true)
+foreach dir : ['conf', 'docs', 'tests/unit', 'tests/replay', 'tests/system', 'tests/bench']
+  if fs.exists(dir / 'meson.build')
+    subdir(dir)
+  endif
+endforeach

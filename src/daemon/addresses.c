@@ -1,0 +1,58 @@
+#include "daemon/addresses.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool nd_addresses_include(const struct nd_config *config, const union nd_addr *addr)
+{
+    for (size_t i = 0; config && i < config->listen_count; i++)
+        if (nd_addr_equal(&config->listen[i], addr))
+            return true;
+    return false;
+}
+
+static int add_socket(struct nd_listen *listener, const union nd_addr *addr, int type)
+{
+    int fd = nd_listen_open(addr, type);
+    return fd < 0 ? fd : nd_listen_add(listener, fd);
+}
+
+static const char *advice(int error)
+{
+    if (error == -EADDRINUSE)
+        return "; stop what holds it, or choose another with --listen";
+    if (error == -EACCES)
+        return "; a port under 1024 needs root or CAP_NET_BIND_SERVICE";
+    return "";
+}
+
+int nd_addresses_add(struct nd_listen *listener, const struct nd_config *config,
+                     const struct nd_config *except, struct nd_config_error *error)
+{
+    for (size_t i = 0; i < config->listen_count; i++) {
+        const union nd_addr *addr = &config->listen[i];
+        if (nd_addresses_include(except, addr))
+            continue;
+
+        int ret = add_socket(listener, addr, SOCK_DGRAM);
+        if (ret == 0)
+            ret = add_socket(listener, addr, SOCK_STREAM);
+
+        /* The defaults must also suit a kernel without IPv6. */
+        if (ret < 0 && !(ret == -EAFNOSUPPORT && config->listen_is_default)) {
+            snprintf(error->text, sizeof(error->text), "cannot listen on %s: %s%s",
+                     nd_addr_text(addr).s, strerror(-ret), advice(ret));
+            nd_addresses_remove(listener, config, except);
+            return ret;
+        }
+    }
+    return 0;
+}
+
+void nd_addresses_remove(struct nd_listen *listener, const struct nd_config *config,
+                         const struct nd_config *except)
+{
+    for (size_t i = 0; i < config->listen_count; i++)
+        if (!nd_addresses_include(except, &config->listen[i]))
+            nd_listen_remove(listener, &config->listen[i]);
+}

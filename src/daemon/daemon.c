@@ -1,0 +1,225 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "daemon/addresses.h"
+#include "daemon/commands.h"
+#include "daemon/notices.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+static bool on_query(void *ctx, const struct nd_client *client, const uint8_t *msg, size_t len)
+{
+    struct nd_daemon *daemon = ctx;
+    return nd_resolver_query(daemon->resolver, client, msg, len, client->received_us / 1000);
+}
+
+static void on_reply(void *ctx, const struct nd_reply *reply)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_listen_reply(daemon->listener, reply->client, reply->msg, reply->len);
+}
+
+static void on_send(void *ctx, const struct nd_exchange *exchange)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_upstream_send(daemon->upstream, exchange);
+}
+
+static void on_result(void *ctx, const struct nd_exchange *exchange, const struct nd_result *result)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_resolver_result(daemon->resolver, exchange, result, nd_now_ms());
+}
+
+static void on_notice(ND_UNUSED void *ctx, const struct nd_notice *notice)
+{
+    nd_notice_log(notice);
+}
+
+static void tick(struct nd_daemon *daemon)
+{
+    daemon->alarm_ms = ND_NEVER;
+    uv_idle_stop(&daemon->busy);
+    nd_resolver_tick(daemon->resolver, nd_now_ms());
+}
+
+static void on_alarm(uv_timer_t *timer)
+{
+    tick(timer->loop->data);
+}
+
+static void on_busy(uv_idle_t *idle)
+{
+    tick(idle->loop->data);
+}
+
+/* Work that is due already goes to an idle handle, because a timer of 0 ms can starve I/O. An alarm
+ * that turns out early does no harm, so one is only ever moved forward. */
+static void set_alarm(uv_prepare_t *prepare)
+{
+    struct nd_daemon *daemon = prepare->loop->data;
+    uint64_t next_ms = nd_resolver_next_ms(daemon->resolver);
+    if (next_ms >= daemon->alarm_ms)
+        return;
+
+    daemon->alarm_ms = next_ms;
+    uint64_t now_ms = nd_now_ms();
+    if (next_ms <= now_ms)
+        uv_idle_start(&daemon->busy, on_busy);
+    else
+        uv_timer_start(&daemon->alarm, on_alarm, next_ms - now_ms, 0);
+}
+
+static void on_signal(uv_signal_t *handle, int signal)
+{
+    struct nd_daemon *daemon = handle->loop->data;
+    if (signal == SIGHUP)
+        nd_reload_request(&daemon->reload, NULL);
+    else
+        uv_stop(&daemon->loop);
+}
+
+const struct nd_stats *nd_daemon_stats(struct nd_daemon *daemon)
+{
+    struct nd_stats *stats = &daemon->stats;
+    struct nd_cache_usage usage = nd_cache_usage(daemon->cache);
+    stats->entries = usage.entries;
+    stats->cache_bytes = usage.bytes;
+    stats->cache_max_bytes = usage.max_bytes;
+    stats->evictions = usage.evictions;
+    stats->uptime_seconds = (nd_now_ms() - daemon->started_ms) / 1000;
+    return stats;
+}
+
+int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
+                    struct nd_config_error *error)
+{
+    struct nd_config *old = daemon->config;
+    int ret = nd_addresses_add(daemon->listener, config, old, error);
+    if (ret < 0)
+        return ret;
+
+    ret = nd_resolver_configure(daemon->resolver, config->zones, config->zone_count, nd_now_ms());
+    if (ret < 0) {
+        nd_addresses_remove(daemon->listener, config, old);
+        snprintf(error->text, sizeof(error->text), "%s", strerror(-ret));
+        return ret;
+    }
+
+    nd_listen_allow(daemon->listener, config->allow, config->allow_count);
+    nd_cache_resize(daemon->cache, config->cache_bytes);
+    nd_config_log_changes(config, old);
+    if (old)
+        nd_addresses_remove(daemon->listener, old, config);
+    nd_config_free(old);
+    daemon->config = config;
+    return 0;
+}
+
+static int create_parts(struct nd_daemon *daemon, size_t cache_bytes)
+{
+    struct nd_secret secrets[2];
+    arc4random_buf(secrets, sizeof(secrets));
+    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice };
+
+    int ret = nd_cache_new(cache_bytes, &secrets[0], &daemon->cache);
+    if (ret == 0)
+        ret = nd_resolver_new(daemon->cache, &daemon->stats, &secrets[1], &io, &daemon->resolver);
+    if (ret == 0)
+        ret = nd_upstream_new(&daemon->loop, on_result, daemon, &daemon->upstream);
+    if (ret == 0)
+        ret = nd_listen_new(&daemon->loop, &daemon->stats, on_query, daemon, &daemon->listener);
+    if (ret < 0)
+        nd_log("cannot start: %s", strerror(-ret));
+    return ret;
+}
+
+/* The default path needs privileges, and DNS on a high port does not. */
+static int open_control(struct nd_daemon *daemon)
+{
+    const struct nd_config *config = daemon->config;
+    int ret =
+        nd_control_new(&daemon->loop, config->control_path, nd_commands, daemon, &daemon->control);
+    if (ret < 0)
+        nd_log("cannot open the control socket %s: %s; %sname another with --control",
+               config->control_path, strerror(-ret),
+               config->control_is_default ? "serving without it; " : "");
+    return config->control_is_default ? 0 : ret;
+}
+
+static void start_handles(struct nd_daemon *daemon)
+{
+    uv_timer_init(&daemon->loop, &daemon->alarm);
+    uv_idle_init(&daemon->loop, &daemon->busy);
+    uv_prepare_init(&daemon->loop, &daemon->before_sleep);
+    uv_prepare_start(&daemon->before_sleep, set_alarm);
+    daemon->alarm_ms = ND_NEVER;
+
+    static const int signals[ND_LEN(daemon->signals)] = { SIGHUP, SIGINT, SIGTERM };
+    for (size_t i = 0; i < ND_LEN(signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        uv_signal_start(&daemon->signals[i], on_signal, signals[i]);
+    }
+}
+
+static int start(struct nd_daemon *daemon)
+{
+    ND_AUTO(nd_config_freep) struct nd_config *config = ND_MOVE(daemon->config);
+    daemon->started_ms = nd_now_ms();
+    start_handles(daemon);
+
+    int ret = create_parts(daemon, config->cache_bytes);
+    if (ret < 0)
+        return ret;
+
+    struct nd_config_error error;
+    ret = nd_daemon_apply(daemon, config, &error);
+    if (ret < 0) {
+        nd_log("%s", error.text);
+        return ret;
+    }
+    config = NULL;
+
+    nd_reload_start(&daemon->reload, daemon);
+    return open_control(daemon);
+}
+
+static void close_handle(uv_handle_t *handle, ND_UNUSED void *arg)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void stop(struct nd_daemon *daemon)
+{
+    nd_reload_stop(&daemon->reload);
+    nd_control_free(daemon->control);
+    nd_listen_free(daemon->listener);
+    nd_upstream_free(daemon->upstream);
+    uv_walk(&daemon->loop, close_handle, NULL);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+
+    nd_resolver_free(daemon->resolver);
+    nd_cache_free(daemon->cache);
+    nd_config_free(daemon->config);
+}
+
+int nd_daemon_run(struct nd_daemon *daemon)
+{
+    int ret = uv_loop_init(&daemon->loop);
+    if (ret < 0) {
+        nd_log("cannot start: %s", uv_strerror(ret));
+        return ret;
+    }
+    daemon->loop.data = daemon;
+
+    ret = start(daemon);
+    if (ret == 0)
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    stop(daemon);
+    uv_loop_close(&daemon->loop);
+    return ret;
+}

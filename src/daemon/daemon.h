@@ -1,0 +1,47 @@
+/* neardnsd: its parts, connected on one loop. */
+#pragma once
+
+#include <stdbool.h>
+#include <uv.h>
+
+#include "config/config.h"
+#include "control/control.h"
+#include "daemon/reload.h"
+#include "listen/listen.h"
+#include "resolver/resolver.h"
+#include "upstream/upstream.h"
+
+/* All zeroes, apart from the settings, until nd_daemon_run. */
+struct nd_daemon {
+    struct nd_config *config;
+    struct nd_reload reload;
+
+    uv_loop_t loop;
+    uint64_t started_ms;
+    struct nd_stats stats;
+
+    struct nd_cache *cache;
+    struct nd_resolver *resolver;
+    struct nd_listen *listener;
+    struct nd_upstream *upstream;
+    struct nd_control *control;
+
+    /* The resolver's clockwork. */
+    uv_prepare_t before_sleep;
+    uv_timer_t alarm;
+    uv_idle_t busy;
+    uint64_t alarm_ms;
+
+    uv_signal_t signals[3];
+};
+
+/* Serves until told to stop, and frees everything. Returns 0, or a negative errno once logged. */
+int nd_daemon_run(struct nd_daemon *daemon);
+
+/* Puts settings into effect, and takes them on success. On failure the old ones stay. Returns 0, or
+ * a negative errno with *error filled in. */
+int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
+                    struct nd_config_error *error);
+
+/* Brings up to date the figures that are not counted as they happen. */
+const struct nd_stats *nd_daemon_stats(struct nd_daemon *daemon);

@@ -1,0 +1,59 @@
+/* neardnsd: reads its arguments, and serves. */
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "daemon/daemon.h"
+#include "util/log.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static int serve(struct nd_daemon *daemon)
+{
+    signal(SIGPIPE, SIG_IGN);
+
+    /* The usual soft limit of 1024 is for programs that use select. */
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    int ret = nd_log_start();
+    if (ret < 0) {
+        nd_log("cannot start: %s", strerror(-ret));
+        return EXIT_FAILURE;
+    }
+    ret = nd_daemon_run(daemon);
+    nd_log_stop();
+    return ret < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    static struct nd_daemon daemon;
+
+    if (nd_reload_load(&daemon.reload, argc, argv, &daemon.config) < 0) {
+        nd_log("%s", daemon.reload.error.text);
+        return daemon.reload.error.usage ? EXIT_USAGE : EXIT_FAILURE;
+    }
+
+    switch (daemon.config->action) {
+    case ND_CONFIG_RUN:
+        return serve(&daemon);
+    case ND_CONFIG_CHECK:
+        for (size_t i = 0; i < daemon.config->warning_count; i++)
+            nd_log("%s", daemon.config->warnings[i]);
+        puts("The settings are valid.");
+        break;
+    case ND_CONFIG_HELP:
+        nd_config_help(stdout);
+        break;
+    case ND_CONFIG_VERSION:
+        puts("neardnsd " ND_VERSION);
+        break;
+    }
+    nd_config_free(daemon.config);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,100 @@
+#include "daemon/notices.h"
+
+#include <errno.h>
+#include <ldns/ldns.h>
+#include <string.h>
+
+#include "daemon/addresses.h"
+#include "util/log.h"
+
+const char *nd_server_error_text(int error)
+{
+    if (error == -ETIMEDOUT)
+        return "no reply, even to probes";
+    if (error == -EBADMSG)
+        return "malformed reply";
+    if (error == -ELOOP)
+        return "it forwards our queries back to us";
+    if (error < 0)
+        return strerror(-error);
+
+    const ldns_lookup_table *rcode = ldns_lookup_by_id(ldns_rcodes, error);
+    return rcode ? rcode->name : "unknown rcode";
+}
+
+void nd_notice_log(const struct nd_notice *notice)
+{
+    const uint8_t *zone = notice->zone;
+    const union nd_addr *addr = notice->addr;
+
+    switch (notice->kind) {
+    case ND_NOTICE_SERVER_DOWN:
+        ND_LOG_LIMITED("upstream %s of zone %s is down: %s", nd_addr_text(addr).s,
+                       nd_name_text(zone).s, nd_server_error_text(notice->error));
+        break;
+    case ND_NOTICE_SERVER_UP:
+        ND_LOG_LIMITED("upstream %s of zone %s has recovered", nd_addr_text(addr).s,
+                       nd_name_text(zone).s);
+        break;
+    case ND_NOTICE_SERVER_LOOPS:
+        ND_LOG_LIMITED("forwarding loop: upstream %s of zone %s sends our queries back to us; not "
+                       "using it until that ends",
+                       nd_addr_text(addr).s, nd_name_text(zone).s);
+        break;
+    case ND_NOTICE_SERVER_FAILED_QUERY:
+        ND_LOG_LIMITED("upstream %s failed a query for %s: %s", nd_addr_text(addr).s,
+                       nd_name_text(notice->key->question).s, nd_server_error_text(notice->error));
+        break;
+    case ND_NOTICE_ZONE_FULL:
+        ND_LOG_LIMITED("zone %s is full: further misses get stale data or SERVFAIL (max-pending)",
+                       nd_name_text(zone).s);
+        break;
+    case ND_NOTICE_CLIENT_OVER_SHARE:
+        ND_LOG_LIMITED("client %s is over its share of zone %s: its further misses get stale data "
+                       "or SERVFAIL (max-pending)",
+                       nd_addr_host_text(addr).s, nd_name_text(zone).s);
+        break;
+    }
+}
+
+static bool has_warning(const struct nd_config *config, const char *warning)
+{
+    for (size_t i = 0; config && i < config->warning_count; i++)
+        if (strcmp(config->warnings[i], warning) == 0)
+            return true;
+    return false;
+}
+
+static void log_upstreams(const struct nd_zone_options *zone, const struct nd_zone_options *old)
+{
+    bool changed = !old || old->server_count != zone->server_count;
+    char list[ND_ZONE_MAX_SERVERS * (sizeof(struct nd_addr_text) + 2)], *end = list;
+
+    for (size_t i = 0; i < zone->server_count; i++) {
+        changed = changed || !nd_addr_equal(&zone->servers[i], &old->servers[i]);
+        end = stpcpy(stpcpy(end, i ? ", " : ""), nd_addr_text(&zone->servers[i]).s);
+    }
+    if (changed && zone->server_count)
+        nd_log("forwarding to %s", list);
+}
+
+void nd_config_log_changes(const struct nd_config *config, const struct nd_config *old)
+{
+    for (size_t i = 0; i < config->warning_count; i++)
+        if (!has_warning(old, config->warnings[i]))
+            nd_log("%s", config->warnings[i]);
+
+    log_upstreams(&config->zones[0], old ? &old->zones[0] : NULL);
+
+    for (size_t i = 0; i < config->listen_count; i++) {
+        const union nd_addr *addr = &config->listen[i];
+        if (nd_addresses_include(old, addr))
+            continue;
+        bool present = nd_addr_is_wildcard(addr) || nd_addr_is_local(addr);
+        nd_log("listening on %s%s", nd_addr_text(addr).s,
+               present ? "" : ", once this host has that address");
+    }
+
+    if (old && strcmp(config->control_path, old->control_path) != 0)
+        nd_log("control: the new path takes effect at the next start");
+}
