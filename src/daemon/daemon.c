@@ -165,6 +165,15 @@ static void start_handles(struct nd_daemon *daemon)
     }
 }
 
+static void close_handles(struct nd_daemon *daemon)
+{
+    uv_close((uv_handle_t *)&daemon->alarm, NULL);
+    uv_close((uv_handle_t *)&daemon->busy, NULL);
+    uv_close((uv_handle_t *)&daemon->before_sleep, NULL);
+    for (size_t i = 0; i < ND_LEN(daemon->signals); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+}
+
 static int start(struct nd_daemon *daemon)
 {
     ND_AUTO(nd_config_freep) struct nd_config *config = ND_MOVE(daemon->config);
@@ -187,19 +196,13 @@ static int start(struct nd_daemon *daemon)
     return open_control(daemon);
 }
 
-static void close_handle(uv_handle_t *handle, ND_UNUSED void *arg)
-{
-    if (!uv_is_closing(handle))
-        uv_close(handle, NULL);
-}
-
 static void stop(struct nd_daemon *daemon)
 {
     nd_reload_stop(&daemon->reload);
     nd_control_free(daemon->control);
     nd_listen_free(daemon->listener);
     nd_upstream_free(daemon->upstream);
-    uv_walk(&daemon->loop, close_handle, NULL);
+    close_handles(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
     nd_resolver_free(daemon->resolver);

@@ -130,7 +130,9 @@ void nd_reload_start(struct nd_reload *reload, struct nd_daemon *daemon)
 
 void nd_reload_stop(struct nd_reload *reload)
 {
-    reload->daemon = NULL;
+    if (!ND_MOVE(reload->daemon))
+        return;
+    uv_close((uv_handle_t *)&reload->timer, NULL);
     answer_calls(reload, reload->call_count, "the daemon is stopping");
 }
 
