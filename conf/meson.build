@@ -1,0 +1,5 @@
+# install_data() would replace a file that its owner has edited.
+meson.add_install_script(
+  'sh', '-c', 'to="$DESTDIR$2"; [ -e "$to" ] || [ -L "$to" ] || install -D -m 644 "$1" "$to"',
+  'sh', files('neardns.conf'), config_dir / 'neardns.conf',
+)

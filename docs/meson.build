@@ -1,0 +1,1 @@
+install_man('man/neardnsd.8', 'man/neardns.conf.5', 'man/neardnsctl.1')
