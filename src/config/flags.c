@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define HELP_COLUMN 30
+#define HELP_COLUMN 32
 #define HELP_WIDTH 80
 
 static const char *const placeholders[] = {
@@ -49,12 +49,12 @@ void nd_config_help(FILE *stream)
     fputs("Usage: neardnsd [FLAG]...\n"
           "A caching DNS forwarder. It stays in the foreground and logs to stderr.\n"
           "\n"
-          "  --config FILE               read settings from this file\n",
+          "  --config FILE                 read settings from this file\n",
           stream);
-    print_default(stream, ND_CONFIG_DEFAULT_FILE ", if it exists");
-    fputs("  --check                     check the settings and exit\n"
-          "  --help                      show this text and exit\n"
-          "  --version                   show the version and exit\n"
+    print_default(stream, ND_CONFIG_DEFAULT_FILE " (if present)");
+    fputs("  --check                       check the settings and exit\n"
+          "  --help                        show this text and exit\n"
+          "  --version                     show the version and exit\n"
           "\n"
           "Settings; a flag overrides the file's setting of the same name:\n",
           stream);

@@ -21,14 +21,14 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .list_max = ND_CONFIG_MAX_ALLOW,
         .fallback = "127.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 169.254.0.0/16 "
                     "100.64.0.0/10 ::1/128 fc00::/7 fe80::/10",
-        .help = "serve clients in this range, and refuse all others",
+        .help = "serve only clients in these ranges",
     },
     [ND_SET_RESOLV_CONF] = {
         .name = "resolv-conf",
         .kind = ND_KIND_PATH,
         .max = PATH_MAX - 1,
         .fallback = "/etc/resolv.conf",
-        .help = "without an upstream, follow the servers in this file",
+        .help = "without an upstream, follow this file's servers",
     },
     [ND_SET_FORWARD] = {
         .name = "forward",

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define BOM "\xef\xbb\xbf"
+#define NBSP "\xc2\xa0" /* comes with text pasted from a web page */
 #define SPACE " \t\n"
 #define ENDS_WORD SPACE "#\"'={}()+,*"
 
@@ -38,6 +39,8 @@ static int blank_space(struct scanner *s)
         s->at += strspn(s->at, SPACE);
         if (looking_at(s, "#") || looking_at(s, "//")) {
             blank_until(s, strchrnul(s->at, '\n'));
+        } else if (looking_at(s, NBSP)) {
+            blank_until(s, s->at + strlen(NBSP));
         } else if (looking_at(s, "/*")) {
             const char *end = strstr(s->at + 2, "*/");
             if (!end)
@@ -86,7 +89,7 @@ static int skip_string(struct scanner *s)
 
 static int skip_word(struct scanner *s)
 {
-    while (!strchr(ENDS_WORD, *s->at) && !looking_at(s, "/*"))
+    while (!strchr(ENDS_WORD, *s->at) && !looking_at(s, "/*") && !looking_at(s, NBSP))
         s->at++;
 
     /* dnsmasq writes a port this way, and a comment would silently leave port 53. */

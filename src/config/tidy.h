@@ -7,6 +7,7 @@
 
 #include "config/error.h"
 
-/* Rewrites text[0..len), which a zero byte follows, in place and line for line: comments and a BOM
- * become spaces, and an empty list becomes "". Returns 0, or -EINVAL with *error filled in. */
+/* Rewrites text[0..len), which a zero byte follows, in place and line for line: comments, no-break
+ * spaces and a BOM become spaces, and an empty list becomes "". Returns 0, or -EINVAL with *error
+ * filled in. */
 int nd_config_tidy(char *text, size_t len, const char *file, struct nd_config_error *error);
