@@ -169,6 +169,8 @@ void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, co
 void nd_udp_flush(struct nd_listen *listener)
 {
     struct nd_udp *udp = &listener->udp;
+    if (!udp->reply_port)
+        return;
 
     for (unsigned done = 0; done < udp->reply_count;) {
         int sent =
