@@ -31,11 +31,15 @@ static bool set_up_udp(int fd, const union nd_addr *addr)
     if (set_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, UDP_BUFFER_BYTES) ||
         set_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, UDP_BUFFER_BYTES))
         return false;
-    if (!nd_addr_is_wildcard(addr))
-        return true;
+
+    bool wildcard = nd_addr_is_wildcard(addr);
     if (addr->sa.sa_family == AF_INET6)
-        return !set(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
-    return !set(fd, IPPROTO_IP, IP_PKTINFO, 1);
+        return !set(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, wildcard);
+
+    /* Replies are sized to need no fragments. Saying so keeps a forged path MTU from splitting
+     * them, and spares the kernel choosing an IP ID for each. */
+    return !set(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
+           !set(fd, IPPROTO_IP, IP_PKTINFO, wildcard);
 }
 
 /* Connections inherit these. On TCP, SO_REUSEADDR only lets a restart pass those in TIME_WAIT. */
