@@ -1,7 +1,8 @@
 /* c-ares is a stub resolver, and a forwarder cannot let it handle whole messages. 1.18 cuts replies
- * short and resends after FORMERR. 1.34 rewrites both directions, adds cookies, and fails every
- * query on a socket when it cannot parse one reply, even a legal one. So c-ares sees only an
- * outline of each message, its header and question, and the hooks carry the real bytes.
+ * short and resends after FORMERR. 1.34 rewrites both directions, adds cookies, refuses unusual
+ * names and classes, and fails every query on a socket when it cannot parse one reply, even a legal
+ * one. So c-ares sees a stand-in for each message, with its ID, and the hooks carry the real bytes.
+ * Ordinary questions get one too: 1.34 spends about 3 microseconds on parsing and rewriting a name.
  *
  * c-ares also takes every socket for UDP. The hooks must find the ends of a stream's messages
  * anyway, and this way both transports and both versions behave alike. */
@@ -21,7 +22,7 @@
 
 enum {
     BUCKETS = 512,
-    OUTLINE_MAX = ND_HEADER_SIZE + ND_QUESTION_MAX,
+    STAND_IN_SIZE = ND_HEADER_SIZE + 5, /* a question about the root */
 };
 
 /* The server as c-ares knows it, since 1.18 has no room for an IPv6 scope. Nothing is sent here. */
@@ -70,41 +71,18 @@ static void unindex_request(struct nd_channel *channel, const struct nd_request 
         *at = request->same_bucket;
 }
 
-/* 1.34 refuses unknown classes, and names with bytes that a host name would not have. */
-static bool ares_accepts(const struct nd_key *key)
+static void write_stand_in(uint16_t id, uint16_t flags, uint8_t out[static STAND_IN_SIZE])
 {
-    for (const uint8_t *label = key->question; *label; label += 1 + *label) {
-        for (size_t i = 1; i <= *label; i++) {
-            uint8_t c = label[i];
-            if (!(c >= 'a' && c <= 'z') && !(c >= '0' && c <= '9') && c != '-' && c != '_')
-                return false;
-        }
-    }
-    return nd_key_class(key) == ND_CLASS_IN;
-}
-
-static size_t write_outline(const struct nd_request *request, uint16_t flags,
-                            uint8_t out[static OUTLINE_MAX])
-{
-    static const struct nd_key stand_in = {
-        .len = 5,
-        .question = { 0, 0, ND_TYPE_A, 0, ND_CLASS_IN },
-    };
-    const struct nd_key *key = &request->exchange.key;
-    if (!ares_accepts(key))
-        key = &stand_in;
-
-    memset(out, 0, ND_HEADER_SIZE);
-    nd_put16(out + ND_AT_ID, request->id);
+    memset(out, 0, STAND_IN_SIZE);
+    nd_put16(out + ND_AT_ID, id);
     nd_put16(out + ND_AT_FLAGS, flags);
     nd_put16(out + ND_AT_QDCOUNT, 1);
-    memcpy(out + ND_HEADER_SIZE, key->question, key->len);
-    return ND_HEADER_SIZE + key->len;
+    nd_put16(nd_put16(out + ND_HEADER_SIZE + 1, ND_TYPE_A), ND_CLASS_IN);
 }
 
 /* c-ares is not safe to call from its own callback, so results wait until it has returned. */
 static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
-                         ND_UNUSED unsigned char *outline, ND_UNUSED int len)
+                         ND_UNUSED unsigned char *stand_in, ND_UNUSED int len)
 {
     struct nd_request *request = arg;
     request->status = status;
@@ -129,7 +107,7 @@ static int result_error(const struct nd_channel *channel)
     }
 }
 
-/* msg is the reply whose outline c-ares has just seen, if any. */
+/* msg is the reply whose stand-in c-ares has just seen, if any. */
 static void report_ended(struct nd_channel *channel, const uint8_t *msg, size_t len)
 {
     ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, link) {
@@ -219,7 +197,7 @@ static int hook_close(ND_UNUSED ares_socket_t fd, void *ctx)
 }
 
 /* With one try and one server, c-ares writes each query once, whole, from inside ares_send. */
-static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *outline,
+static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *stand_in,
                               ND_UNUSED int count, void *ctx)
 {
     struct nd_channel *channel = ctx;
@@ -227,14 +205,14 @@ static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *ou
     assert(request && count == 1);
 
     /* 1.18 keeps our ID, and 1.34 draws a random one of its own. */
-    request->id = nd_get16(outline->iov_base);
+    request->id = nd_get16(stand_in->iov_base);
     index_request(channel, request);
 
     uint8_t msg[ND_QUERY_WRITE_MAX];
     size_t len = nd_query_write(&request->exchange.key, request->id, !request->exchange.plain, msg);
     if (nd_socket_queue(channel->sock, msg, len) < 0)
         return hook_error(ENOMEM);
-    return (ares_ssize_t)outline->iov_len;
+    return (ares_ssize_t)stand_in->iov_len;
 }
 
 static ares_ssize_t hook_receive(ND_UNUSED ares_socket_t fd, void *out, ND_UNUSED size_t room,
@@ -251,8 +229,9 @@ static ares_ssize_t hook_receive(ND_UNUSED ares_socket_t fd, void *out, ND_UNUSE
 
     /* From replies that succeed, 1.34 would learn a timeout as short as 250 ms and then drop slow
      * ones. It learns nothing from REFUSED. */
-    assert(room >= OUTLINE_MAX);
-    return (ares_ssize_t)write_outline(ND_MOVE(channel->replied), ND_FLAG_QR | ND_REFUSED, out);
+    assert(room >= STAND_IN_SIZE);
+    write_stand_in(ND_MOVE(channel->replied)->id, ND_FLAG_QR | ND_REFUSED, out);
+    return STAND_IN_SIZE;
 }
 
 void nd_channel_send(struct nd_channel *channel, struct nd_request *request)
@@ -264,10 +243,10 @@ void nd_channel_send(struct nd_channel *channel, struct nd_request *request)
         request->id = nd_random_next(&channel->shared->random);
     while (find_request(channel, request->id));
 
-    uint8_t outline[OUTLINE_MAX];
-    size_t len = write_outline(request, ND_FLAG_RD, outline);
+    uint8_t stand_in[STAND_IN_SIZE];
+    write_stand_in(request->id, ND_FLAG_RD, stand_in);
     channel->sending = request;
-    ares_send(channel->ares, outline, (int)len, on_query_end, request);
+    ares_send(channel->ares, stand_in, sizeof(stand_in), on_query_end, request);
     channel->sending = NULL;
     report_ended(channel, NULL, 0);
 }
@@ -351,7 +330,8 @@ int nd_channel_shared_init(struct nd_channel_shared *shared, uv_loop_t *loop,
     if (getrandom(&shared->random.secret, sizeof(shared->random.secret), 0) < 0)
         return -errno;
 
-    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would frame its outlines for TCP. */
+    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would frame its stand-ins for TCP.
+     */
     unsetenv("RES_OPTIONS");
     return ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS ? 0 : -ENOMEM;
 }
