@@ -202,10 +202,6 @@ int nd_socket_queue(struct nd_socket *sock, const uint8_t *msg, size_t len)
 int nd_socket_new(uv_loop_t *loop, int family, bool tcp, const struct nd_socket_events *events,
                   void *ctx, struct nd_socket **out)
 {
-    ND_AUTO(nd_freep) struct nd_socket *sock = malloc(sizeof(*sock));
-    if (!sock)
-        return -ENOMEM;
-
     int fd = socket(family, (tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -errno;
@@ -214,14 +210,20 @@ int nd_socket_new(uv_loop_t *loop, int family, bool tcp, const struct nd_socket_
     else
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ RECEIVE_BUFFER_BYTES }, sizeof(int));
 
+    struct nd_socket *sock = malloc(sizeof(*sock));
+    if (!sock) {
+        close(fd);
+        return -ENOMEM;
+    }
     *sock = (struct nd_socket){ .fd = fd, .tcp = tcp, .events = events, .ctx = ctx };
     int ret = uv_poll_init(loop, &sock->poll, fd);
     if (ret < 0) {
         close(fd);
+        free(sock);
         return ret;
     }
     sock->poll.data = sock;
-    *out = ND_MOVE(sock);
+    *out = sock;
     return 0;
 }
 

@@ -315,22 +315,20 @@ static void on_ended(void *ctx, const struct nd_exchange *exchange, const struct
         upstream->on_result(upstream->ctx, exchange, result);
 }
 
-static struct nd_request *dequeue(struct nd_upstream *upstream)
-{
-    struct nd_request *request = ND_CONTAINER(upstream->queue.next, struct nd_request, link);
-    nd_list_remove(&request->link);
-    upstream->queued--;
-    return request;
-}
-
 static void on_idle(uv_idle_t *idle)
 {
     struct nd_upstream *upstream = idle->data;
     upstream->turn++;
 
     /* What a failure's callback sends waits for the next turn, or it could starve the loop. */
-    for (unsigned count = upstream->queued; count > 0; count--)
-        start_request(upstream, dequeue(upstream));
+    unsigned count = upstream->queued;
+    for (struct nd_list *at = upstream->queue.next; count > 0; count--) {
+        struct nd_request *request = ND_CONTAINER(at, struct nd_request, link);
+        at = at->next;
+        nd_list_remove(&request->link);
+        upstream->queued--;
+        start_request(upstream, request);
+    }
 
     ND_LIST_FOR_EACH (struct link, link, &upstream->touched, in_touched) {
         nd_channel_flush(link->channel);
