@@ -53,6 +53,7 @@ def neardns(server: Server) -> list[str]:
     """The defaults, which is how users get it."""
     return [
         str(server.build / "neardnsd"),
+        *("--config", server.write("neardns.conf", "")),
         *("--listen", server.address),
         *("--upstream", upstream.ADDRESS),
         *("--control", str(server.folder / "control")),
