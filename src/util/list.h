@@ -39,8 +39,10 @@ static inline void nd_list_remove(struct nd_list *link)
 #define ND_LIST_FIRST(list, type, member) \
     (nd_list_empty(list) ? NULL : ND_CONTAINER((list)->next, type, member))
 
-/* Declares `type *item`. The body may remove that item, but no other. */
-#define ND_LIST_FOR_EACH(type, item, list, member)                              \
-    for (struct nd_list *at_ = (list)->next, *next_ = at_->next; at_ != (list); \
-         at_ = next_, next_ = at_->next)                                        \
-        for (__typeof__(type) *(item) = ND_CONTAINER(at_, type, member); (item); (item) = NULL)
+/* Declares `type *item`. The body may remove that item, but no other. The inner loop runs once; a
+ * `break` leaves at_ set, which ends the outer loop too. */
+#define ND_LIST_FOR_EACH(type, item, list, member)                                    \
+    for (struct nd_list *at_ = NULL, *next_ = (list)->next; !at_ && next_ != (list);) \
+        for (__typeof__(type) *(item) =                                               \
+                 (at_ = next_, next_ = at_->next, ND_CONTAINER(at_, type, member));   \
+             at_; at_ = NULL)

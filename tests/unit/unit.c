@@ -30,6 +30,14 @@ void unit_enter_network(void)
     close(fd);
 }
 
+TCase *unit_case(Suite *suite, const char *name)
+{
+    TCase *tcase = tcase_create(name);
+    tcase_set_timeout(tcase, 60);
+    suite_add_tcase(suite, tcase);
+    return tcase;
+}
+
 int main(void)
 {
     SRunner *runner = srunner_create(unit_suite());
