@@ -48,7 +48,7 @@ struct rewrite {
     struct nd_answer *answer;
     struct nd_answer_facts *facts;
     bool has_opt, has_ns, has_asked_type;
-    size_t address_owner, addresses_end;
+    size_t address_owner, address_size, addresses_end;
     struct nd_compressor out;
 };
 
@@ -105,19 +105,26 @@ static bool copy_data(struct nd_compressor *out, struct nd_reader *data, const c
     return !data->failed && !nd_read_left(data) && !out->full;
 }
 
-/* Addresses can rotate while they have one owner and lie evenly spaced. */
+/* Addresses can rotate while they have one owner and one size, and lie evenly spaced. */
 static void note_address(struct rewrite *rewrite, size_t owner, size_t data_at)
 {
     struct nd_answer *answer = rewrite->answer;
+    size_t size = rewrite->out.len - data_at;
     if (!answer->address_count) {
         answer->address_at = data_at;
         rewrite->address_owner = owner;
-    } else if (owner != rewrite->address_owner ||
+        rewrite->address_size = size;
+    } else if (owner != rewrite->address_owner || size != rewrite->address_size ||
                data_at != rewrite->addresses_end + ND_ADDRESS_GAP) {
         return;
     }
     answer->address_count++;
     rewrite->addresses_end = rewrite->out.len;
+}
+
+static bool is_denial(const struct rewrite *rewrite)
+{
+    return nd_answer_rcode(rewrite->answer) == ND_NXDOMAIN || !rewrite->has_asked_type;
 }
 
 static bool copy_record(struct rewrite *rewrite, enum nd_record_section section,
@@ -145,7 +152,7 @@ static bool copy_record(struct rewrite *rewrite, enum nd_record_section section,
             note_address(rewrite, owner, data_at);
     } else if (section == ND_SECTION_AUTHORITY && record->type == ND_TYPE_SOA) {
         facts->has_soa = true;
-        if (!rewrite->has_asked_type)
+        if (is_denial(rewrite))
             facts->ttl_s = ND_MIN(facts->ttl_s, nd_get32(out->body + out->len - 4));
     } else if (section == ND_SECTION_AUTHORITY && record->type == ND_TYPE_NS) {
         rewrite->has_ns = true;
@@ -178,8 +185,8 @@ int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
     uint16_t flags = nd_get16(msg + ND_AT_FLAGS);
     int rcode = flags & ND_RCODE_MASK;
     bool has_question = nd_key_matches(key, msg, len);
-    bool is_bare_error = nd_get16(msg + ND_AT_QDCOUNT) == 0 && !nd_rcode_is_answer(rcode);
-    if ((flags & (ND_FLAG_QR | ND_OPCODE_MASK)) != ND_FLAG_QR || !(has_question || is_bare_error))
+    bool is_bare = nd_get16(msg + ND_AT_QDCOUNT) == 0;
+    if ((flags & (ND_FLAG_QR | ND_OPCODE_MASK)) != ND_FLAG_QR || !(has_question || is_bare))
         return -EBADMSG;
 
     struct nd_answer *answer = &out->answer;
@@ -207,12 +214,16 @@ int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
     }
     answer->len = rewrite.out.len;
 
+    /* Only now is the rcode complete: OPT holds its high bits. */
+    if (is_bare && nd_rcode_is_answer(facts->rcode))
+        return -EBADMSG;
+
     /* Stub resolvers overlook bytes after the last record, so such a reply is passed on. */
     if (nd_read_left(&reader))
         facts->ttl_s = 0;
-    facts->negative = rcode == ND_NXDOMAIN || !rewrite.has_asked_type;
-    facts->referral = rcode == ND_NOERROR && !answer->counts[ND_SECTION_ANSWER] && rewrite.has_ns &&
-                      !facts->has_soa && !(flags & (ND_FLAG_AA | ND_FLAG_RA));
+    facts->negative = is_denial(&rewrite);
+    facts->referral = facts->rcode == ND_NOERROR && !answer->counts[ND_SECTION_ANSWER] &&
+                      rewrite.has_ns && !facts->has_soa && !(flags & (ND_FLAG_AA | ND_FLAG_RA));
     return 0;
 }
 
@@ -229,21 +240,48 @@ void nd_answer_key(const struct nd_answer *answer, struct nd_key *out)
     memcpy(out->question, answer->body, out->len);
 }
 
+static uint64_t chain(uint64_t hash, const void *bytes, size_t len)
+{
+    return nd_hash(&(struct nd_secret){ .k0 = hash }, bytes, len);
+}
+
+/* Names are expanded, because how they are compressed depends on the records before them. */
+static uint64_t digest_record(struct nd_record *record)
+{
+    uint64_t hash = chain((uint32_t)record->type << 16 | record->class, record->owner,
+                          nd_name_len(record->owner));
+    struct nd_reader *data = &record->data;
+
+    /* Only fields of a fixed size come before a compressed name. */
+    for (const char *field = layout_of(record); strchr(field, 'c'); field++) {
+        uint8_t name[ND_NAME_MAX];
+        if (*field == 'c')
+            hash = chain(hash, name, nd_read_name(data, name));
+        else
+            hash = chain(hash, nd_read_bytes(data, *field - '0'), *field - '0');
+    }
+    return chain(hash, data->msg + data->at, nd_read_left(data));
+}
+
 /* A sum, so that the order of the records does not count. */
 static uint64_t digest(const struct nd_answer *answer)
 {
-    static const struct nd_secret no_secret;
-    uint64_t sum = 0;
+    /* Pointers count from a header. The answer's fields stand in for it, and are never read. */
+    _Static_assert(offsetof(struct nd_answer, body) >= ND_HEADER_SIZE, "no room for a header");
+    struct nd_reader reader = {
+        .msg = (const uint8_t *)answer + offsetof(struct nd_answer, body) - ND_HEADER_SIZE,
+        .at = ND_HEADER_SIZE + nd_name_len(answer->body) + 4,
+        .end = ND_HEADER_SIZE + answer->len,
+    };
 
-    for (size_t at = nd_name_len(answer->body) + 4, end; at < answer->len; at = end) {
-        at = nd_answer_skip_name(answer->body, at);
-        end = nd_answer_skip_data(answer->body, at);
-        sum += nd_hash(&no_secret, answer->body + at, end - at);
-    }
+    uint64_t sum = 0;
+    for (struct nd_record record; nd_read_left(&reader) && nd_read_record(&reader, &record);)
+        sum += digest_record(&record);
     return sum;
 }
 
 bool nd_answer_same_data(const struct nd_answer *a, const struct nd_answer *b)
 {
-    return a->len == b->len && a->flags == b->flags && digest(a) == digest(b);
+    return a->flags == b->flags && memcmp(a->counts, b->counts, sizeof(a->counts)) == 0 &&
+           digest(a) == digest(b);
 }
