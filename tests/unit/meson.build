@@ -4,7 +4,22 @@ unit = declare_dependency(
   compile_args: '-DND_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
 )
 
+messages = declare_dependency(
+  dependencies: [wire, ldns],
+  link_with: static_library('messages', 'messages.c', dependencies: [unit, wire, ldns]),
+)
+
 unit_tests = {
+  'addr': [util],
+  'hash': [util],
+  'list': [util],
+  'log': [util],
+  'timers': [util],
+  'name': [messages],
+  'query': [messages],
+  'answer': [messages],
+  'reply': [messages],
+  'cache': [cache],
   'config': [config],
   'control': [control],
   'listen': [listen],
@@ -17,3 +32,7 @@ foreach name, deps : unit_tests
     suite: 'unit', timeout: 120)
   endif
 endforeach
+
+test('layout', find_program('python3'),
+  args: [files('layout.py'), meson.project_source_root() / 'src', meson.project_build_root() / 'src'],
+  depends: neardnsd, suite: 'unit')

@@ -1,0 +1,71 @@
+"""Checks that includes point one way, and that the core does no I/O and reads no clock.
+
+Usage: layout.py SRC_DIR BUILT_SRC_DIR
+"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A part may include these parts or headers, and whatever they may include.
+USES = {
+    "util": "",
+    "stats": "util",
+    "wire": "util",
+    "cache": "wire",
+    "resolver": "cache stats",
+    "listen": "wire stats",
+    "upstream": "wire",
+    "config": "wire",
+    "control": "util",
+    "daemon": "resolver listen upstream config control",
+    "cli": "control/protocol.h util",
+}
+
+CORE = ["wire", "cache", "resolver"]
+
+# All that the core may call outside itself. What is not listed counts as I/O.
+PURE = re.compile(
+    r"""(__)?(mem[a-z]+|str[a-z]+|bcmp|v?snprintf|[cm]alloc|realloc(array)?|free)(_chk)?
+    | qsort | bsearch | in6addr_\w+
+    | nd_(hash|timers_\w+|stats_\w+|histogram_\w+)
+    | nd_addr_(bytes|equal|same_host|port|text|host_text)
+    | ldns_(str2rdf_dname|dname_new_frm_data|rdf2str|rdf_\w+)
+    | __(asan|ubsan|sanitizer|gcov|stack_chk|assert)_\w+ | _GLOBAL_OFFSET_TABLE_""",
+    re.VERBOSE,
+)
+
+
+def reach(part: str) -> set[str]:
+    return {part}.union(*(reach(used) for used in USES.get(part, "").split()))
+
+
+def wrong_includes(src: Path) -> Iterator[str]:
+    for path in sorted(src.glob("*/*.[ch]")):
+        part = path.parent.name
+        if part not in USES:
+            yield f"{path}: {part} has no place in the layout"
+        for header in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
+            if not {header, header.split("/")[0]} & reach(part):
+                yield f"{path}: {part} may not include {header}"
+
+
+def symbols(built: Path, part: str, which: str) -> set[str]:
+    command = ["nm", "--portability", which, str(built / part / f"lib{part}.a")]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return {line.split()[0] for line in lines if line and not line.endswith(":")}
+
+
+def impure_calls(built: Path) -> Iterator[str]:
+    own = {name for part in CORE for name in symbols(built, part, "--defined-only")}
+    for part in CORE:
+        for name in sorted(symbols(built, part, "--undefined-only") - own):
+            if not PURE.fullmatch(name):
+                yield f"{part} calls {name}, which is not known to be free of I/O"
+
+
+if __name__ == "__main__":
+    faults = [*wrong_includes(Path(sys.argv[1])), *impure_calls(Path(sys.argv[2]))]
+    sys.exit("\n".join(faults) or None)
