@@ -1,0 +1,60 @@
+"""neardnsd and neardnsctl, from the build folder that $NEARDNS_BUILD names."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any, Mapping
+
+from .process import Process, run
+
+BUILD = Path(os.environ.get("NEARDNS_BUILD", "build")).resolve()
+
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error:")
+
+
+def neardnsd(*args: str | Path) -> CompletedProcess[str]:
+    """Runs a neardnsd that is expected to exit by itself."""
+    return _run_built("neardnsd", *args)
+
+
+def neardnsctl(*args: str | Path) -> CompletedProcess[str]:
+    return _run_built("neardnsctl", *args)
+
+
+def _run_built(program: str, *args: str | Path) -> CompletedProcess[str]:
+    done = run(BUILD / program, *args, check=False)
+    assert not SANITIZER_REPORT.search(done.stderr), done.stderr
+    return done
+
+
+class Daemon(Process):
+    """A neardnsd that is serving, with a control socket of its own unless one is given."""
+
+    def __init__(self, *args: str | Path, control: Path | None = None,
+                 env: Mapping[str, str] | None = None) -> None:
+        super().__init__()
+        self.control = control or self.folder / "control"
+        self.start(BUILD / "neardnsd", "--control", self.control, *args, env=env,
+                   ready=lambda: self.control.exists() and self.ctl("stats").returncode == 0)
+
+    def ctl(self, *args: str) -> CompletedProcess[str]:
+        return neardnsctl("--control", self.control, *args)
+
+    def stats(self) -> dict[str, Any]:
+        done = self.ctl("stats", "--json")
+        assert done.returncode == 0, done.stderr
+        return dict(json.loads(done.stdout))
+
+    def stop(self) -> None:
+        """Fails unless the daemon lasted until SIGTERM and then left cleanly."""
+        if self.stopped:
+            return
+        lasted = self.running
+        super().stop()
+        assert not SANITIZER_REPORT.search(self.log), self.log
+        assert self.popen.returncode == 0, f"neardnsd exited {self.popen.returncode}:\n{self.log}"
+        assert lasted, f"neardnsd exited before SIGTERM:\n{self.log}"

@@ -1,0 +1,20 @@
+"""Small programs that the rig runs. Those in C are compiled at first use."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+from pathlib import Path
+
+from ..process import run
+
+SOURCES = Path(__file__).parent
+
+
+@functools.cache
+def build(compiler: str, source: str, *flags: str) -> Path:
+    folder = tempfile.mkdtemp(prefix="neardns-")
+    atexit.register(shutil.rmtree, folder)
+    output = Path(folder, Path(source).stem)
+    run(compiler, "-D_GNU_SOURCE", *flags, "-o", output, SOURCES / source)
+    return output
