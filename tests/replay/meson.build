@@ -1,0 +1,10 @@
+replay = executable('replay', 'core.c', 'message.c', 'replay.c', 'step.c',
+  dependencies: [resolver, ldns])
+
+# Found when the tests are configured, so that a new scenario cannot be left out.
+scenarios = run_command('sh', '-c', 'cd "$0" && ls scenarios/*/*.txt', meson.current_source_dir(),
+  check: true).stdout().split()
+foreach scenario : scenarios
+  test(scenario.replace('scenarios/', '').replace('.txt', ''), replay, args: files(scenario),
+    suite: 'replay')
+endforeach
