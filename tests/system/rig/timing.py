@@ -1,0 +1,55 @@
+"""Bounds on latency that hold on a busy machine.
+
+A stall of the machine makes one try slow, while a wrong policy makes every try slow. So a bound is
+never widened: it has to be met in one of a few tries, each in a zone of its own.
+"""
+
+import math
+import time
+from typing import Any, Callable
+
+from .client import ask
+from .upstream import Upstream
+
+ZONES = [f"try{n}.test" for n in range(5)]
+
+
+def forward_zones(*servers: Upstream) -> list[str]:
+    """Flags that configure each of ZONES, so that no try knows what another learnt of a server."""
+    return [f"--forward={zone}={server.endpoint}" for zone in ZONES for server in servers]
+
+
+def within(bound_s: float, attempt: Callable[[str], float]) -> None:
+    """Fails unless the attempt, given one of ZONES after another, returns a time in bounds."""
+    times_s = []
+    for zone in ZONES:
+        times_s.append(attempt(zone))
+        print(f"{zone} took {times_s[-1]:.4f} s of {bound_s} s")
+        if times_s[-1] < bound_s:
+            return
+    raise AssertionError(f"no try was under {bound_s} s: {times_s}")
+
+
+def outcome(name: str, **options: Any) -> str:
+    """Asks once. Returns the first address, or else the rcode."""
+    reply = ask(name, **options)
+    return str(reply.addresses[0] if reply.addresses else reply.rcode)
+
+
+def time_to(expected: str, name: str, **options: Any) -> float:
+    """Asks once. Returns the seconds that it took, or infinity if the outcome is another."""
+    start = time.monotonic()
+    if (got := outcome(name, **options)) != expected:
+        print(f"{name} gave {got}, not {expected}")
+        return math.inf
+    return time.monotonic() - start
+
+
+def time_until(condition: Callable[[], object], limit_s: float, every_s: float = 0.05) -> float:
+    """Polls. Returns the seconds until the condition held, or infinity past the limit."""
+    start = time.monotonic()
+    while not condition():
+        if time.monotonic() - start > limit_s:
+            return math.inf
+        time.sleep(every_s)
+    return time.monotonic() - start

@@ -1,0 +1,261 @@
+"""How soon a miss is answered when packets are lost, and servers die and come back."""
+
+import itertools
+import math
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rig import Clock, Connection, ask, query, wait_for
+from rig.broken import ReplacedUpstream
+from rig.timing import ZONES, forward_zones, outcome, time_to, time_until, within
+
+FIRST, SECOND = "192.0.2.1", "192.0.2.2"
+
+# Sooner than any timer of the daemon's could act.
+AT_ONCE_S = 0.05
+
+
+@pytest.fixture
+def first(upstream):
+    upstream.add(*(f"{zone}. 300 A {FIRST}" for zone in ZONES))
+    return upstream
+
+
+@pytest.fixture
+def second(start_upstream):
+    server = start_upstream("127.0.0.20")
+    server.add(*(f"{name}. 300 A {SECOND}" for name in ["a.test", *ZONES]))
+    return server
+
+
+def warm_up(zone, queries=10):
+    """Lets the daemon learn that the zone's server is quick."""
+    for n in range(queries):
+        ask(f"warm{n}.{zone}")
+
+
+def time_together(names, expected="NXDOMAIN"):
+    """Sends all the queries, then returns the time until the last reply."""
+    start = time.monotonic()
+    with Connection() as client:
+        for name in names:
+            client.send(query(name))
+        rcodes = {client.receive().rcode for _ in names}
+    return time.monotonic() - start if rcodes == {expected} else math.inf
+
+
+def test_busy_upstream_sockets_are_replaced_within_a_minute(start_daemon, upstream, tmp_path):
+    def flows_of_a_burst():
+        before = len(upstream.asked())
+        for n in itertools.islice(serial, 10):
+            ask(f"n{n}.udp.test")
+            ask(f"n{n}.tcp.test")
+        return {(asked.tcp, asked.port) for asked in upstream.asked()[before:]}
+
+    # Too few queries to wear a socket out, and too many for it to be idle.
+    def every_old_flow_has_ended():
+        time.sleep(0.5)
+        recent.append(flows_of_a_burst())
+        return not any(old & flows for flows in recent[-4:])
+
+    (tmp_path / "neardns.conf").write_text(
+        f'zone "tcp.test" {{\n upstream = {{"{upstream.endpoint}"}}\n tcp = true\n}}\n')
+    start_daemon("--config", tmp_path / "neardns.conf", "--upstream", upstream.endpoint)
+    serial = itertools.count()
+    old = flows_of_a_burst()
+    recent = [old]
+    assert {tcp for tcp, _ in old} == {False, True}
+    wait_for(every_old_flow_has_ended, "new sockets", timeout_s=60)
+
+
+def test_one_lost_packet_costs_under_half_a_second(start_daemon, first):
+    def attempt(zone):
+        first.fault(zone, drop=1)
+        return time_to(FIRST, zone)
+
+    start_daemon(*forward_zones(first))
+    within(0.5, attempt)
+
+
+def test_a_lost_packet_is_sent_again_after_a_suspend(start_daemon, first, tmp_path):
+    clock = Clock(tmp_path)
+    start_daemon("--upstream", first.endpoint, env=clock.env)
+    # The daemon goes to sleep with nothing to do until a refresh, minutes away.
+    ask("a.test")
+    ask("a.test")
+    time.sleep(0.5)
+    clock.suspend(600)
+
+    first.fault("b.test", drop=1)
+    with Connection() as client:
+        client.socket.settimeout(5)
+        assert client.exchange(query("b.test")).rcode == "NXDOMAIN"
+
+
+def test_a_and_aaaa_with_one_id_are_both_answered_despite_a_lost_packet(daemon, first):
+    def attempt(name):
+        first.add(f"{name}. 300 AAAA 2001:db8::1")
+        first.fault(name, drop=1)
+        start = time.monotonic()
+        with Connection() as client:
+            client.send(query(name, "A", id=7))
+            client.send(query(name, "AAAA", id=7))
+            replies = [client.receive(), client.receive()]
+        assert {(reply.message.id, *reply.addresses) for reply in replies} == {
+            (7, FIRST), (7, "2001:db8::1")}
+        return time.monotonic() - start
+
+    within(1, attempt)
+
+
+def test_with_a_fifth_of_packets_lost_99_percent_of_misses_take_under_a_second(daemon, upstream):
+    def percentile_99(zone):
+        with ThreadPoolExecutor(10) as clients:
+            times_s = clients.map(lambda n: time_to("NXDOMAIN", f"n{n}.{zone}"), range(500))
+        return sorted(times_s)[494]
+
+    upstream.fault(loss=0.2)
+    within(1, percentile_99)
+    assert daemon.stats()["upstream_resends"] > 50
+
+
+def test_a_slow_name_is_heard_and_does_not_cause_a_failover(start_daemon, first, second):
+    def attempt(zone):
+        warm_up(zone)
+        first.fault(zone, delay_s=1.2)
+        return time_to(FIRST, zone)
+
+    start_daemon(*forward_zones(first, second))
+    within(1.5, attempt)
+
+
+def test_a_dead_first_upstream_delays_only_the_first_miss(start_daemon, first, second):
+    start_daemon(*forward_zones(first, second))
+    first.fault(silent=True)
+    within(0.5, lambda zone: time_to(SECOND, zone))
+    assert statistics.median(time_to("NXDOMAIN", f"n{n}.{ZONES[0]}") for n in range(100)) < 0.05
+
+
+def test_a_refused_packet_means_the_next_upstream_at_once(start_daemon, first, second):
+    start_daemon(*forward_zones(first, second))
+    first.stop()
+    within(AT_ONCE_S, lambda zone: time_to(SECOND, zone))
+
+
+def test_a_refusal_by_the_only_upstream_means_servfail_at_once(start_daemon, first):
+    start_daemon(*forward_zones(first))
+    first.stop()
+    within(AT_ONCE_S, lambda zone: time_to("SERVFAIL", zone))
+
+
+@pytest.mark.parametrize("rcode, expected", [("SERVFAIL", SECOND), ("REFUSED", SECOND),
+                                             ("NXDOMAIN", "NXDOMAIN")])
+def test_an_error_leads_to_the_next_upstream_and_a_denial_is_final(start_daemon, first, second,
+                                                                   rcode, expected):
+    start_daemon(*forward_zones(first, second))
+    first.fault(rcode=rcode)
+    within(AT_ONCE_S, lambda zone: time_to(expected, zone))
+
+
+def test_the_second_upstreams_denial_ends_when_the_first_recovers(start_daemon, first, second):
+    start_daemon("--upstream", first.endpoint, "--upstream", second.endpoint)
+    first.add(f"db.corp.test. 300 A {FIRST}")
+    first.fault(silent=True)
+    denial = ask("db.corp.test")
+    assert denial.rcode == "NXDOMAIN" and denial.ttl > 20
+    first.heal()
+    assert time_until(lambda: outcome("db.corp.test") == FIRST, limit_s=10) < 10
+
+
+def test_silence_means_servfail_in_two_seconds_and_then_at_once(start_daemon, first, second):
+    start_daemon(*forward_zones(first, second))
+    first.fault(silent=True)
+    second.fault(silent=True)
+    within(2, lambda zone: time_to("SERVFAIL", zone))
+    within(AT_ONCE_S, lambda _: time_to("SERVFAIL", ZONES[0]))
+
+
+def test_an_upstream_is_used_soon_after_ten_minutes_of_silence(start_daemon, first, second,
+                                                               tmp_path):
+    def attempt(zone):
+        warm_up(zone)
+        first.fault(silent=True)
+        second.fault(silent=True)
+        assert outcome(zone) == "SERVFAIL"
+        for _ in range(60):
+            clock.suspend(10)
+            assert outcome(zone) == "SERVFAIL"
+        second.heal()
+        return time_until(lambda: outcome(zone) == SECOND, limit_s=2)
+
+    clock = Clock(tmp_path)
+    start_daemon(*forward_zones(first, second), env=clock.env)
+    within(2, attempt)
+
+
+def test_a_tcp_zone_pipelines_its_queries_and_sends_no_datagram(start_daemon, first, tmp_path):
+    def attempt(zone):
+        names = [f"n{n}.{zone}" for n in range(40)]
+        taken_s = time_together(names)
+        ports = {asked.port for asked in first.asked() if asked.name in names}
+        return taken_s if len(ports) <= 4 else math.inf
+
+    (tmp_path / "neardns.conf").write_text(
+        f'zone "test" {{\n upstream = {{"{first.endpoint}"}}\n tcp = true\n}}\n')
+    start_daemon("--config", tmp_path / "neardns.conf")
+    # One after another, even on four connections, they would take 0.5 s.
+    first.fault(delay_s=0.05)
+    within(0.3, attempt)
+    assert {asked.tcp for asked in first.asked()} == {True}
+
+
+def test_queries_on_a_reset_connection_move_to_a_new_one_at_once(start_daemon, first, tmp_path):
+    def attempt(zone):
+        warm_up(zone)
+        first.fault(reset=1)
+        return time_together([f"n{n}.{zone}" for n in range(5)])
+
+    (tmp_path / "neardns.conf").write_text("tcp = true\n")
+    start_daemon("--config", tmp_path / "neardns.conf", *forward_zones(first))
+    within(AT_ONCE_S, attempt)
+    assert len({asked.port for asked in first.asked()}) > 1
+
+
+def test_queries_on_flows_that_went_silent_move_to_new_ones(machine, start_daemon, tmp_path, tcp):
+    def attempt(zone):
+        server.heal()
+        warm_up(zone, queries=100)
+        server.orphan_flows()
+        return time_together([f"n{n}.{zone}" for n in range(10)])
+
+    server = machine.enter_context(ReplacedUpstream())
+    (tmp_path / "neardns.conf").write_text(f"tcp = {str(tcp).lower()}\n")
+    start_daemon("--config", tmp_path / "neardns.conf", *forward_zones(server))
+    within(2, attempt)
+
+
+def test_our_own_address_among_the_upstreams_is_skipped(start_daemon, first):
+    daemon = start_daemon("--upstream", "127.0.0.1", "--upstream", first.endpoint)
+    assert outcome("a.test") == FIRST
+    assert daemon.stats()["queries"] == 1
+
+
+def test_two_daemons_that_forward_to_each_other_fail_and_fall_quiet(start_daemon):
+    def sent():
+        return sum(daemon.stats()["upstream_queries"] for daemon in daemons)
+
+    def only_probes_are_sent():
+        before = sent()
+        time.sleep(1)
+        return sent() - before <= 4
+
+    daemons = [start_daemon("--listen", "127.0.0.1", "--upstream", "127.0.0.2"),
+               start_daemon("--listen", "127.0.0.2", "--upstream", "127.0.0.1")]
+    assert outcome("a.test") == "SERVFAIL"
+    wait_for(only_probes_are_sent, "the loop to die down")
+    assert sent() < 100
+    assert any("forwarding loop" in daemon.log for daemon in daemons)
+    assert outcome("b.test", server="127.0.0.2") == "SERVFAIL"

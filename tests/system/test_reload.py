@@ -1,0 +1,178 @@
+"""New settings apply while the daemon serves, and bad ones change nothing."""
+
+import itertools
+import signal
+import socket
+
+import pytest
+
+from rig import Connection, query, wait_for
+from rig.load import steady_traffic
+from rig.timing import outcome, time_until
+
+PUBLIC, CORP = "192.0.2.1", "192.0.2.2"
+FORWARD = 'forward = {"corp.test=127.0.0.20"}'
+
+
+class ConfigMap:
+    """A file laid out as a kubelet mounts it: neardns.conf -> ..data/neardns.conf -> ..1/."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "neardns.conf"
+        self.path.symlink_to("..data/neardns.conf")
+        self.versions = itertools.count()
+        self.swap("")
+
+    def rewrite(self, text):
+        self.path.write_text(f"{text}\n")
+
+    def rename(self, text):
+        (self.folder / "new").write_text(f"{text}\n")
+        (self.folder / "new").replace(self.path)
+
+    def swap(self, text):
+        version = self.folder / f"..{next(self.versions)}"
+        version.mkdir()
+        (version / "neardns.conf").write_text(f"{text}\n")
+        (self.folder / "..data_tmp").symlink_to(version.name)
+        (self.folder / "..data_tmp").replace(self.folder / "..data")
+
+
+@pytest.fixture
+def config(tmp_path):
+    return ConfigMap(tmp_path)
+
+
+@pytest.fixture
+def daemon(start_daemon, start_upstream, upstream, config):
+    """db.corp.test has another address once FORWARD is in force."""
+    upstream.add(f"db.corp.test. 300 A {PUBLIC}")
+    start_upstream("127.0.0.20").add(f"db.corp.test. 300 A {CORP}")
+    daemon = start_daemon("--config", config.path, "--upstream", upstream.endpoint)
+    assert outcome("db.corp.test") == PUBLIC
+    return daemon
+
+
+@pytest.fixture
+def traffic(machine, daemon, upstream):
+    """Hits and slow misses over UDP and one TCP connection, of which none may go wrong."""
+    def client(tcp, pattern, rcode):
+        connection = machine.enter_context(Connection(tcp=tcp))
+
+        def check(n):
+            assert connection.exchange(query(pattern.format(n))).rcode == rcode
+        return check
+
+    assert outcome("a.test") == PUBLIC
+    # Only the cache can now give the right answer.
+    upstream.remove("a.test")
+    upstream.fault(delay_s=0.05)
+    return steady_traffic(client(False, "a.test", "NOERROR"), client(True, "a.test", "NOERROR"),
+                          client(False, "udp{}.test", "NXDOMAIN"),
+                          client(True, "tcp{}.test", "NXDOMAIN"))
+
+
+def reload(daemon):
+    done = daemon.ctl("reload")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("change", [ConfigMap.rewrite, ConfigMap.rename, ConfigMap.swap])
+def test_a_changed_file_applies_and_loses_neither_query_nor_cache(config, traffic, change):
+    with traffic:
+        for text, address in (FORWARD, CORP), ("", PUBLIC):
+            change(config, text)
+            assert time_until(lambda: outcome("db.corp.test") == address, limit_s=5) < 5
+
+
+def test_the_command_returns_once_the_change_applies_and_loses_nothing(daemon, config, traffic):
+    with traffic:
+        for text, address in [(FORWARD, CORP), ("", PUBLIC)] * 3:
+            config.swap(text)
+            reload(daemon)
+            assert outcome("db.corp.test") == address
+
+
+def test_sighup_reloads_and_loses_nothing(daemon, traffic):
+    # The file stays the same, so that only the signal can be the cause.
+    with traffic:
+        for count in range(1, 6):
+            daemon.popen.send_signal(signal.SIGHUP)
+            wait_for(lambda: daemon.stats()["reloads"] == count, "the reload")
+
+
+def test_a_pending_miss_is_answered_by_its_zones_new_server(daemon, upstream, config):
+    upstream.fault("www.corp.test", silent=True)
+    with Connection() as client:
+        client.send(query("www.corp.test"))
+        wait_for(lambda: upstream.asked("www.corp.test"), "the fetch")
+        config.swap(FORWARD)
+        reload(daemon)
+        assert client.receive().rcode == "NXDOMAIN"
+
+
+@pytest.mark.parametrize("line, culprit", [
+    ('upstream = {"ns.corp.test"}', "ns.corp.test"),
+    ("cache-size = 64Q", "64Q"),
+    ("frobnicate = 1", "frobnicate"),
+], ids=["server by name", "bad value", "unknown setting"])
+def test_a_bad_file_is_reported_and_the_old_settings_stay(daemon, config, line, culprit):
+    config.swap(FORWARD)
+    reload(daemon)
+
+    config.swap(f"# No forward.\n{line}")
+    wait_for(lambda: "keeping the old settings" in daemon.log, "the report")
+    done = daemon.ctl("reload")
+    assert done.returncode == 1
+    for report in daemon.log, done.stderr:
+        assert "neardns.conf:2" in report and culprit in report
+    assert outcome("db.corp.test") == CORP
+
+    config.swap("")
+    wait_for(lambda: outcome("db.corp.test") == PUBLIC, "the mended file to apply")
+
+
+def test_a_missing_file_is_reported_and_the_old_settings_stay(daemon, config):
+    config.swap(FORWARD)
+    reload(daemon)
+    config.path.unlink()
+    done = daemon.ctl("reload")
+    assert done.returncode == 1 and str(config.path) in done.stderr
+    assert outcome("db.corp.test") == CORP
+
+
+def test_listen_changes_without_disturbing_the_addresses_that_stay(daemon, config, traffic, tcp):
+    with traffic:
+        config.swap('listen = {"127.0.0.1:53", "127.0.0.2:53"}')
+        reload(daemon)
+        assert outcome("a.test", server="127.0.0.2", tcp=tcp) == PUBLIC
+
+        config.swap('listen = {"127.0.0.1:53"}')
+        reload(daemon)
+        with pytest.raises(ConnectionRefusedError):
+            outcome("a.test", server="127.0.0.2", tcp=tcp)
+
+
+def test_an_address_that_is_taken_leaves_all_the_old_settings(daemon, config):
+    with socket.create_server(("127.0.0.3", 53)):
+        config.swap(f'listen = {{"127.0.0.2:53", "127.0.0.3:53"}}\n{FORWARD}')
+        done = daemon.ctl("reload")
+        assert done.returncode == 1 and "127.0.0.3:53" in done.stderr
+        assert outcome("db.corp.test") == PUBLIC
+        with pytest.raises(ConnectionRefusedError):
+            outcome("a.test", server="127.0.0.2")
+
+
+def test_allow_changes_who_is_served(daemon, config):
+    assert outcome("a.test", source="127.0.0.66") == PUBLIC
+    config.swap('allow = {"127.0.0.1/32"}')
+    reload(daemon)
+    with Connection(source="127.0.0.66") as outsider:
+        outsider.send(query("a.test"))
+        assert outcome("a.test") == PUBLIC
+        assert (daemon.stats()["access_refusals"], daemon.stats()["hits"]) == (1, 1)
+
+    config.swap("")
+    reload(daemon)
+    assert outcome("a.test", source="127.0.0.66") == PUBLIC
