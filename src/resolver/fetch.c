@@ -326,10 +326,15 @@ void nd_fetch_result(struct nd_resolver *r, struct nd_zone *zone, size_t rank,
     fill_slots(r, zone);
 }
 
-void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone, bool recovered)
+void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone,
+                           const struct nd_server *server)
 {
-    ND_LIST_FOR_EACH (struct nd_fetch, fetch, &zone->active, link)
+    bool recovered = !nd_server_is_down(server);
+    ND_LIST_FOR_EACH (struct nd_fetch, fetch, &zone->active, link) {
+        if (recovered)
+            nd_send_afresh(fetch, server - zone->servers);
         wake_at(r, fetch, r->now_ms);
+    }
     if (!recovered)
         return;
     ND_LIST_FOR_EACH (struct nd_fetch, fetch, &zone->held, link)

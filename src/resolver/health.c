@@ -124,7 +124,7 @@ static void mark_down(struct nd_resolver *r, struct nd_zone *zone, struct nd_ser
     server->health = loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN;
     server->down_ms = r->now_ms;
     plan_probe(r, server);
-    nd_fetches_reconsider(r, zone, false);
+    nd_fetches_reconsider(r, zone, server);
     nd_notify(r, (struct nd_notice){ .kind = loops ? ND_NOTICE_SERVER_LOOPS : ND_NOTICE_SERVER_DOWN,
                                      .zone = zone->options.name.wire,
                                      .addr = &server->addr,
@@ -139,7 +139,7 @@ static void mark_up(struct nd_resolver *r, struct nd_zone *zone, struct nd_serve
         return;
 
     server->recovered_ms = r->now_ms;
-    nd_fetches_reconsider(r, zone, true);
+    nd_fetches_reconsider(r, zone, server);
     nd_notify(r, (struct nd_notice){ .kind = ND_NOTICE_SERVER_UP,
                                      .zone = zone->options.name.wire,
                                      .addr = &server->addr });

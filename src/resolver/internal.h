@@ -7,6 +7,7 @@
 #include "resolver/suffixes.h"
 #include "resolver/zone.h"
 #include "util/list.h"
+#include "util/macro.h"
 #include "util/random.h"
 #include "util/timers.h"
 
@@ -51,7 +52,7 @@ struct nd_resolver {
     struct nd_stats *stats;
     struct nd_resolver_io io;
     struct nd_random random;
-    uint64_t now_ms; /* set by each call from outside */
+    uint64_t now_ms; /* set by each call from outside; never goes back */
 
     struct nd_suffixes zones;
     uint32_t last_id; /* of zones and fetches */
@@ -80,6 +81,12 @@ struct nd_request {
 static inline bool nd_error_is_refusal(int error)
 {
     return error != -EAGAIN && error != -ENOBUFS && error != -ECONNRESET && error != -EPIPE;
+}
+
+/* A query carries the time when it was read, which may be before that of the last call. */
+static inline void nd_set_time(struct nd_resolver *r, uint64_t now_ms)
+{
+    r->now_ms = ND_MAX(r->now_ms, now_ms);
 }
 
 static inline void nd_notify(struct nd_resolver *r, struct nd_notice notice)
@@ -156,8 +163,9 @@ void nd_fetch_refresh(struct nd_resolver *r, struct nd_zone *zone, const struct 
 void nd_fetch_result(struct nd_resolver *r, struct nd_zone *zone, size_t rank,
                      const struct nd_exchange *exchange, const struct nd_result *result);
 void nd_fetch_timeout(struct nd_resolver *r, struct nd_fetch *fetch);
-/* A server has gone down or come up. */
-void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone, bool recovered);
+/* The server has gone down or come up. */
+void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone,
+                           const struct nd_server *server);
 /* Moves fetches that no longer belong to the zone. */
 void nd_fetches_rehome(struct nd_resolver *r, struct nd_zone *zone);
 void nd_fetches_free(struct nd_resolver *r);
@@ -172,6 +180,8 @@ enum nd_prospect {
 
 /* Sends what is due, and lowers *due_ms to when more will be. */
 enum nd_prospect nd_send_due(struct nd_resolver *r, struct nd_fetch *fetch, uint64_t *due_ms);
+/* Forgets what was sent to a server and how that went, but not what it said of the question. */
+void nd_send_afresh(struct nd_fetch *fetch, size_t rank);
 /* Returns whether the result is the fetch's answer, which is then in r->parsed and *facts. */
 bool nd_send_result(struct nd_resolver *r, struct nd_fetch *fetch, size_t rank,
                     const struct nd_exchange *exchange, const struct nd_result *result,

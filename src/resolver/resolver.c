@@ -81,7 +81,7 @@ void nd_resolver_free(struct nd_resolver *r)
 bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, const uint8_t *msg,
                        size_t len, uint64_t now_ms)
 {
-    r->now_ms = now_ms;
+    nd_set_time(r, now_ms);
     r->stats->queries++;
 
     struct nd_query query;
@@ -98,7 +98,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
     if (entry && nd_entry_ask(r, entry)) {
         /* Round down, so that a client never keeps a record past its expiry. */
         uint64_t expires_ms = entry->expires_ms;
-        uint32_t ttl_s = expires_ms > now_ms ? (expires_ms - now_ms) / 1000 : 0;
+        uint32_t ttl_s = expires_ms > r->now_ms ? (expires_ms - r->now_ms) / 1000 : 0;
         r->stats->hits++;
         nd_give_answer(r, request, ND_OUTCOME_HIT, &entry->answer, ttl_s, entry->turn++);
     } else if (nd_local_answer(r, request)) {
@@ -116,7 +116,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
 void nd_resolver_result(struct nd_resolver *r, const struct nd_exchange *exchange,
                         const struct nd_result *result, uint64_t now_ms)
 {
-    r->now_ms = now_ms;
+    nd_set_time(r, now_ms);
     r->stats->upstream_errors += result->error != 0;
 
     struct nd_zone *zone = nd_zone_of_exchange(r, exchange);
@@ -141,7 +141,7 @@ uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
 
 void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
 {
-    r->now_ms = now_ms;
+    nd_set_time(r, now_ms);
     if (now_ms >= r->next_probe_ms)
         nd_servers_probe(r);
 

@@ -107,6 +107,12 @@ enum nd_prospect nd_send_due(struct nd_resolver *r, struct nd_fetch *fetch, uint
     return ND_PROSPECT_ASKING;
 }
 
+void nd_send_afresh(struct nd_fetch *fetch, size_t rank)
+{
+    struct nd_attempt *attempt = &fetch->attempts[rank];
+    *attempt = (struct nd_attempt){ .plain = attempt->plain, .truncated = attempt->truncated };
+}
+
 static void ask_again_now(struct nd_attempt *attempt)
 {
     attempt->unanswered = false;
@@ -199,7 +205,7 @@ bool nd_send_result(struct nd_resolver *r, struct nd_fetch *fetch, size_t rank,
     /* An earlier server may have come back since this one was asked. */
     int preferred = choose_server(r, fetch);
     if (preferred >= 0 && (size_t)preferred < rank) {
-        *attempt = (struct nd_attempt){ 0 };
+        nd_send_afresh(fetch, rank);
         return false;
     }
     return true;

@@ -21,16 +21,40 @@ struct nd_zone *nd_zone_of_exchange(const struct nd_resolver *r, const struct nd
     return zone;
 }
 
+static bool same_name_and_transport(const struct nd_zone *zone,
+                                    const struct nd_zone_options *options)
+{
+    return zone && nd_name_equal(zone->options.name.wire, options->name.wire) &&
+           zone->options.tcp == options->tcp;
+}
+
 static bool can_keep(const struct nd_zone *zone, const struct nd_zone_options *options)
 {
-    if (!zone || !nd_name_equal(zone->options.name.wire, options->name.wire) ||
-        zone->options.tcp != options->tcp || zone->options.server_count != options->server_count)
+    if (!same_name_and_transport(zone, options) ||
+        zone->options.server_count != options->server_count)
         return false;
 
     for (size_t i = 0; i < options->server_count; i++)
         if (!nd_addr_equal(&zone->options.servers[i], &options->servers[i]))
             return false;
     return true;
+}
+
+/* A server that stays keeps its health. Any other is taken to have just come up, which ends the
+ * answers that later servers gave before it. */
+static struct nd_server server_for(struct nd_resolver *r, const struct nd_zone_options *options,
+                                   const union nd_addr *addr, const struct nd_zone *before)
+{
+    if (same_name_and_transport(before, options))
+        for (size_t i = 0; i < before->options.server_count; i++)
+            if (nd_addr_equal(&before->servers[i].addr, addr))
+                return before->servers[i];
+
+    return (struct nd_server){
+        .addr = *addr,
+        .nonce = nd_random_next(&r->random),
+        .recovered_ms = before ? r->now_ms : 0,
+    };
 }
 
 /* `before` is the zone that had these names until now, or NULL. */
@@ -52,10 +76,8 @@ static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_opti
     nd_list_init(&zone->held);
     nd_load_init(zone);
 
-    for (size_t i = 0; i < options->server_count; i++) {
-        zone->servers[i].addr = options->servers[i];
-        zone->servers[i].nonce = nd_random_next(&r->random);
-    }
+    for (size_t i = 0; i < options->server_count; i++)
+        zone->servers[i] = server_for(r, options, &options->servers[i], before);
     return zone;
 }
 
@@ -110,7 +132,7 @@ static int purge_moved_names(struct nd_resolver *r, const struct nd_suffixes *ta
 int nd_resolver_configure(struct nd_resolver *r, const struct nd_zone_options *zones, size_t count,
                           uint64_t now_ms)
 {
-    r->now_ms = now_ms;
+    nd_set_time(r, now_ms);
 
     struct nd_suffixes table;
     if (build_table(r, zones, count, &table) < 0 || purge_moved_names(r, &table) < 0) {

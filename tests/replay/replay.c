@@ -253,7 +253,11 @@ static void do_query(struct run *run, struct step *step)
 {
     const char *label = step_word(step);
     ldns_pkt *query = message_query(step, 1000 + run->event_count);
+    uint64_t age_ms = step_option(step, "age-ms", 0);
+
+    run->now_ms -= age_ms;
     send_query(run, label, query, step_flag(step, "tcp"), step_option(step, "from", 1));
+    run->now_ms += age_ms;
 }
 
 static void do_answer(struct run *run, struct step *step)
