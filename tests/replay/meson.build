@@ -8,3 +8,14 @@ foreach scenario : scenarios
   test(scenario.replace('scenarios/', '').replace('.txt', ''), replay, args: files(scenario),
     suite: 'replay')
 endforeach
+
+world = declare_dependency(
+  dependencies: resolver,
+  link_with: static_library('world', 'core.c', 'referee.c', 'stamp.c', 'world.c',
+    dependencies: resolver),
+)
+
+foreach name : ['figures', 'weather']
+  test(name, executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [unit, world]),
+    suite: 'replay', timeout: 120)
+endforeach

@@ -1,0 +1,197 @@
+#include "referee.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "resolver/internal.h"
+
+#define LATE_MS 200
+#define LATE_FOR_OLD_MS 1800
+#define OLD_AFTER_MS 30000
+#define WALK_STEP_MS 500
+#define COUNTDOWN_GRACE_MS 1200
+#define TROUBLE_MEMORY_MS 25000 /* a fetch, the hold after it, the memory of that, and a fetch */
+
+void referee_require(const struct world *world, bool holds, const char *rule)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "at %" PRIu64 " ms, broken: %s\n", world->now_ms - CORE_START_MS, rule);
+    abort();
+}
+
+static bool is_recent(const struct world *world, uint64_t at_ms, uint64_t within_ms)
+{
+    return at_ms && world->now_ms - at_ms <= within_ms;
+}
+
+void referee_note_configure(struct world *world)
+{
+    for (unsigned z = 0; z < WORLD_ZONES; z++) {
+        unsigned first = core_host(&world->zones[z].servers[0]);
+        if (!world->zones[z].server_count || first == world->first_servers[z])
+            continue;
+
+        world->first_servers[z] = first;
+        world->views[z]++;
+        for (struct name *name = world->names; name < world->names + world->name_count; name++)
+            if (name->zone == z)
+                memset(name->history.good_until_ms, 0, sizeof(name->history.good_until_ms));
+    }
+}
+
+void referee_note_query(struct world *world, unsigned client, unsigned name)
+{
+    const struct history *first_step = &world->names[name / STAMP_WALK * STAMP_WALK].history;
+    if (is_recent(world, first_step->stale_ms[client], WALK_STEP_MS))
+        world->names[name].history.walked_ms = world->now_ms;
+}
+
+void referee_note_send(struct world *world, struct name *name)
+{
+    if (!is_recent(world, name->history.last_sent_ms, TROUBLE_MEMORY_MS))
+        name->history.asking_since_ms = world->now_ms;
+    name->history.last_sent_ms = world->now_ms;
+}
+
+void referee_note_failure(struct world *world, struct name *name)
+{
+    name->history.failed_ms = world->now_ms;
+}
+
+void referee_note_data(struct world *world, struct stamp stamp, uint32_t ttl_s)
+{
+    struct name *name = &world->names[stamp.name];
+    uint64_t *until_ms = &name->history.good_until_ms[stamp.server][stamp.version];
+    *until_ms = ND_MAX(*until_ms, world->now_ms + ttl_s * UINT64_C(1000));
+    name->history.counted_down |= ttl_s < name->ttl_s;
+}
+
+void referee_note_fetched(struct name *name)
+{
+    name->history.asking_since_ms = name->history.last_sent_ms = name->history.failed_ms = 0;
+}
+
+/* Whether a fresh answer could not be had, given that a fetch counts as late after late_ms. */
+static bool is_in_trouble(const struct world *world, const struct lookup *lookup,
+                          const struct nd_key *key, uint64_t late_ms)
+{
+    const struct history *history = &world->names[lookup->name].history;
+    return nd_zone_is_down(nd_zone_of(world->core.resolver, key->question)) ||
+           is_recent(world, world->crowded_ms, TROUBLE_MEMORY_MS) ||
+           is_recent(world, history->failed_ms, TROUBLE_MEMORY_MS) ||
+           (history->asking_since_ms && world->now_ms - history->asking_since_ms >= late_ms);
+}
+
+static void check_failure(struct world *world, const struct lookup *lookup,
+                          const struct nd_key *key)
+{
+    uint64_t max_stale_ms = world->zones[world->names[lookup->name].zone].max_stale_s * 1000ULL;
+    const struct nd_entry *entry = nd_cache_find(world->core.cache, key);
+    referee_require(world, !entry || world->now_ms >= entry->expires_ms + max_stale_ms,
+                    "SERVFAIL only if nothing is cached");
+    referee_require(world, is_in_trouble(world, lookup, key, LATE_FOR_OLD_MS),
+                    "SERVFAIL only if no answer could be had");
+}
+
+static void check_stale(struct world *world, const struct lookup *lookup, const struct nd_key *key,
+                        uint32_t ttl_s, uint64_t good_until_ms)
+{
+    const struct name *name = &world->names[lookup->name];
+    const struct nd_entry *entry = nd_cache_find(world->core.cache, key);
+    bool is_old =
+        entry && lookup->asked_ms > (uint64_t)entry->expires_ms + OLD_AFTER_MS + WORLD_MAX_WAIT_MS;
+
+    /* A query that joins a fetch shares the deadline of whichever client is on a search walk. */
+    bool on_walk = is_recent(world, name->history.walked_ms, 2 * LATE_MS);
+
+    referee_require(world, ttl_s <= ND_MIN(name->ttl_s, 30), "a stale TTL is short");
+    referee_require(world,
+                    world->now_ms < good_until_ms + world->zones[name->zone].max_stale_s * 1000ULL,
+                    "stale data ends at max-stale");
+    referee_require(
+        world, on_walk || is_in_trouble(world, lookup, key, is_old ? LATE_FOR_OLD_MS : LATE_MS),
+        "stale data only if a fresh answer could not be had");
+    world->names[lookup->name / STAMP_WALK * STAMP_WALK].history.stale_ms[lookup->client] =
+        world->now_ms;
+}
+
+static void check_answer(struct world *world, const struct lookup *lookup,
+                         const struct nd_reply *reply)
+{
+    const struct name *name = &world->names[lookup->name];
+    uint32_t ttl_s;
+    struct stamp stamp = stamp_read(&reply->query->key, reply->msg, &ttl_s);
+    bool negative = (nd_get16(reply->msg + ND_AT_FLAGS) & ND_RCODE_MASK) == ND_NXDOMAIN;
+    referee_require(world,
+                    stamp.name == lookup->name && negative == name->negative &&
+                        stamp.server < WORLD_SERVERS && stamp.version < WORLD_VERSIONS,
+                    "an answer is to its own question");
+
+    uint64_t good_until_ms = name->history.good_until_ms[stamp.server][stamp.version];
+    referee_require(world, good_until_ms, "an answer comes from its zone's present servers");
+    world->tallies[lookup->client].outdated += stamp.version != name->version;
+
+    if (reply->outcome == ND_OUTCOME_STALE) {
+        check_stale(world, lookup, &reply->query->key, ttl_s, good_until_ms);
+        return;
+    }
+    if (ttl_s == 0 && name->history.counted_down)
+        good_until_ms += COUNTDOWN_GRACE_MS;
+    referee_require(world, world->now_ms + ttl_s * UINT64_C(1000) <= good_until_ms,
+                    "a fresh answer ends no later than its server said");
+}
+
+void referee_check_reply(struct world *world, const struct nd_reply *reply)
+{
+    struct lookup *lookup = &world->lookups[nd_get16(reply->msg + ND_AT_ID)];
+    uint64_t wait_ms = world->now_ms - lookup->asked_ms;
+    referee_require(world, lookup->open, "a query gets only one reply");
+    referee_require(world, core_host(&reply->client->addr) == lookup->client,
+                    "a reply goes to the client that asked");
+    referee_require(world, wait_ms <= WORLD_MAX_WAIT_MS, "a reply comes within two seconds");
+    lookup->open = false;
+
+    struct tally *tally = &world->tallies[lookup->client];
+    bool failed = (nd_get16(reply->msg + ND_AT_FLAGS) & ND_RCODE_MASK) == ND_SERVFAIL;
+    tally->replies++;
+    tally->by_wait_ms[wait_ms]++;
+    tally->longest_ms = ND_MAX(tally->longest_ms, wait_ms);
+    tally->failed += failed;
+    tally->stale += reply->outcome == ND_OUTCOME_STALE;
+
+    if (failed)
+        check_failure(world, lookup, &reply->query->key);
+    else
+        check_answer(world, lookup, reply);
+}
+
+void referee_check_bounds(struct world *world)
+{
+    const struct nd_resolver *resolver = world->core.resolver;
+    for (size_t z = 0; z < resolver->zones.count; z++) {
+        const struct nd_zone *zone = nd_zone_at(resolver, z);
+        uint32_t limit = zone->options.max_pending;
+        referee_require(world,
+                        zone->fetches.total <= limit && zone->held_count <= limit &&
+                            zone->waiters.total <= 2 * limit,
+                        "pending work is bounded");
+        if (zone->fetches.total >= limit / 2 || zone->waiters.total >= limit)
+            world->crowded_ms = world->now_ms;
+    }
+
+    /* Planning an entry's refresh takes a word, which the next tick makes room for. */
+    struct nd_cache_usage usage = nd_cache_usage(world->core.cache);
+    referee_require(world, usage.bytes <= usage.max_bytes + usage.entries * sizeof(void *),
+                    "the cache keeps to its budget");
+}
+
+void referee_check_idle(const struct world *world)
+{
+    const struct nd_stats *stats = &world->core.stats;
+    for (size_t id = 0; id < ND_LEN(world->lookups); id++)
+        referee_require(world, !world->lookups[id].open, "every query gets a reply");
+    referee_require(world, !stats->pending_fetches && !stats->waiting_queries, "all work drains");
+    referee_require(world, nd_resolver_next_ms(world->core.resolver) == ND_NEVER,
+                    "an idle resolver sets no timer");
+}
