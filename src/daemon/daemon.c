@@ -57,17 +57,18 @@ static void on_busy(uv_idle_t *idle)
 }
 
 /* Work that is due already goes to an idle handle, because a timer of 0 ms can starve I/O. An alarm
- * that turns out early does no harm, so one is only ever moved forward. */
+ * that turns out early does no harm, so one is only ever moved forward. After a suspend it
+ * is overdue, since libuv's clock stood still. */
 static void set_alarm(uv_prepare_t *prepare)
 {
     struct nd_daemon *daemon = prepare->loop->data;
     uint64_t next_ms = nd_resolver_next_ms(daemon->resolver);
-    if (next_ms >= daemon->alarm_ms)
+    uint64_t now_ms = nd_now_ms();
+    if (next_ms >= daemon->alarm_ms && now_ms < daemon->alarm_ms)
         return;
 
-    daemon->alarm_ms = next_ms;
-    uint64_t now_ms = nd_now_ms();
-    if (next_ms <= now_ms)
+    daemon->alarm_ms = ND_MIN(next_ms, daemon->alarm_ms);
+    if (daemon->alarm_ms <= now_ms)
         uv_idle_start(&daemon->busy, on_busy);
     else
         uv_timer_start(&daemon->alarm, on_alarm, next_ms - now_ms, 0);
