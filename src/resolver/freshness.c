@@ -37,11 +37,12 @@ static void expire_if_outranked(const struct nd_resolver *r, struct nd_entry *en
     const struct nd_zone *zone = nd_zone_of(r, entry->answer.body);
     uint64_t stored_ms = entry->expires_ms - entry->ttl_s * UINT64_C(1000);
 
-    for (size_t rank = 0; rank < entry->rank; rank++) {
+    for (size_t rank = 0, own = entry->rank; rank < own; rank++) {
         uint64_t recovered_ms = zone->servers[rank].recovered_ms;
         if (recovered_ms >= stored_ms && recovered_ms < entry->expires_ms) {
             entry->expires_ms = recovered_ms;
             entry->counting_down = false;
+            entry->rank = 0; /* stored_ms can no longer be worked out, so never look again */
         }
     }
 }

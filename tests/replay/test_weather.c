@@ -4,6 +4,7 @@
 #include "util/macro.h"
 #include "world.h"
 
+#define FIRST_SEED 30
 #define SEEDS 6
 #define ROUNDS 40
 #define HOT_NAMES 8
@@ -125,6 +126,7 @@ END_TEST
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("weather");
-    tcase_add_loop_test(unit_case(suite, "seeds"), rules_hold_through_any_weather, 0, SEEDS);
+    tcase_add_loop_test(unit_case(suite, "seeds"), rules_hold_through_any_weather, FIRST_SEED,
+                        FIRST_SEED + SEEDS);
     return suite;
 }
