@@ -52,8 +52,8 @@ void nd_server_send(struct nd_resolver *r, const struct nd_zone *zone, struct nd
 {
     exchange->server = server->addr;
     exchange->zone_id = zone->id;
-    exchange->renew = exchange->tcp && unanswered_ms && unanswered_ms >= server->stream_ms;
-    if (exchange->renew)
+    exchange->renew = unanswered_ms && (!exchange->tcp || unanswered_ms >= server->stream_ms);
+    if (exchange->renew && exchange->tcp)
         server->stream_ms = server->renewed_ms = r->now_ms;
 
     r->stats->upstream_queries++;

@@ -249,10 +249,20 @@ static struct link *usable_link(struct pool *pool, unsigned lane)
     return link;
 }
 
+/* A NAT rule may tie every one of our flows to a server that has gone. */
+static void retire_lanes(struct pool *pool)
+{
+    for (unsigned lane = 0; lane < pool->limits->lanes; lane++)
+        if (pool->lanes[lane] && pool->lanes[lane]->opened_turn != pool->upstream->turn)
+            retire_link(pool->lanes[lane]);
+}
+
 /* Where no new link is to be had, one that is due for renewal does better than none. */
 static struct link *choose_link(struct pool *pool, bool renew)
 {
     struct nd_upstream *upstream = pool->upstream;
+    if (renew && !pool->tcp && pool->links + pool->limits->lanes <= pool->limits->links)
+        retire_lanes(pool);
     choose_lane(pool);
 
     struct link *link = usable_link(pool, pool->lane);

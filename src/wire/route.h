@@ -28,7 +28,7 @@ struct nd_exchange {
     union nd_addr server;
     bool tcp;
     bool plain; /* without EDNS */
-    bool renew; /* the open TCP connection has gone silent, so take a new one */
+    bool renew; /* the open sockets to the server have gone silent, so take a new one */
 
     /* For the resolver alone. */
     uint32_t zone_id, serial;

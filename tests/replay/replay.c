@@ -338,7 +338,7 @@ static void expect_upstream(struct run *run, struct step *step, bool probe)
     unsigned server = read_server(step);
     ldns_pkt *query = probe ? NULL : message_query(step, 0);
     bool tcp = step_flag(step, "tcp"), plain = step_flag(step, "plain");
-    bool renew = step_flag(step, "renew");
+    bool renew = step_flag(step, "renew") || (probe && !tcp);
 
     for (struct event *event = run->events; event->query; event++) {
         const struct nd_exchange *sent = &event->exchange;
