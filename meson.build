@@ -22,11 +22,11 @@ neardnsd = executable('neardnsd', daemon_sources, dependencies: daemon_deps,
   install: true, install_dir: get_option('sbindir'))
 neardnsctl = executable('neardnsctl', cli_sources, dependencies: cli_deps, install: true)
 
-# Parts that are still being written are picked up as they appear.
-fs = import('fs')
+subdir('conf')
+subdir('docs')
+
 check = dependency('check', required: false, disabler: true)
-foreach dir : ['conf', 'docs', 'tests/unit', 'tests/replay', 'tests/system', 'tests/bench']
-  if fs.exists(dir / 'meson.build')
-    subdir(dir)
-  endif
-endforeach
+subdir('tests/unit')
+subdir('tests/replay')
+subdir('tests/system')
+subdir('tests/bench')

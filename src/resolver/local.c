@@ -1,4 +1,5 @@
-/* Names that are never forwarded: `localhost` and `invalid` (RFC 6761). */
+/* Names that are never forwarded: `localhost` and `invalid` (RFC 6761), and `id.server`, which
+ * asks who the server itself is (RFC 4892) and so serves as a probe. */
 #include <string.h>
 
 #include "resolver/internal.h"
@@ -6,6 +7,7 @@
 #define LOCAL_TTL_S 3600
 
 static const uint8_t localhost[] = "\011localhost", invalid[] = "\007invalid";
+static const uint8_t id_server[] = "\002id\006server";
 
 /* Builds the reply that a server would give, so that every answer is made the same way. */
 static void give_local(struct nd_resolver *r, struct nd_request request, enum nd_rcode rcode,
@@ -34,7 +36,9 @@ bool nd_local_answer(struct nd_resolver *r, struct nd_request request)
     const struct nd_key *key = &request.query->key;
     uint16_t type = nd_key_class(key) == ND_CLASS_IN ? nd_key_type(key) : 0;
 
-    if (nd_name_within(key->question, invalid))
+    if (nd_key_class(key) == ND_CLASS_CH && nd_name_equal(key->question, id_server))
+        give_local(r, request, ND_REFUSED, NULL, 0);
+    else if (nd_name_within(key->question, invalid))
         give_local(r, request, ND_NXDOMAIN, NULL, 0);
     else if (!nd_name_within(key->question, localhost))
         return false;

@@ -27,10 +27,8 @@ unit_tests = {
 }
 
 foreach name, deps : unit_tests
-  if fs.exists('test_@0@.c'.format(name))
   test(name, executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [unit, deps]),
     suite: 'unit', timeout: 120)
-  endif
 endforeach
 
 test('layout', find_program('python3'),
