@@ -1,0 +1,33 @@
+/* A copy of every figure at one moment. It points to nothing else, so any thread may have it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "stats/stats.h"
+#include "util/addr.h"
+
+struct nd_server_report {
+    union nd_addr addr;
+    bool up;
+    uint32_t rtt_us; /* 0 until it has replied */
+    struct nd_server_stats stats;
+};
+
+struct nd_zone_report {
+    char *name; /* printable ASCII, which may include backslashes and quotes */
+    uint32_t active, queued, waiting, max_pending;
+    struct nd_zone_stats stats;
+    struct nd_server_report *servers;
+    size_t server_count;
+};
+
+struct nd_report {
+    struct nd_stats stats;
+    size_t zone_count;
+    struct nd_zone_report zones[];
+};
+
+/* Accepts NULL. */
+void nd_report_free(struct nd_report *report);
