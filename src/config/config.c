@@ -147,6 +147,10 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
     for (size_t i = 0; i < allow->count; i++)
         config->allow[config->allow_count++] = allow->items[i].cidr;
 
+    const struct nd_values *http = nd_scopes_get(scopes, ND_SET_HTTP);
+    if (http->count)
+        config->http = http->items->addr;
+
     config->cache_bytes = nd_scopes_get(scopes, ND_SET_CACHE_SIZE)->items->number;
     config->listen_is_default = nd_scopes_is_default(scopes, ND_SET_LISTEN);
     config->control_is_default = nd_scopes_is_default(scopes, ND_SET_CONTROL);

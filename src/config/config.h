@@ -39,6 +39,8 @@ struct nd_config {
     char *control_path;
     bool control_is_default;
 
+    union nd_addr http; /* off if its family is AF_UNSPEC */
+
     /* The root is first, and each zone comes after those that enclose it. */
     struct nd_zone_options *zones;
     size_t zone_count;

@@ -52,6 +52,12 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "/run/neardns/control",
         .help = "the socket for neardnsctl",
     },
+    [ND_SET_HTTP] = {
+        .name = "http",
+        .kind = ND_KIND_ENDPOINT,
+        .fallback = "",
+        .help = "serve /metrics, /livez, /readyz and /health here",
+    },
     [ND_SET_UPSTREAM] = {
         .name = "upstream",
         .kind = ND_KIND_ADDRESS,

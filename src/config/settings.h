@@ -14,6 +14,7 @@ enum nd_setting_id {
     ND_SET_FORWARD,
     ND_SET_CACHE_SIZE,
     ND_SET_CONTROL,
+    ND_SET_HTTP,
     ND_SET_UPSTREAM,
     ND_SET_TCP,
     ND_SET_MAX_TTL,
@@ -26,6 +27,7 @@ enum nd_setting_id {
 
 enum nd_kind {
     ND_KIND_ADDRESS,
+    ND_KIND_ENDPOINT, /* an address that must have a port, or nothing */
     ND_KIND_CIDR,
     ND_KIND_FORWARD,
     ND_KIND_PATH,

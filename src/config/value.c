@@ -90,9 +90,12 @@ static int parse_path(const struct nd_setting *setting, const char *text, struct
     return value->path ? 0 : -ENOMEM;
 }
 
-static int parse_address(const char *text, struct nd_value *value, struct nd_config_error *error)
+static int parse_address(const char *text, uint16_t default_port, struct nd_value *value,
+                         struct nd_config_error *error)
 {
-    int ret = nd_addr_parse(text, ND_DNS_PORT, &value->addr);
+    int ret = nd_addr_parse(text, default_port, &value->addr);
+    if (ret == 0 && !nd_addr_port(&value->addr))
+        return nd_config_fail(error, value->at, "no port in \"%.64s\" (write ADDR:PORT)", text);
     if (ret == 0)
         return 0;
     if (ret == -ENODEV)
@@ -154,7 +157,7 @@ static int parse_forward(const char *text, struct nd_value *value, struct nd_con
         return -ENOMEM;
     int ret = nd_value_parse_zone(zone, value->at, &value->zone, error);
     free(zone);
-    return ret < 0 ? ret : parse_address(equals + 1, value, error);
+    return ret < 0 ? ret : parse_address(equals + 1, ND_DNS_PORT, value, error);
 }
 
 int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd_place at,
@@ -165,7 +168,9 @@ int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd
 
     switch (setting->kind) {
     case ND_KIND_ADDRESS:
-        return parse_address(text, out, error);
+        return parse_address(text, ND_DNS_PORT, out, error);
+    case ND_KIND_ENDPOINT:
+        return *text ? parse_address(text, 0, out, error) : 0;
     case ND_KIND_CIDR:
         return parse_cidr(text, out, error);
     case ND_KIND_FORWARD:

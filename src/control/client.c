@@ -117,7 +117,7 @@ static int queue_line(struct client *client, const json_t *line, size_t max_unse
 
     char *at = client->output + client->output_len;
     size_t room = max_unsent - client->output_len;
-    size_t len = line ? json_dumpb(line, at, room, JSON_COMPACT) : 0;
+    size_t len = line ? json_dumpb(line, at, room, ND_CONTROL_JSON) : 0;
     if (len == 0)
         return -ENOMEM;
     if (len >= room)

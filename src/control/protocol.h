@@ -8,6 +8,9 @@
 
 #define ND_CONTROL_DEFAULT_PATH "/run/neardns/control"
 
+/* How lines are written. Enough digits for the time to a millisecond, and too few to show noise. */
+#define ND_CONTROL_JSON (JSON_COMPACT | JSON_REAL_PRECISION(13))
+
 #define ND_CONTROL_KEY_COMMAND "command"
 #define ND_CONTROL_KEY_ERROR "error"
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "daemon/addresses.h"
-#include "daemon/commands.h"
 #include "daemon/notices.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -20,6 +19,7 @@ static void on_reply(void *ctx, const struct nd_reply *reply)
 {
     struct nd_daemon *daemon = ctx;
     nd_listen_reply(daemon->listener, reply->client, reply->msg, reply->len);
+    nd_monitor_reply(daemon, reply);
 }
 
 static void on_send(void *ctx, const struct nd_exchange *exchange)
@@ -81,18 +81,6 @@ static void on_signal(uv_signal_t *handle, int signal)
         nd_reload_request(&daemon->reload, NULL);
     else
         uv_stop(&daemon->loop);
-}
-
-const struct nd_stats *nd_daemon_stats(struct nd_daemon *daemon)
-{
-    struct nd_stats *stats = &daemon->stats;
-    struct nd_cache_usage usage = nd_cache_usage(daemon->cache);
-    stats->entries = usage.entries;
-    stats->cache_bytes = usage.bytes;
-    stats->cache_max_bytes = usage.max_bytes;
-    stats->evictions = usage.evictions;
-    stats->uptime_seconds = (nd_now_ms() - daemon->started_ms) / 1000;
-    return stats;
 }
 
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
@@ -179,7 +167,9 @@ static int start(struct nd_daemon *daemon)
 {
     ND_AUTO(nd_config_freep) struct nd_config *config = ND_MOVE(daemon->config);
     daemon->started_ms = nd_now_ms();
+    nd_list_init(&daemon->traces);
     start_handles(daemon);
+    nd_web_init(daemon);
 
     int ret = create_parts(daemon, config->cache_bytes);
     if (ret < 0)
@@ -194,19 +184,23 @@ static int start(struct nd_daemon *daemon)
     config = NULL;
 
     nd_reload_start(&daemon->reload, daemon);
+    nd_monitor_start(daemon);
+    nd_web_beat(daemon);
     return open_control(daemon);
 }
 
 static void stop(struct nd_daemon *daemon)
 {
+    nd_web_deinit(daemon);
+    nd_monitor_stop(daemon);
     nd_reload_stop(&daemon->reload);
+    nd_resolver_free(daemon->resolver);
     nd_control_free(daemon->control);
     nd_listen_free(daemon->listener);
     nd_upstream_free(daemon->upstream);
     close_handles(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
-    nd_resolver_free(daemon->resolver);
     nd_cache_free(daemon->cache);
     nd_config_free(daemon->config);
 }

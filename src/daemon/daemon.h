@@ -6,7 +6,10 @@
 
 #include "config/config.h"
 #include "control/control.h"
+#include "daemon/commands/commands.h"
+#include "daemon/monitor.h"
 #include "daemon/reload.h"
+#include "daemon/web.h"
 #include "listen/listen.h"
 #include "resolver/resolver.h"
 #include "upstream/upstream.h"
@@ -26,6 +29,11 @@ struct nd_daemon {
     struct nd_upstream *upstream;
     struct nd_control *control;
 
+    struct nd_monitor monitor;
+    struct nd_web web;
+    struct nd_top *top; /* while anyone watches */
+    struct nd_list traces;
+
     /* The resolver's clockwork. */
     uv_prepare_t before_sleep;
     uv_timer_t alarm;
@@ -42,6 +50,3 @@ int nd_daemon_run(struct nd_daemon *daemon);
  * a negative errno with *error filled in. */
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
                     struct nd_config_error *error);
-
-/* Brings up to date the figures that are not counted as they happen. */
-const struct nd_stats *nd_daemon_stats(struct nd_daemon *daemon);

@@ -1,4 +1,5 @@
 /* neardnsd: reads its arguments, and serves. */
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -13,6 +14,11 @@ enum {
 static int serve(struct nd_daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
+
+    /* glibc would put off merging small free blocks, and then merge all of a flushed cache in one
+     * long pause. Giving all that memory back at once would be another. */
+    mallopt(M_MXFAST, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
 
     /* The usual soft limit of 1024 is for programs that use select. */
     struct rlimit files;

@@ -1,2 +1,6 @@
-daemon_sources = files('addresses.c', 'commands.c', 'daemon.c', 'main.c', 'notices.c', 'reload.c')
-daemon_deps = [config, control, listen, resolver, upstream, ldns]
+daemon_sources = files(
+  'addresses.c', 'daemon.c', 'main.c', 'monitor.c', 'notices.c', 'reload.c', 'web.c',
+  'commands/busiest.c', 'commands/json.c', 'commands/show.c', 'commands/status.c',
+  'commands/table.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
+)
+daemon_deps = [config, control, http, listen, resolver, upstream, libm]

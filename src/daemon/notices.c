@@ -1,25 +1,22 @@
 #include "daemon/notices.h"
 
 #include <errno.h>
-#include <ldns/ldns.h>
 #include <string.h>
 
 #include "daemon/addresses.h"
 #include "util/log.h"
+#include "wire/text.h"
 
-const char *nd_server_error_text(int error)
+struct nd_error_text nd_server_error_text(int error)
 {
-    if (error == -ETIMEDOUT)
-        return "no reply, even to probes";
-    if (error == -EBADMSG)
-        return "malformed reply";
-    if (error == -ELOOP)
-        return "it forwards our queries back to us";
-    if (error < 0)
-        return strerror(-error);
-
-    const ldns_lookup_table *rcode = ldns_lookup_by_id(ldns_rcodes, error);
-    return rcode ? rcode->name : "unknown rcode";
+    struct nd_error_text text;
+    snprintf(text.s, sizeof(text.s), "%s",
+             error == -ETIMEDOUT ? "no reply, even to probes"
+             : error == -EBADMSG ? "malformed reply"
+             : error == -ELOOP   ? "it forwards our queries back to us"
+             : error < 0         ? strerror(-error)
+                                 : nd_rcode_text(error).s);
+    return text;
 }
 
 void nd_notice_log(const struct nd_notice *notice)
@@ -30,7 +27,7 @@ void nd_notice_log(const struct nd_notice *notice)
     switch (notice->kind) {
     case ND_NOTICE_SERVER_DOWN:
         ND_LOG_LIMITED("upstream %s of zone %s is down: %s", nd_addr_text(addr).s,
-                       nd_name_text(zone).s, nd_server_error_text(notice->error));
+                       nd_name_text(zone).s, nd_server_error_text(notice->error).s);
         break;
     case ND_NOTICE_SERVER_UP:
         ND_LOG_LIMITED("upstream %s of zone %s has recovered", nd_addr_text(addr).s,
@@ -43,7 +40,8 @@ void nd_notice_log(const struct nd_notice *notice)
         break;
     case ND_NOTICE_SERVER_FAILED_QUERY:
         ND_LOG_LIMITED("upstream %s failed a query for %s: %s", nd_addr_text(addr).s,
-                       nd_name_text(notice->key->question).s, nd_server_error_text(notice->error));
+                       nd_name_text(notice->key->question).s,
+                       nd_server_error_text(notice->error).s);
         break;
     case ND_NOTICE_ZONE_FULL:
         ND_LOG_LIMITED("zone %s is full: further misses get stale data or SERVFAIL (max-pending)",

@@ -77,6 +77,15 @@ static void answer_calls(struct nd_reload *reload, size_t count, const char *err
     memmove(reload->calls, reload->calls + count, reload->call_count * sizeof(void *));
 }
 
+/* The error may quote a file's bytes, and JSON takes only UTF-8. */
+static void keep_refusal(struct nd_reload *reload)
+{
+    snprintf(reload->refusal, sizeof(reload->refusal), "%s", reload->error.text);
+    for (char *c = reload->refusal; *c; c++)
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+}
+
 static void start_job(struct nd_reload *reload);
 
 static void end_job(uv_work_t *work, ND_UNUSED int status)
@@ -91,10 +100,13 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
     if (config && nd_daemon_apply(daemon, config, &reload->error) == 0) {
         config = NULL;
         daemon->stats.reloads++;
+        daemon->stats.settings_refused = false;
         ND_LOG_LIMITED("reloaded the settings");
         answer_calls(reload, reload->served, NULL);
     } else if (config || reload->failed) {
         daemon->stats.failed_reloads++;
+        daemon->stats.settings_refused = true;
+        keep_refusal(reload);
         ND_LOG_LIMITED("%s; keeping the old settings", reload->error.text);
         answer_calls(reload, reload->served, reload->error.text);
     }

@@ -16,6 +16,7 @@ struct nd_reload {
     struct nd_daemon *daemon; /* NULL unless started */
     uv_timer_t timer;
     bool requested;
+    char refusal[sizeof(struct nd_config_error)]; /* why the last one failed */
 
     /* Control clients that wait for the outcome. The job in hand answers the first `served`. */
     struct nd_control_call *calls[ND_CONTROL_MAX_CLIENTS];

@@ -5,7 +5,6 @@
 #include <stdbool.h>
 
 #include "stats/report.h"
-#include "util/addr.h"
 
 #define ND_HEARTBEAT_MS 100
 
@@ -14,10 +13,7 @@ struct nd_http;
 /* Called on the HTTP thread: asks the loop to call nd_http_publish soon. Must not block. */
 typedef void nd_http_wake_fn(void *ctx);
 
-/* Opens a listening socket. Returns the descriptor or a negative errno. */
-int nd_http_open(const union nd_addr *addr);
-
-/* Serves a socket from nd_http_open, and owns it even on failure. The socket may be shared with
+/* Serves a listening socket, and owns it even on failure. The socket may be shared with
  * another process. Starts out alive, and not ready. Returns 0 or a negative errno. */
 int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out);
 

@@ -15,6 +15,7 @@ struct nd_port {
     int fd;
     union nd_addr addr;
     bool tcp, wildcard;
+    uint32_t drops; /* the kernel's count, when last read */
 };
 
 struct nd_listen {
@@ -23,7 +24,7 @@ struct nd_listen {
     nd_listen_query_fn *on_query;
     void *ctx;
 
-    struct nd_cidr *allowed;
+    const struct nd_cidr *allowed;
     size_t allowed_count;
 
     struct nd_list ports;

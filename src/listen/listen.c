@@ -1,7 +1,7 @@
 #include "listen/listen.h"
 
 #include <errno.h>
-#include <string.h>
+#include <linux/sock_diag.h>
 
 #include "listen/internal.h"
 #include "util/log.h"
@@ -42,10 +42,8 @@ static void close_port(struct nd_port *port)
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct nd_listen *listener = handle->data;
-    if (--listener->closing_handles > 0)
-        return;
-    free(listener->allowed);
-    free(listener);
+    if (--listener->closing_handles == 0)
+        free(listener);
 }
 
 static void close_handle(struct nd_listen *listener, uv_handle_t *handle)
@@ -69,20 +67,10 @@ void nd_listen_free(struct nd_listen *listener)
     close_handle(listener, (uv_handle_t *)&listener->tcp.accept_pause);
 }
 
-int nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count)
+void nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count)
 {
-    struct nd_cidr *copy = NULL;
-    if (count > 0) {
-        copy = calloc(count, sizeof(*copy));
-        if (!copy)
-            return -ENOMEM;
-        memcpy(copy, ranges, count * sizeof(*copy));
-    }
-
-    free(listener->allowed);
-    listener->allowed = copy;
+    listener->allowed = ranges;
     listener->allowed_count = count;
-    return 0;
 }
 
 bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source)
@@ -118,6 +106,27 @@ void nd_listen_poll(struct nd_port *port)
         uv_poll_start(&port->poll, UV_READABLE, on_port_ready);
 }
 
+/* Returns the bytes in the port's queue. */
+static uint32_t measure_port(struct nd_port *port, uint64_t *drops)
+{
+    uint32_t info[SK_MEMINFO_VARS];
+    socklen_t len = sizeof(info);
+    if (port->tcp || getsockopt(port->fd, SOL_SOCKET, SO_MEMINFO, info, &len) < 0)
+        return 0;
+
+    *drops += info[SK_MEMINFO_DROPS] - port->drops;
+    port->drops = info[SK_MEMINFO_DROPS];
+    return info[SK_MEMINFO_RMEM_ALLOC];
+}
+
+void nd_listen_measure(struct nd_listen *listener)
+{
+    struct nd_stats *stats = listener->stats;
+    stats->socket_queue_bytes = 0;
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link)
+        stats->socket_queue_bytes += measure_port(port, &stats->socket_drops);
+}
+
 static int init_port(struct nd_port *port, struct nd_listen *listener, int fd)
 {
     int type;
@@ -136,6 +145,7 @@ static int init_port(struct nd_port *port, struct nd_listen *listener, int fd)
     port->tcp = type == SOCK_STREAM;
     port->wildcard = nd_addr_is_wildcard(&port->addr);
     port->poll.data = port;
+    measure_port(port, &(uint64_t){ 0 }); /* what it dropped before it was ours does not count */
     return uv_poll_init(listener->loop, &port->poll, fd);
 }
 

@@ -24,8 +24,8 @@ int nd_listen_new(uv_loop_t *loop, struct nd_stats *stats, nd_listen_query_fn *o
 /* Closes every socket. The memory goes when the loop next runs. Accepts NULL. */
 void nd_listen_free(struct nd_listen *listener);
 
-/* Copies the list. Returns 0 or -ENOMEM. */
-int nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count);
+/* Borrows the list until the next call. */
+void nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count);
 
 /* Opens a SOCK_DGRAM or SOCK_STREAM socket on an address, which need not be this host's yet.
  * Returns the descriptor or a negative errno. */
@@ -37,6 +37,9 @@ int nd_listen_add(struct nd_listen *listener, int fd);
 
 /* Stops serving an address. Connections that it accepted stay open. */
 void nd_listen_remove(struct nd_listen *listener, const union nd_addr *addr);
+
+/* Brings socket_drops and socket_queue_bytes up to date. */
+void nd_listen_measure(struct nd_listen *listener);
 
 /* Copies a reply, to be sent before the loop next sleeps. Never calls back. */
 void nd_listen_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,

@@ -29,7 +29,8 @@ static int set_buffer(int fd, int forced_option, int option, int bytes)
 static bool set_up_udp(int fd, const union nd_addr *addr)
 {
     if (set_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, UDP_BUFFER_BYTES) ||
-        set_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, UDP_BUFFER_BYTES))
+        set_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, UDP_BUFFER_BYTES) ||
+        set(fd, SOL_SOCKET, SO_TIMESTAMP, 1))
         return false;
 
     bool wildcard = nd_addr_is_wildcard(addr);

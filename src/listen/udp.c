@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "listen/internal.h"
 #include "util/clock.h"
@@ -41,14 +42,26 @@ void nd_udp_init(struct nd_listen *listener)
     }
 }
 
+/* The kernel stamps packets by the wall clock. If that is stepped, one batch is measured wrongly.
+ */
+static uint32_t waited_us(const struct cmsghdr *stamp, const struct timeval *now)
+{
+    struct timeval arrived;
+    memcpy(&arrived, CMSG_DATA(stamp), sizeof(arrived));
+    int64_t us = (now->tv_sec - arrived.tv_sec) * INT64_C(1000000) + now->tv_usec - arrived.tv_usec;
+    return ND_CLAMP(us, 0, INT32_MAX);
+}
+
 /* Naming the interface would force the reply out of it, though the route back may lie elsewhere.
  * Only a link-local address needs one. */
-static void read_asked_at(struct msghdr *header, struct nd_client *client)
+static void read_control(struct msghdr *header, const struct timeval *now, struct nd_client *client)
 {
     memset(&client->asked_at, 0, sizeof(client->asked_at));
 
     for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(header); cmsg; cmsg = CMSG_NXTHDR(header, cmsg)) {
-        if (cmsg->cmsg_level == IPPROTO_IP && cmsg->cmsg_type == IP_PKTINFO) {
+        if (cmsg->cmsg_level == SOL_SOCKET && cmsg->cmsg_type == SCM_TIMESTAMP) {
+            client->queued_us = waited_us(cmsg, now);
+        } else if (cmsg->cmsg_level == IPPROTO_IP && cmsg->cmsg_type == IP_PKTINFO) {
             memcpy(&client->asked_at.in, CMSG_DATA(cmsg), sizeof(client->asked_at.in));
             client->asked_at.in.ipi_ifindex = 0;
         } else if (cmsg->cmsg_level == IPPROTO_IPV6 && cmsg->cmsg_type == IPV6_PKTINFO) {
@@ -99,15 +112,18 @@ static int serve_batch(struct nd_port *port)
         return 0;
 
     uint64_t now_us = nd_now_us();
+    struct timeval wall_clock;
+    gettimeofday(&wall_clock, NULL);
+
     for (int i = 0; i < count; i++) {
         struct mmsghdr *header = &udp->query_headers[i];
         struct nd_udp_query *query = &udp->queries[i];
 
         query->client.received_us = now_us;
         query->client.socket_id = port->id;
-        if (port->wildcard)
-            read_asked_at(&header->msg_hdr, &query->client);
+        read_control(&header->msg_hdr, &wall_clock, &query->client);
         rearm(&header->msg_hdr);
+        nd_histogram_add(&listener->stats->latency_us.socket_wait, query->client.queued_us, 1);
 
         if (nd_listen_admit(listener, &query->client.addr))
             listener->on_query(listener->ctx, &query->client, query->msg, header->msg_len);

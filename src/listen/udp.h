@@ -15,9 +15,10 @@ enum {
 struct nd_listen;
 struct nd_port;
 
-/* Room for the address that was asked, in either family. */
+/* Room for the address that was asked, in either family, and the time of arrival. */
 struct nd_udp_control {
-    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo)) +
+                                       CMSG_SPACE(sizeof(struct timeval))];
 };
 
 struct nd_udp_query {

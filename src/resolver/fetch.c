@@ -12,6 +12,7 @@
 #define GIVE_UP_MS 5000   /* until then a late reply is still cached */
 #define STALE_SHORT_MS 20 /* on top of two round trips, where waiting has just proved useless */
 
+#define SLOW_MS 250 /* upstream, for the statistics */
 #define OLD_AFTER_MS 30000
 #define WALK_STEP_MS 500
 
@@ -26,9 +27,13 @@ struct waiter {
     struct nd_query query;
 };
 
-static struct nd_request request_of(const struct waiter *waiter)
+static struct nd_request request_of(const struct nd_resolver *r, const struct nd_fetch *fetch,
+                                    const struct waiter *waiter)
 {
-    return (struct nd_request){ &waiter->client, &waiter->query };
+    uint64_t arrived_ms = waiter->client.received_us / 1000;
+    uint64_t active_ms = fetch->state == ND_FETCH_ACTIVE ? fetch->active_ms : r->now_ms;
+    return (struct nd_request){ &waiter->client, &waiter->query, .waited = true,
+                                .slot_ms = active_ms > arrived_ms ? active_ms - arrived_ms : 0 };
 }
 
 static void free_waiter(struct nd_resolver *r, struct nd_fetch *fetch, struct waiter *waiter)
@@ -72,7 +77,7 @@ static void give_stale_to_waiters(struct nd_resolver *r, struct nd_fetch *fetch)
 {
     fetch->stale_ms = ND_NEVER;
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link) {
-        if (!nd_give_stale(r, request_of(waiter), fetch->zone))
+        if (!nd_give_stale(r, request_of(r, fetch, waiter), fetch->zone))
             return;
         note_late_walk(r, waiter->client_id, fetch->key.question);
         free_waiter(r, fetch, waiter);
@@ -82,7 +87,7 @@ static void give_stale_to_waiters(struct nd_resolver *r, struct nd_fetch *fetch)
 static void fail_waiters(struct nd_resolver *r, struct nd_fetch *fetch)
 {
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link) {
-        nd_give_stale_or_fail(r, request_of(waiter), fetch->zone, fetch->ede);
+        nd_give_stale_or_fail(r, request_of(r, fetch, waiter), fetch->zone, fetch->ede);
         free_waiter(r, fetch, waiter);
     }
 }
@@ -132,13 +137,31 @@ static void delist(struct nd_resolver *r, struct nd_fetch *fetch)
     count(r, fetch, -1);
 }
 
+static void activate(struct nd_resolver *r, struct nd_fetch *fetch)
+{
+    enlist(r, fetch, &fetch->zone->active);
+    fetch->active_ms = r->now_ms;
+    fetch->counted_slow = false;
+    nd_histogram_add(&r->stats->latency_us.slot_wait, (r->now_ms - fetch->began_ms) * 1000, 1);
+}
+
+static void count_if_slow(const struct nd_resolver *r, struct nd_fetch *fetch)
+{
+    if (fetch->state != ND_FETCH_ACTIVE || fetch->counted_slow ||
+        r->now_ms - fetch->active_ms <= SLOW_MS)
+        return;
+    fetch->counted_slow = true;
+    fetch->zone->stats.slow_fetches++;
+    memcpy(fetch->zone->slow_name.wire, fetch->key.question, fetch->key.len - 4);
+}
+
 static void fill_slots(struct nd_resolver *r, struct nd_zone *zone)
 {
     ND_LIST_FOR_EACH (struct nd_fetch, fetch, &zone->queued, link) {
         if (!nd_load_has_slot(zone))
             return;
         delist(r, fetch);
-        enlist(r, fetch, &zone->active);
+        activate(r, fetch);
         wake_at(r, fetch, r->now_ms);
     }
 }
@@ -150,7 +173,14 @@ static void admit(struct nd_resolver *r, struct nd_fetch *fetch, struct nd_zone 
     fetch->serial = ++r->last_id ?: ++r->last_id; /* probes have 0 */
     fetch->ede = ND_EDE_UNREACHABLE;
     memset(fetch->attempts, 0, sizeof(fetch->attempts));
-    enlist(r, fetch, nd_load_has_slot(zone) ? &zone->active : &zone->queued);
+
+    zone->stats.fetches++;
+    if (nd_load_has_slot(zone)) {
+        activate(r, fetch);
+    } else {
+        zone->stats.delayed_fetches++;
+        enlist(r, fetch, &zone->queued);
+    }
 }
 
 static void free_fetch(struct nd_resolver *r, struct nd_fetch *fetch)
@@ -214,6 +244,7 @@ static void advance(struct nd_resolver *r, struct nd_fetch *fetch)
 {
     uint64_t due_ms = fetch->began_ms + GIVE_UP_MS, servfail_ms = fetch->began_ms + SERVFAIL_MS;
 
+    count_if_slow(r, fetch);
     enum nd_prospect prospect = ND_PROSPECT_ASKING;
     if (r->now_ms >= due_ms)
         prospect = ND_PROSPECT_NONE;
@@ -221,6 +252,10 @@ static void advance(struct nd_resolver *r, struct nd_fetch *fetch)
         prospect = nd_send_due(r, fetch, &due_ms);
 
     if (prospect == ND_PROSPECT_NONE) {
+        if (r->now_ms < fetch->began_ms + GIVE_UP_MS && !nd_zone_is_down(fetch->zone)) {
+            fetch->zone->stats.failed_fetches++;
+            memcpy(fetch->zone->failed_name.wire, fetch->key.question, fetch->key.len - 4);
+        }
         fail(r, fetch);
         return;
     }
@@ -257,6 +292,7 @@ void nd_fetch_miss(struct nd_resolver *r, struct nd_request request, const struc
     const struct nd_key *key = &request.query->key;
     struct nd_zone *zone = nd_zone_of(r, key->question);
     struct nd_fetch **link = link_of(r, key), *fetch = *link;
+    zone->stats.misses++;
 
     if (nd_zone_is_down(zone) || is_held(r, fetch)) {
         nd_give_stale_or_fail(r, request, zone,
@@ -318,10 +354,12 @@ void nd_fetch_result(struct nd_resolver *r, struct nd_zone *zone, size_t rank,
         return;
     }
 
+    count_if_slow(r, fetch);
     uint32_t ttl_s = nd_entry_update(r, fetch, rank, &facts);
     unsigned turn = 0;
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link)
-        nd_give_answer(r, request_of(waiter), ND_OUTCOME_FETCHED, &r->parsed.answer, ttl_s, turn++);
+        nd_give_answer(r, request_of(r, fetch, waiter), ND_OUTCOME_FETCHED, &r->parsed.answer,
+                       ttl_s, turn++);
     free_fetch(r, fetch);
     fill_slots(r, zone);
 }
@@ -367,6 +405,14 @@ void nd_fetches_rehome(struct nd_resolver *r, struct nd_zone *zone)
         ND_LIST_FOR_EACH (struct nd_fetch, fetch, lists[i], link)
             rehome(r, fetch);
     fill_slots(r, zone);
+}
+
+void nd_fetches_forget_failures(struct nd_resolver *r, const struct nd_selection *names)
+{
+    for (size_t i = 0; i < r->zones.count; i++)
+        ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zone_at(r, i)->held, link)
+            if (nd_selection_has(names, fetch->key.question))
+                free_fetch(r, fetch);
 }
 
 void nd_fetches_free(struct nd_resolver *r)

@@ -50,10 +50,8 @@ static void expire_if_outranked(const struct nd_resolver *r, struct nd_entry *en
 /* Returns NULL if the entry had to go. */
 static struct nd_entry *vet(struct nd_resolver *r, struct nd_entry *entry)
 {
-    if (!nd_list_empty(&r->purges) && nd_purge_covers(r, entry)) {
-        nd_cache_remove(r->cache, entry);
+    if (!nd_list_empty(&r->purges) && nd_purge_take(r, entry))
         return NULL;
-    }
     if (entry->rank > 0)
         expire_if_outranked(r, entry);
     return entry;
@@ -63,6 +61,33 @@ struct nd_entry *nd_entry_find(struct nd_resolver *r, const struct nd_key *key)
 {
     struct nd_entry *entry = nd_cache_find(r->cache, key);
     return entry ? vet(r, entry) : NULL;
+}
+
+bool nd_entry_is_too_old(const struct nd_resolver *r, const struct nd_zone *zone,
+                         const struct nd_entry *entry)
+{
+    return r->now_ms >= entry->expires_ms + zone->options.max_stale_s * UINT64_C(1000);
+}
+
+struct nd_entry_status nd_resolver_judge(struct nd_resolver *r, struct nd_entry *entry,
+                                         uint64_t now_ms)
+{
+    nd_set_time(r, now_ms);
+    expire_if_outranked(r, entry);
+    int64_t left_ms = (uint64_t)entry->expires_ms - now_ms;
+    struct nd_entry_status status = {
+        .state = ND_ENTRY_FRESH,
+        .in_use = in_use(r, entry),
+        .ttl_s = left_ms / 1000 - (left_ms <= 0),
+    };
+
+    if (nd_purge_covering(r, entry))
+        status.state = ND_ENTRY_DROPPED;
+    else if (left_ms <= 0)
+        status.state = nd_entry_is_too_old(r, nd_zone_of(r, entry->answer.body), entry)
+                           ? ND_ENTRY_EXPIRED
+                           : ND_ENTRY_STALE;
+    return status;
 }
 
 /* Jitter spreads out entries that were fetched together. */

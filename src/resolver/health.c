@@ -57,6 +57,7 @@ void nd_server_send(struct nd_resolver *r, const struct nd_zone *zone, struct nd
         server->stream_ms = server->renewed_ms = r->now_ms;
 
     r->stats->upstream_queries++;
+    server->stats.queries++;
     r->io.send(r->io.ctx, exchange);
 }
 
@@ -123,6 +124,7 @@ static void mark_down(struct nd_resolver *r, struct nd_zone *zone, struct nd_ser
 
     server->health = loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN;
     server->down_ms = r->now_ms;
+    server->stats.outages++;
     plan_probe(r, server);
     nd_fetches_reconsider(r, zone, server);
     nd_notify(r, (struct nd_notice){ .kind = loops ? ND_NOTICE_SERVER_LOOPS : ND_NOTICE_SERVER_DOWN,
@@ -180,6 +182,7 @@ void nd_server_result(struct nd_resolver *r, struct nd_zone *zone, struct nd_ser
     }
 
     server->heard_ms = r->now_ms;
+    server->stats.replies++;
     if (exchange->tcp)
         server->stream_ms = r->now_ms;
     if (usual_transport)

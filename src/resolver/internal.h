@@ -38,6 +38,8 @@ struct nd_fetch {
     uint32_t serial;
     uint32_t owner; /* the client that is charged for it; 0 for a refresh */
     uint64_t began_ms;
+    uint64_t active_ms; /* when it got its slot */
+    bool counted_slow;
     uint64_t stale_ms; /* when its waiters get stale data, or ND_NEVER */
     uint64_t retry_ms; /* when the hold ends */
     uint8_t failures;  /* of earlier fetches for the question, and of this one */
@@ -75,6 +77,8 @@ struct nd_resolver {
 struct nd_request {
     const struct nd_client *client;
     const struct nd_query *query;
+    bool waited;
+    uint32_t slot_ms;
 };
 
 /* Whether an exchange's error says that nobody is there, rather than that a connection broke. */
@@ -99,9 +103,9 @@ static inline void nd_notify(struct nd_resolver *r, struct nd_notice notice)
 void nd_give_answer(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
                     const struct nd_answer *answer, uint32_t ttl_s, unsigned turn);
 /* Returns false, with no reply, if the cache has nothing that the zone allows. */
-bool nd_give_stale(struct nd_resolver *r, struct nd_request request, const struct nd_zone *zone);
-void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request,
-                           const struct nd_zone *zone, enum nd_ede ede);
+bool nd_give_stale(struct nd_resolver *r, struct nd_request request, struct nd_zone *zone);
+void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request, struct nd_zone *zone,
+                           enum nd_ede ede);
 
 /* local.c: names that are never forwarded. Returns whether it replied. */
 
@@ -124,7 +128,10 @@ static inline struct nd_zone *nd_zone_at(const struct nd_resolver *r, size_t ind
 
 /* Takes the table, in which a value other than NULL means to drop. Returns 0 or -ENOMEM. */
 int nd_purge_start(struct nd_resolver *r, struct nd_suffixes *doomed);
-bool nd_purge_covers(const struct nd_resolver *r, struct nd_entry *entry);
+/* Returns NULL if none does. */
+struct nd_purge *nd_purge_covering(const struct nd_resolver *r, const struct nd_entry *entry);
+/* Removes the entry if a purge covers it, and returns whether it did. */
+bool nd_purge_take(struct nd_resolver *r, struct nd_entry *entry);
 void nd_purge_step(struct nd_resolver *r);
 void nd_purges_free(struct nd_resolver *r);
 
@@ -132,6 +139,8 @@ void nd_purges_free(struct nd_resolver *r);
 
 /* The cache's entry, unless it is being purged. It may be expired. */
 struct nd_entry *nd_entry_find(struct nd_resolver *r, const struct nd_key *key);
+bool nd_entry_is_too_old(const struct nd_resolver *r, const struct nd_zone *zone,
+                         const struct nd_entry *entry);
 /* Notes that a client asked for the entry, and returns whether it may be given at once. */
 bool nd_entry_ask(struct nd_resolver *r, struct nd_entry *entry);
 /* Caches r->parsed as far as policy allows, and returns the TTL to give it. */
@@ -144,7 +153,7 @@ void nd_entry_refresh(struct nd_resolver *r, struct nd_entry *entry);
 uint32_t nd_client_id(const struct nd_resolver *r, const struct nd_client *client);
 void nd_shares_add(struct nd_shares *shares, uint32_t client_id, int change);
 /* Counts and reports a refusal. */
-bool nd_load_admits(struct nd_resolver *r, const struct nd_zone *zone, struct nd_request request,
+bool nd_load_admits(struct nd_resolver *r, struct nd_zone *zone, struct nd_request request,
                     uint32_t client_id, bool needs_fetch);
 bool nd_load_has_slot(const struct nd_zone *zone);
 void nd_load_init(struct nd_zone *zone);
@@ -168,6 +177,7 @@ void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone,
                            const struct nd_server *server);
 /* Moves fetches that no longer belong to the zone. */
 void nd_fetches_rehome(struct nd_resolver *r, struct nd_zone *zone);
+void nd_fetches_forget_failures(struct nd_resolver *r, const struct nd_selection *names);
 void nd_fetches_free(struct nd_resolver *r);
 
 /* send.c: whom a fetch asks, how and when. */

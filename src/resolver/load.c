@@ -39,7 +39,7 @@ static bool is_over_share(const struct nd_shares *shares, uint32_t client_id, ui
     return shares->total >= limit / 2 && held > limit / CLIENT_SHARE;
 }
 
-bool nd_load_admits(struct nd_resolver *r, const struct nd_zone *zone, struct nd_request request,
+bool nd_load_admits(struct nd_resolver *r, struct nd_zone *zone, struct nd_request request,
                     uint32_t client_id, bool needs_fetch)
 {
     uint32_t max_fetches = zone->options.max_pending, max_waiters = max_fetches * WAITERS_PER_FETCH;
@@ -48,10 +48,13 @@ bool nd_load_admits(struct nd_resolver *r, const struct nd_zone *zone, struct nd
     if (zone->waiters.total >= max_waiters || (needs_fetch && zone->fetches.total >= max_fetches)) {
         notice.kind = ND_NOTICE_ZONE_FULL;
         r->stats->overload_refusals++;
+        zone->stats.overload_refusals++;
     } else if (is_over_share(&zone->waiters, client_id, max_waiters) ||
                (needs_fetch && is_over_share(&zone->fetches, client_id, max_fetches))) {
         notice.kind = ND_NOTICE_CLIENT_OVER_SHARE;
         r->stats->client_refusals++;
+        zone->stats.client_refusals++;
+        zone->noisy_client = request.client->addr;
     } else {
         return true;
     }

@@ -7,23 +7,53 @@
 
 #define PURGE_STEP 1024
 
-struct purge {
+struct nd_purge {
     struct nd_list link;
+    size_t cursor, dropped;
+
     struct nd_suffixes doomed;
-    size_t cursor;
+    struct nd_selection names; /* if there is no table */
+
+    nd_resolver_flushed_fn *done;
+    void *ctx;
 };
 
-static bool spares(void *ctx, struct nd_entry *entry)
+static bool covers(const struct nd_purge *purge, const struct nd_entry *entry)
 {
-    const struct purge *purge = ctx;
-    return !nd_suffixes_find(&purge->doomed, entry->answer.body);
+    const uint8_t *name = entry->answer.body;
+    return purge->doomed.rows ? nd_suffixes_find(&purge->doomed, name) != NULL
+                              : nd_selection_has(&purge->names, name);
 }
 
-static void end_purge(struct purge *purge)
+static struct nd_purge *add_purge(struct nd_resolver *r)
 {
+    struct nd_purge *purge = calloc(1, sizeof(*purge));
+    if (purge)
+        nd_list_append(&r->purges, &purge->link);
+    return purge;
+}
+
+static void end_purge(struct nd_purge *purge)
+{
+    if (purge->done)
+        purge->done(purge->ctx, purge->dropped);
     nd_list_remove(&purge->link);
     free(purge->doomed.rows);
     free(purge);
+}
+
+int nd_resolver_flush(struct nd_resolver *r, const struct nd_selection *names,
+                      nd_resolver_flushed_fn *done, void *ctx)
+{
+    struct nd_purge *purge = add_purge(r);
+    if (!purge)
+        return -ENOMEM;
+
+    purge->names = *names;
+    purge->done = done;
+    purge->ctx = ctx;
+    nd_fetches_forget_failures(r, names);
+    return 0;
 }
 
 int nd_purge_start(struct nd_resolver *r, struct nd_suffixes *doomed)
@@ -32,34 +62,51 @@ int nd_purge_start(struct nd_resolver *r, struct nd_suffixes *doomed)
     for (size_t i = 0; i < doomed->count; i++)
         needed |= doomed->rows[i].value != NULL;
 
-    struct purge *purge = needed ? calloc(1, sizeof(*purge)) : NULL;
+    struct nd_purge *purge = needed ? add_purge(r) : NULL;
     if (!purge) {
         free(doomed->rows);
         return needed ? -ENOMEM : 0;
     }
     purge->doomed = *doomed;
     nd_suffixes_sort(&purge->doomed);
-    nd_list_append(&r->purges, &purge->link);
     return 0;
 }
 
-bool nd_purge_covers(const struct nd_resolver *r, struct nd_entry *entry)
+struct nd_purge *nd_purge_covering(const struct nd_resolver *r, const struct nd_entry *entry)
 {
-    ND_LIST_FOR_EACH (struct purge, purge, &r->purges, link)
-        if (!spares(purge, entry))
-            return true;
-    return false;
+    ND_LIST_FOR_EACH (struct nd_purge, purge, &r->purges, link)
+        if (covers(purge, entry))
+            return purge;
+    return NULL;
+}
+
+bool nd_purge_take(struct nd_resolver *r, struct nd_entry *entry)
+{
+    struct nd_purge *purge = nd_purge_covering(r, entry);
+    if (purge) {
+        purge->dropped++;
+        nd_cache_remove(r->cache, entry);
+    }
+    return purge;
+}
+
+static bool spare(void *ctx, struct nd_entry *entry)
+{
+    struct nd_purge *purge = ctx;
+    bool covered = covers(purge, entry);
+    purge->dropped += covered;
+    return !covered;
 }
 
 void nd_purge_step(struct nd_resolver *r)
 {
-    struct purge *purge = ND_LIST_FIRST(&r->purges, struct purge, link);
-    if (purge && !nd_cache_walk(r->cache, &purge->cursor, PURGE_STEP, spares, purge))
+    struct nd_purge *purge = ND_LIST_FIRST(&r->purges, struct nd_purge, link);
+    if (purge && !nd_cache_walk(r->cache, &purge->cursor, PURGE_STEP, spare, purge))
         end_purge(purge);
 }
 
 void nd_purges_free(struct nd_resolver *r)
 {
-    ND_LIST_FOR_EACH (struct purge, purge, &r->purges, link)
+    ND_LIST_FOR_EACH (struct nd_purge, purge, &r->purges, link)
         end_purge(purge);
 }

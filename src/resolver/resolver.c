@@ -9,16 +9,25 @@
 #define TICK_WORK 256  /* timers in one tick, so that queries are read in between */
 
 static void give(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
-                 size_t len)
+                 enum nd_rcode rcode, size_t len)
 {
-    struct nd_reply reply = { request.client, request.query, r->reply, len, outcome };
+    struct nd_reply reply = {
+        .client = request.client,
+        .query = request.query,
+        .msg = r->reply,
+        .len = len,
+        .outcome = outcome,
+        .rcode = rcode,
+        .waited = request.waited,
+        .slot_ms = request.slot_ms,
+    };
     r->io.reply(r->io.ctx, &reply);
 }
 
 static void give_error(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
                        enum nd_rcode rcode, enum nd_ede ede)
 {
-    give(r, request, outcome, nd_reply_error(request.query, rcode, ede, r->reply));
+    give(r, request, outcome, rcode, nd_reply_error(request.query, rcode, ede, r->reply));
 }
 
 void nd_give_answer(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
@@ -27,27 +36,30 @@ void nd_give_answer(struct nd_resolver *r, struct nd_request request, enum nd_ou
     enum nd_ede ede = ND_EDE_NONE;
     if (outcome == ND_OUTCOME_STALE)
         ede = nd_answer_rcode(answer) == ND_NXDOMAIN ? ND_EDE_STALE_NXDOMAIN : ND_EDE_STALE;
-    give(r, request, outcome, nd_reply_answer(request.query, answer, ttl_s, turn, ede, r->reply));
+    give(r, request, outcome, nd_answer_rcode(answer),
+         nd_reply_answer(request.query, answer, ttl_s, turn, ede, r->reply));
 }
 
-bool nd_give_stale(struct nd_resolver *r, struct nd_request request, const struct nd_zone *zone)
+bool nd_give_stale(struct nd_resolver *r, struct nd_request request, struct nd_zone *zone)
 {
     struct nd_entry *entry = nd_entry_find(r, &request.query->key);
-    if (!entry || r->now_ms >= entry->expires_ms + zone->options.max_stale_s * UINT64_C(1000))
+    if (!entry || nd_entry_is_too_old(r, zone, entry))
         return false;
 
     r->stats->stale_answers++;
+    zone->stats.stale_answers++;
     nd_give_answer(r, request, ND_OUTCOME_STALE, &entry->answer,
                    ND_MIN((uint32_t)entry->ttl_s, STALE_TTL_S), entry->turn++);
     return true;
 }
 
-void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request,
-                           const struct nd_zone *zone, enum nd_ede ede)
+void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request, struct nd_zone *zone,
+                           enum nd_ede ede)
 {
     if (nd_give_stale(r, request, zone))
         return;
     r->stats->failed_answers++;
+    zone->stats.failed_answers++;
     give_error(r, request, ND_OUTCOME_FAILED, ND_SERVFAIL, ede);
 }
 
@@ -85,7 +97,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
     r->stats->queries++;
 
     struct nd_query query;
-    struct nd_request request = { client, &query };
+    struct nd_request request = { .client = client, .query = &query };
     int rcode = nd_query_parse(msg, len, client->tcp, &query);
     if (rcode != ND_NOERROR) {
         r->stats->bad_queries++;
@@ -117,7 +129,10 @@ void nd_resolver_result(struct nd_resolver *r, const struct nd_exchange *exchang
                         const struct nd_result *result, uint64_t now_ms)
 {
     nd_set_time(r, now_ms);
-    r->stats->upstream_errors += result->error != 0;
+    if (result->error)
+        r->stats->upstream_errors++;
+    else
+        nd_histogram_add(&r->stats->latency_us.upstream, result->elapsed_us, 1);
 
     struct nd_zone *zone = nd_zone_of_exchange(r, exchange);
     for (size_t rank = 0; zone && rank < zone->options.server_count; rank++) {

@@ -12,12 +12,13 @@
 #include "wire/route.h"
 
 struct nd_resolver;
+struct nd_zone;
 
 enum nd_outcome {
     ND_OUTCOME_HIT,
     ND_OUTCOME_LOCAL,
     ND_OUTCOME_BAD_QUERY,
-    ND_OUTCOME_FETCHED,
+    ND_OUTCOME_FETCHED, /* this and those after it are misses */
     ND_OUTCOME_STALE,
     ND_OUTCOME_FAILED,
 };
@@ -28,6 +29,9 @@ struct nd_reply {
     const uint8_t *msg;
     size_t len;
     enum nd_outcome outcome;
+    enum nd_rcode rcode;
+    bool waited;      /* for a fetch */
+    uint32_t slot_ms; /* the part of that wait in which the fetch had no slot */
 };
 
 /* Something that an operator would want to read. */
@@ -79,3 +83,29 @@ uint64_t nd_resolver_next_ms(const struct nd_resolver *resolver);
 
 /* Does a bounded amount of what is due. */
 void nd_resolver_tick(struct nd_resolver *resolver, uint64_t now_ms);
+
+typedef void nd_resolver_flushed_fn(void *ctx, size_t entries);
+
+/* Drops the entries of some names, and failures held for them. They are gone for queries at
+ * once; `done` is called from a later tick, or by nd_resolver_free. Returns 0 or -ENOMEM. */
+int nd_resolver_flush(struct nd_resolver *resolver, const struct nd_selection *names,
+                      nd_resolver_flushed_fn *done, void *ctx);
+
+/* For reports. The zone is borrowed until the next nd_resolver_configure. */
+size_t nd_resolver_zone_count(const struct nd_resolver *resolver);
+const struct nd_zone *nd_resolver_zone(const struct nd_resolver *resolver, size_t index);
+
+struct nd_entry_status {
+    enum {
+        ND_ENTRY_FRESH,
+        ND_ENTRY_STALE,   /* could be served in a fault */
+        ND_ENTRY_EXPIRED, /* too old even for that */
+        ND_ENTRY_DROPPED, /* and about to be removed */
+    } state;
+    bool in_use;
+    int32_t ttl_s; /* negative once expired */
+};
+
+/* What policy makes of an entry. Adds and removes nothing, so it may be called in a walk. */
+struct nd_entry_status nd_resolver_judge(struct nd_resolver *resolver, struct nd_entry *entry,
+                                         uint64_t now_ms);

@@ -131,6 +131,7 @@ static void give_up_on(struct nd_resolver *r, struct nd_fetch *fetch, size_t ran
     if (nd_server_is_down(server))
         return;
 
+    server->stats.failures++;
     server->last_error = error;
     server->last_error_ms = r->now_ms;
     nd_notify(r, (struct nd_notice){ .kind = ND_NOTICE_SERVER_FAILED_QUERY,

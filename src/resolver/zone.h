@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "stats/stats.h"
 #include "util/list.h"
 #include "wire/route.h"
 
@@ -35,6 +36,7 @@ struct nd_server {
 
     int last_error; /* an rcode, a negative errno, or 0 */
     uint64_t last_error_ms;
+    struct nd_server_stats stats;
 };
 
 #define ND_SHARE_COUNTERS 1024
@@ -63,6 +65,12 @@ struct nd_zone {
     uint64_t refresh_credit_ms;
 
     struct nd_shares fetches, waiters;
+
+    /* These pass to the zone that replaces it under the same name. */
+    uint32_t first_id;
+    struct nd_zone_stats stats;
+    struct nd_name slow_name, failed_name; /* the latest of each */
+    union nd_addr noisy_client;
 };
 
 static inline bool nd_server_is_down(const struct nd_server *server)

@@ -21,6 +21,16 @@ struct nd_zone *nd_zone_of_exchange(const struct nd_resolver *r, const struct nd
     return zone;
 }
 
+size_t nd_resolver_zone_count(const struct nd_resolver *r)
+{
+    return r->zones.count;
+}
+
+const struct nd_zone *nd_resolver_zone(const struct nd_resolver *r, size_t index)
+{
+    return nd_zone_at(r, index);
+}
+
 static bool same_name_and_transport(const struct nd_zone *zone,
                                     const struct nd_zone_options *options)
 {
@@ -71,6 +81,14 @@ static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_opti
         zone->origin = options->servers[0];
     else if (before)
         zone->origin = before->origin;
+    zone->first_id = zone->id;
+    if (before && nd_name_equal(before->options.name.wire, options->name.wire)) {
+        zone->first_id = before->first_id;
+        zone->stats = before->stats;
+        zone->slow_name = before->slow_name;
+        zone->failed_name = before->failed_name;
+        zone->noisy_client = before->noisy_client;
+    }
     nd_list_init(&zone->active);
     nd_list_init(&zone->queued);
     nd_list_init(&zone->held);

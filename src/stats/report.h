@@ -1,7 +1,6 @@
 /* A copy of every figure at one moment. It points to nothing else, so any thread may have it. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,14 +9,13 @@
 
 struct nd_server_report {
     union nd_addr addr;
-    bool up;
     uint32_t rtt_us; /* 0 until it has replied */
     struct nd_server_stats stats;
 };
 
 struct nd_zone_report {
-    char *name; /* printable ASCII, which may include backslashes and quotes */
-    uint32_t active, queued, waiting, max_pending;
+    uint32_t id; /* stays the same for as long as its counters go on */
+    char *name;  /* printable ASCII, which may include backslashes and quotes */
     struct nd_zone_stats stats;
     struct nd_server_report *servers;
     size_t server_count;

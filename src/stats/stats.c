@@ -7,14 +7,18 @@
 #define RCODE(name, number) { #name, "", false, offsetof(struct nd_stats, replies_by_rcode.name) },
 #define ZONE(name, help) { #name, help, false, offsetof(struct nd_zone_stats, name) },
 #define SERVER(name, help) { #name, help, false, offsetof(struct nd_server_stats, name) },
+#define ZONE_GAUGE(name, help) { #name, help, true, offsetof(struct nd_zone_stats, name) },
+#define SERVER_GAUGE(name, help) { #name, help, true, offsetof(struct nd_server_stats, name) },
 
 /* clang-format off */
 const struct nd_stat nd_stat_table[] = { ND_COUNTERS(COUNTER) ND_GAUGES(GAUGE) { 0 } };
 const struct nd_stat nd_latency_table[] = { ND_LATENCIES(LATENCY) { 0 } };
 const struct nd_stat nd_type_table[] = { ND_COUNTED_TYPES(TYPE) TYPE(other, 0) { 0 } };
 const struct nd_stat nd_rcode_table[] = { ND_COUNTED_RCODES(RCODE) RCODE(other, 0) { 0 } };
-const struct nd_stat nd_zone_stat_table[] = { ND_ZONE_COUNTERS(ZONE) { 0 } };
-const struct nd_stat nd_server_stat_table[] = { ND_SERVER_COUNTERS(SERVER) { 0 } };
+const struct nd_stat nd_zone_stat_table[] = { ND_ZONE_COUNTERS(ZONE) ND_ZONE_GAUGES(ZONE_GAUGE) { 0 } };
+const struct nd_stat nd_server_stat_table[] = {
+    ND_SERVER_COUNTERS(SERVER) ND_SERVER_GAUGES(SERVER_GAUGE) { 0 }
+};
 /* clang-format on */
 
 uint64_t nd_stat_value(const struct nd_stat *stat, const void *stats)

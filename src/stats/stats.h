@@ -63,16 +63,27 @@
     X(failed_answers, "Misses answered with SERVFAIL") \
     X(overload_refusals, "Misses not fetched because the zone was full") \
     X(client_refusals, "Misses not fetched because their client was over its share") \
-    X(fetches, "Fetches that ended, with an answer or without") \
+    X(fetches, "Fetches begun, refreshes included") \
     X(delayed_fetches, "Fetches that had to wait for a slot") \
     X(slow_fetches, "Fetches that spent over 250 ms upstream") \
-    X(failed_fetches, "Fetches that every server answered with an error")
+    X(failed_fetches, "Fetches that ended in an error from every server that is up")
 
 #define ND_SERVER_COUNTERS(X) \
     X(queries, "Queries sent, re-sends and probes included") \
     X(replies, "Replies received") \
     X(failures, "Fetches that it failed with an error") \
     X(outages, "Times it was marked down")
+
+/* These are filled in for a report only. */
+#define ND_ZONE_GAUGES(X) \
+    X(active_fetches, "Fetches that have a slot") \
+    X(queued_fetches, "Fetches that wait for a slot") \
+    X(max_pending, "The most fetches that the zone may have") \
+    X(waiting_queries, "Queries waiting for a fetch") \
+    X(up, "1 if any of its servers is up, else 0")
+
+#define ND_SERVER_GAUGES(X) \
+    X(up, "1 unless it is marked down")
 
 /* Replies are counted by these; all others count together, so the labels are bounded. */
 #define ND_COUNTED_TYPES(X) \
@@ -94,8 +105,8 @@ struct nd_stats {
     struct nd_histogram reply_bytes;
 };
 
-struct nd_zone_stats { ND_ZONE_COUNTERS(ND_STAT_FIELD) };
-struct nd_server_stats { ND_SERVER_COUNTERS(ND_STAT_FIELD) };
+struct nd_zone_stats { ND_ZONE_COUNTERS(ND_STAT_FIELD) ND_ZONE_GAUGES(ND_STAT_FIELD) };
+struct nd_server_stats { ND_SERVER_COUNTERS(ND_STAT_FIELD) ND_SERVER_GAUGES(ND_STAT_FIELD) };
 /* clang-format on */
 
 /* Describes one field of one of those structs. */

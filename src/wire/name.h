@@ -30,6 +30,18 @@ bool nd_name_equal(const uint8_t *a, const uint8_t *b);
 /* Whether name is zone, or lies below it. */
 bool nd_name_within(const uint8_t *name, const uint8_t *zone);
 
+/* A name, or a name and all below it. */
+struct nd_selection {
+    struct nd_name name;
+    bool with_subtree;
+};
+
+static inline bool nd_selection_has(const struct nd_selection *selection, const uint8_t *name)
+{
+    return selection->with_subtree ? nd_name_within(name, selection->name.wire)
+                                   : nd_name_equal(name, selection->name.wire);
+}
+
 /* Reads zone-file syntax, with or without the final dot. Returns 0 or -EINVAL. Allocates. */
 int nd_name_parse(const char *text, struct nd_name *out);
 

@@ -13,6 +13,7 @@
 struct nd_client {
     union nd_addr addr;
     bool tcp;
+    uint32_t queued_us;   /* how long the query waited in a UDP socket */
     uint64_t received_us; /* when the query was read, on the clock of util/clock.h */
 
     /* For the listener alone. */

@@ -20,7 +20,8 @@ USES = {
     "upstream": "wire",
     "config": "wire",
     "control": "util",
-    "daemon": "resolver listen upstream config control",
+    "http": "stats",
+    "daemon": "resolver listen upstream config control http",
     "cli": "control/protocol.h util",
 }
 
@@ -32,7 +33,8 @@ PURE = re.compile(
     | qsort | bsearch | in6addr_\w+
     | nd_(hash|timers_\w+|stats_\w+|histogram_\w+)
     | nd_addr_(bytes|equal|same_host|port|text|host_text)
-    | ldns_(str2rdf_dname|dname_new_frm_data|rdf2str|rdf_\w+)
+    | ldns_(str2rdf_dname|dname_new_frm_data|wire2rr|\w+2str|(rdf|rr|buffer)_\w+)
+    | ldns_(rdf2buffer_str|lookup_by_id|rcodes|int_to_hexdigit)
     | __(asan|ubsan|sanitizer|gcov|stack_chk|assert)_\w+ | _GLOBAL_OFFSET_TABLE_""",
     re.VERBOSE,
 )
@@ -43,8 +45,8 @@ def reach(part: str) -> set[str]:
 
 
 def wrong_includes(src: Path) -> Iterator[str]:
-    for path in sorted(src.glob("*/*.[ch]")):
-        part = path.parent.name
+    for path in sorted(src.rglob("*.[ch]")):
+        part = path.relative_to(src).parts[0]
         if part not in USES:
             yield f"{path}: {part} has no place in the layout"
         for header in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):

@@ -97,10 +97,10 @@ static union nd_addr address(const char *text)
 
 static void allow(const char *first, const char *second)
 {
-    struct nd_cidr ranges[2];
+    static struct nd_cidr ranges[2];
     ck_assert_int_eq(nd_cidr_parse(first, &ranges[0]), 0);
     ck_assert_int_eq(nd_cidr_parse(second, &ranges[1]), 0);
-    ck_assert_int_eq(nd_listen_allow(listener, ranges, ND_LEN(ranges)), 0);
+    nd_listen_allow(listener, ranges, ND_LEN(ranges));
 }
 
 static void serve(const char *text)

@@ -1,0 +1,75 @@
+#include "daemon/commands/json.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+bool nd_request_read(struct nd_control_call *call, const json_t *request, const char *format, ...)
+{
+    json_auto_t *arguments = json_deep_copy(request);
+    json_object_del(arguments, ND_CONTROL_KEY_COMMAND);
+
+    /* The copy only finds keys that are not known. What is read must outlive it. */
+    json_error_t error;
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    bool ok = json_vunpack_ex(arguments, &error, JSON_STRICT, format, args) == 0 &&
+              json_vunpack_ex((json_t *)request, &error, 0, format, again) == 0;
+    va_end(again);
+    va_end(args);
+
+    if (!ok)
+        nd_control_fail(call, "bad request: %s", error.text);
+    return ok;
+}
+
+bool nd_request_name(struct nd_control_call *call, const char *text, struct nd_name *out)
+{
+    if (*text && nd_name_parse(text, out) == 0)
+        return true;
+    nd_control_fail(call, "\"%s\" is not a domain name", text);
+    return false;
+}
+
+bool nd_request_selection(struct nd_control_call *call, const char *name, const char *zone,
+                          struct nd_selection *out)
+{
+    if (name && zone) {
+        nd_control_fail(call, "give a name or a zone, not both");
+        return false;
+    }
+    out->with_subtree = !name;
+    return nd_request_name(call, name ? name : zone ? zone : ".", &out->name);
+}
+
+json_t *nd_json_ms(double microseconds)
+{
+    return json_real(round(microseconds) / 1000);
+}
+
+static json_t *latency(const struct nd_histogram *histogram)
+{
+    json_int_t count = nd_histogram_count(histogram);
+    return json_pack("{sI so so}", "count", count, "p50",
+                     count ? nd_json_ms(nd_histogram_quantile(histogram, 0.5)) : json_null(), "p99",
+                     count ? nd_json_ms(nd_histogram_quantile(histogram, 0.99)) : json_null());
+}
+
+json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, uint64_t length_ms)
+{
+    double seconds = ND_MAX(length_ms, 1) / 1000.0;
+    json_t *rates = json_object(), *latencies = json_object();
+
+    for (const struct nd_stat *stat = nd_stat_table; stat->name; stat++) {
+        double rate = (nd_stat_value(stat, now) - nd_stat_value(stat, then)) / seconds;
+        if (!stat->is_gauge)
+            json_object_set_new(rates, stat->name, json_real(round(rate * 100) / 100));
+    }
+    for (const struct nd_stat *stat = nd_latency_table; stat->name; stat++) {
+        struct nd_histogram added =
+            nd_histogram_since(nd_stat_histogram(stat, now), nd_stat_histogram(stat, then));
+        json_object_set_new(latencies, stat->name, latency(&added));
+    }
+    return json_pack("{sf sI so so}", "seconds", seconds, "entries", (json_int_t)now->entries,
+                     "per_second", rates, "latency_ms", latencies);
+}

@@ -1,0 +1,26 @@
+/* The pieces of requests and answers that several commands share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "control/control.h"
+#include "stats/stats.h"
+#include "wire/name.h"
+
+/* The readers return false once they have failed the call. */
+
+/* Checks a request's keys and types against a json_unpack format. */
+bool nd_request_read(struct nd_control_call *call, const json_t *request, const char *format, ...);
+
+bool nd_request_name(struct nd_control_call *call, const char *text, struct nd_name *out);
+
+/* From the keys "name" and "zone", which may be NULL. Neither selects everything. */
+bool nd_request_selection(struct nd_control_call *call, const char *name, const char *zone,
+                          struct nd_selection *out);
+
+/* Milliseconds, to the microsecond. */
+json_t *nd_json_ms(double microseconds);
+
+/* The rates and latencies between two readings. */
+json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, uint64_t length_ms);

@@ -1,0 +1,81 @@
+/* `status`: the state of each zone and server, and the verdict. */
+#include "daemon/commands/commands.h"
+
+#include "daemon/commands/json.h"
+#include "daemon/commands/verdict.h"
+#include "daemon/notices.h"
+#include "resolver/zone.h"
+#include "util/clock.h"
+
+static json_t *describe_server(const struct nd_server *server)
+{
+    static const char *const states[] = {
+        [ND_SERVER_UP] = "up",
+        [ND_SERVER_SILENT] = "silent",
+        [ND_SERVER_DOWN] = "down",
+        [ND_SERVER_LOOPING] = "looping",
+    };
+    json_int_t error_age_s = (nd_now_ms() - server->last_error_ms) / 1000;
+
+    /* clang-format off */
+    return json_pack("{ss ss so ss? so}",
+        "address", nd_addr_text(&server->addr).s,
+        "state", states[server->health],
+        "rtt_ms", server->rtt_us ? nd_json_ms(server->rtt_us) : json_null(),
+        "last_error", server->last_error ? nd_server_error_text(server->last_error).s : NULL,
+        "last_error_seconds_ago", server->last_error ? json_integer(error_age_s) : json_null());
+    /* clang-format on */
+}
+
+static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_report *report)
+{
+    json_t *servers = json_array();
+    for (size_t i = 0; i < zone->options.server_count; i++)
+        json_array_append_new(servers, describe_server(&zone->servers[i]));
+
+    /* clang-format off */
+    return json_pack("{ss sb si si si si so}",
+        "name", report->name,
+        "tcp", zone->options.tcp,
+        "active", (int)report->stats.active_fetches,
+        "queued", (int)report->stats.queued_fetches,
+        "waiting", (int)report->stats.waiting_queries,
+        "max_pending", (int)report->stats.max_pending,
+        "upstreams", servers);
+    /* clang-format on */
+}
+
+static json_t *describe(struct nd_daemon *daemon, const struct nd_report *now,
+                        const struct nd_mark *then)
+{
+    json_t *listeners = json_array(), *zones = json_array();
+    for (size_t i = 0; i < daemon->config->listen_count; i++)
+        json_array_append_new(listeners, json_string(nd_addr_text(&daemon->config->listen[i]).s));
+    for (size_t i = 0; i < now->zone_count; i++)
+        json_array_append_new(zones,
+                              describe_zone(nd_resolver_zone(daemon->resolver, i), &now->zones[i]));
+    json_t *problems = nd_verdict(daemon, now, then);
+
+    /* clang-format off */
+    return json_pack("{ss si sI so so so sb so}",
+        "version", ND_VERSION,
+        "pid", getpid(),
+        "uptime_seconds", (json_int_t)now->stats.uptime_seconds,
+        "listeners", listeners,
+        "recent", nd_json_period(&now->stats, &then->report->stats, nd_now_ms() - then->at_ms),
+        "zones", zones,
+        "healthy", json_array_size(problems) == 0,
+        "problems", problems);
+    /* clang-format on */
+}
+
+void nd_command_status(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_monitor_check(daemon);
+
+    const struct nd_mark *then = &daemon->monitor.marks[0];
+    struct nd_report *now = then->report ? nd_monitor_report(daemon) : NULL;
+    nd_control_reply(call, now ? describe(daemon, now, then) : NULL);
+    nd_report_free(now);
+}

@@ -1,0 +1,50 @@
+/* The table of commands, and those that take only a few lines. */
+#include "daemon/commands/commands.h"
+
+#include "daemon/commands/json.h"
+#include "daemon/daemon.h"
+
+static void run_stats(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
+{
+    const struct nd_stats *stats = nd_monitor_stats(ctx);
+    json_t *reply = json_object();
+    for (const struct nd_stat *stat = nd_stat_table; stat->name; stat++)
+        json_object_set_new(reply, stat->name, json_integer(nd_stat_value(stat, stats)));
+    nd_control_reply(call, reply);
+}
+
+static void on_flushed(void *call, size_t count)
+{
+    nd_control_reply(call, json_pack("{sI}", "flushed", (json_int_t)count));
+}
+
+static void run_flush(void *ctx, struct nd_control_call *call, const json_t *request)
+{
+    struct nd_daemon *daemon = ctx;
+    const char *name = NULL, *zone = NULL;
+    int all = false;
+    if (!nd_request_read(call, request, "{s?s s?s s?b}", "name", &name, "zone", &zone, "all", &all))
+        return;
+    if (all == (name || zone)) {
+        nd_control_fail(call, "give one of a name, a zone and all");
+        return;
+    }
+
+    struct nd_selection selection;
+    if (nd_request_selection(call, name, zone, &selection) &&
+        nd_resolver_flush(daemon->resolver, &selection, on_flushed, call) < 0)
+        nd_control_reply(call, NULL);
+}
+
+static void run_reload(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_reload_request(&daemon->reload, call);
+}
+
+const struct nd_control_command nd_commands[] = {
+    { "stats", run_stats },    { "status", nd_command_status },
+    { "top", nd_command_top }, { "show", nd_command_show },
+    { "flush", run_flush },    { "trace", nd_command_trace },
+    { "reload", run_reload },  { 0 },
+};

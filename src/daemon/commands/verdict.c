@@ -1,0 +1,178 @@
+#include "daemon/commands/verdict.h"
+
+#include <inttypes.h>
+
+#include "daemon/notices.h"
+#include "resolver/zone.h"
+#include "util/clock.h"
+
+#define NOTABLE_SHARE 20 /* more than one in this many */
+#define FEW_FAILURES 3
+#define SOCKET_SLOW_BUCKET 11 /* the first for waits over 16 ms */
+#define FEW_SOCKET_WAITS 20
+
+/* Takes text, and returns the problem, so that facts can be added. */
+static json_t *add(json_t *problems, const char *cause, const char *advice, json_t *text)
+{
+    json_t *problem = json_pack("{ss so ss}", "cause", cause, "text", text, "advice", advice);
+    return json_array_append_new(problems, problem) == 0 ? problem : NULL;
+}
+
+static void set(json_t *problem, const char *key, const char *value)
+{
+    json_object_set_new(problem, key, json_string(value));
+}
+
+static void judge_process(json_t *problems, const struct nd_daemon *daemon,
+                          const struct nd_stats *now, const struct nd_mark *then)
+{
+    const struct nd_monitor *monitor = &daemon->monitor;
+    const struct nd_stats *before = &then->report->stats;
+
+    struct nd_histogram waits =
+        nd_histogram_since(&now->latency_us.socket_wait, &before->latency_us.socket_wait);
+    uint64_t drops = now->socket_drops - before->socket_drops, slow = 0;
+    for (size_t i = SOCKET_SLOW_BUCKET; i < ND_HISTOGRAM_BUCKETS; i++)
+        slow += waits.counts[i];
+
+    if (monitor->stalled_ms >= then->at_ms)
+        add(problems, "loop_stalled",
+            "Look for a CPU limit, a starved node, swapping, or a process that was stopped.",
+            json_sprintf("The event loop stood still for %" PRIu64 " ms, %" PRIu64
+                         " s ago, and every query waited.",
+                         monitor->stall_length_ms, (nd_now_ms() - monitor->stalled_ms) / 1000));
+    else if (drops ||
+             (slow >= FEW_SOCKET_WAITS && slow * NOTABLE_SHARE > nd_histogram_count(&waits)))
+        add(problems, "socket_queue",
+            "Find the busiest client with \"neardnsctl top\", or give the daemon more CPU.",
+            json_sprintf("Queries arrive faster than they are read: %" PRIu64 " waited over 16 ms "
+                         "in the socket, and the kernel dropped %" PRIu64 ".",
+                         slow, drops));
+
+    if (now->settings_refused)
+        add(problems, "bad_settings", "Mend the file, and check it with \"neardnsd --check\".",
+            json_sprintf("The last reload was refused: %s", daemon->reload.refusal));
+}
+
+/* Returns whether any is down. */
+static bool judge_servers(json_t *problems, const struct nd_zone *zone, const char *name)
+{
+    bool any_down = false;
+    const char *effect = nd_zone_is_down(zone) ? "Only cached names resolve in that zone."
+                                               : "Another server is answering.";
+
+    for (size_t i = 0; i < zone->options.server_count; i++) {
+        const struct nd_server *server = &zone->servers[i];
+        if (!nd_server_is_down(server))
+            continue;
+
+        bool loops = server->health == ND_SERVER_LOOPING;
+        json_t *problem =
+            add(problems, loops ? "forwarding_loop" : "upstream_down",
+                loops ? "Point that server, or neardns, at a real upstream."
+                      : "Check that server, and the network and firewall on the way to it.",
+                json_sprintf("Upstream %s of zone %s has been down for %" PRIu64 " s: %s. %s",
+                             nd_addr_text(&server->addr).s, name,
+                             (nd_now_ms() - server->down_ms) / 1000,
+                             nd_server_error_text(server->last_error).s, effect));
+        set(problem, "upstream", nd_addr_text(&server->addr).s);
+        any_down = true;
+    }
+
+    if (!zone->options.server_count)
+        add(problems, "no_upstream", "Set an upstream, or add a nameserver to resolv.conf.",
+            json_sprintf("Zone %s has no upstream. %s", name, effect));
+    return any_down;
+}
+
+/* One client cannot fill a zone, so a full zone is not blamed on any. Returns whether one is. */
+static bool judge_load(json_t *problems, const struct nd_zone *zone, const char *name,
+                       const struct nd_zone_stats *before)
+{
+    const struct nd_zone_stats *now = &zone->stats;
+    uint64_t delayed = now->delayed_fetches - before->delayed_fetches;
+    uint64_t refused = now->overload_refusals - before->overload_refusals;
+    uint64_t throttled = now->client_refusals - before->client_refusals;
+
+    if (delayed || refused) {
+        add(problems, "zone_full",
+            "See who misses with \"neardnsctl top\". If the load is wanted, raise max-pending.",
+            json_sprintf("Zone %s is full: %" PRIu64 " fetches waited for a slot, and %" PRIu64
+                         " queries were turned away.",
+                         name, delayed, refused + throttled));
+        return false;
+    }
+
+    if (throttled) {
+        struct nd_addr_text client = nd_addr_host_text(&zone->noisy_client);
+        set(add(problems, "noisy_client", "See what it asks with \"neardnsctl trace --client\".",
+                json_sprintf("Client %s has too many misses pending in zone %s, and %" PRIu64
+                             " of its queries were turned away. Other clients are served.",
+                             client.s, name, throttled)),
+            "client", client.s);
+    }
+    return throttled;
+}
+
+static void judge_fetches(json_t *problems, const struct nd_zone *zone, const char *name,
+                          const struct nd_zone_stats *before)
+{
+    const struct nd_zone_stats *now = &zone->stats;
+    uint64_t fetches = now->fetches - before->fetches;
+    uint64_t slow = now->slow_fetches - before->slow_fetches;
+    uint64_t failed = now->failed_fetches - before->failed_fetches;
+
+    if (slow * NOTABLE_SHARE > fetches) {
+        struct nd_name_text example = nd_name_text(zone->slow_name.wire);
+        set(add(problems, "upstream_slow",
+                "See which names with \"neardnsctl trace --slower-than 250\"; the wait is "
+                "upstream.",
+                json_sprintf("Upstream is slow in zone %s: %" PRIu64 " of %" PRIu64
+                             " fetches took over 250 ms, the latest for %s",
+                             name, slow, ND_MAX(fetches, slow), example.s)),
+            "name", example.s);
+    }
+
+    if (failed >= FEW_FAILURES && failed * NOTABLE_SHARE > fetches) {
+        struct nd_name_text example = nd_name_text(zone->failed_name.wire);
+        set(add(problems, "upstream_failing", "Ask the upstream for that name with dig.",
+                json_sprintf("Upstream gives errors in zone %s: %" PRIu64 " of %" PRIu64
+                             " fetches failed, the latest for %s",
+                             name, failed, ND_MAX(fetches, failed), example.s)),
+            "name", example.s);
+    }
+}
+
+/* A zone that is new since the report counts from zero. */
+static struct nd_zone_stats stats_before(const struct nd_report *report, const struct nd_zone *zone)
+{
+    for (size_t i = 0; i < report->zone_count; i++)
+        if (report->zones[i].id == zone->first_id)
+            return report->zones[i].stats;
+    return (struct nd_zone_stats){ 0 };
+}
+
+json_t *nd_verdict(const struct nd_daemon *daemon, const struct nd_report *now,
+                   const struct nd_mark *then)
+{
+    json_t *problems = json_array();
+    judge_process(problems, daemon, &now->stats, then);
+    bool stalled = daemon->monitor.stalled_ms >= then->at_ms;
+
+    for (size_t i = 0; i < now->zone_count; i++) {
+        const struct nd_zone *zone = nd_resolver_zone(daemon->resolver, i);
+        const char *name = now->zones[i].name;
+        struct nd_zone_stats before = stats_before(then->report, zone);
+        size_t first = json_array_size(problems);
+
+        /* A stall, a dead server and one client's flood each make fetches look slow too. */
+        bool explained = judge_servers(problems, zone, name);
+        explained |= judge_load(problems, zone, name, &before);
+        if (!explained && !stalled)
+            judge_fetches(problems, zone, name, &before);
+
+        for (; first < json_array_size(problems); first++)
+            set(json_array_get(problems, first), "zone", name);
+    }
+    return problems;
+}

@@ -1,0 +1,148 @@
+#include "daemon/monitor.h"
+
+#include <string.h>
+
+#include "daemon/daemon.h"
+#include "resolver/zone.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define STALL_MS 100
+#define MARK_MS 5000
+
+const struct nd_stats *nd_monitor_stats(struct nd_daemon *daemon)
+{
+    struct nd_stats *stats = &daemon->stats;
+    struct nd_cache_usage usage = nd_cache_usage(daemon->cache);
+    stats->entries = usage.entries;
+    stats->cache_bytes = usage.bytes;
+    stats->cache_max_bytes = usage.max_bytes;
+    stats->evictions = usage.evictions;
+    stats->log_drops = nd_log_dropped();
+    stats->uptime_seconds = (nd_now_ms() - daemon->started_ms) / 1000;
+    nd_listen_measure(daemon->listener);
+    return stats;
+}
+
+static bool report_zone(const struct nd_zone *zone, struct nd_zone_report *out)
+{
+    *out = (struct nd_zone_report){
+        .id = zone->first_id,
+        .name = strdup(nd_name_text(zone->options.name.wire).s),
+        .stats = zone->stats,
+        .servers = calloc(zone->options.server_count + 1, sizeof(*out->servers)),
+    };
+    out->stats.active_fetches = zone->active_count;
+    out->stats.queued_fetches = zone->fetches.total - zone->active_count;
+    out->stats.max_pending = zone->options.max_pending;
+    out->stats.waiting_queries = zone->waiters.total;
+    out->stats.up = !nd_zone_is_down(zone);
+
+    for (size_t i = 0; out->servers && i < zone->options.server_count; i++) {
+        const struct nd_server *server = &zone->servers[i];
+        out->servers[i] = (struct nd_server_report){ server->addr, server->rtt_us, server->stats };
+        out->servers[i].stats.up = !nd_server_is_down(server);
+        out->server_count++;
+    }
+    return out->name && out->servers;
+}
+
+struct nd_report *nd_monitor_report(struct nd_daemon *daemon)
+{
+    size_t count = nd_resolver_zone_count(daemon->resolver);
+    struct nd_report *report = calloc(1, sizeof(*report) + count * sizeof(report->zones[0]));
+    if (!report)
+        return NULL;
+
+    report->stats = *nd_monitor_stats(daemon);
+    report->zone_count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (!report_zone(nd_resolver_zone(daemon->resolver, i), &report->zones[i])) {
+            nd_report_free(report);
+            return NULL;
+        }
+    }
+    return report;
+}
+
+void nd_monitor_reply(struct nd_daemon *daemon, const struct nd_reply *reply)
+{
+    struct nd_stats *stats = &daemon->stats;
+    const struct nd_key *key = &reply->query->key;
+
+    /* A hit is written within microseconds of being read, which is not worth reading the clock. */
+    uint64_t total_us = reply->client->queued_us;
+    if (reply->outcome == ND_OUTCOME_HIT)
+        stats->negative_hits += reply->rcode != ND_NOERROR || !nd_get16(reply->msg + ND_AT_COUNTS);
+    else
+        total_us += nd_now_us() - reply->client->received_us;
+
+    nd_histogram_add(&stats->latency_us.query, total_us, 1);
+    nd_stats_count_replies(stats, key->len ? nd_key_type(key) : 0, reply->rcode, reply->len, 1);
+
+    if (daemon->top)
+        nd_top_count(daemon->top, reply, total_us);
+    if (!nd_list_empty(&daemon->traces))
+        nd_trace_reply(&daemon->traces, reply, total_us);
+}
+
+static void add_mark(struct nd_daemon *daemon)
+{
+    struct nd_mark *marks = daemon->monitor.marks;
+    nd_report_free(marks[0].report);
+    memmove(marks, marks + 1, (ND_MONITOR_MARKS - 1) * sizeof(*marks));
+    marks[ND_MONITOR_MARKS - 1] = (struct nd_mark){ nd_monitor_report(daemon), nd_now_ms() };
+}
+
+static uint64_t lag_us(const struct nd_monitor *monitor)
+{
+    uint64_t now_us = uv_hrtime() / 1000, due_us = monitor->beat_us + ND_HEARTBEAT_MS * 1000;
+    return now_us > due_us ? now_us - due_us : 0;
+}
+
+void nd_monitor_check(struct nd_daemon *daemon)
+{
+    struct nd_monitor *monitor = &daemon->monitor;
+    uint64_t lag_ms = lag_us(monitor) / 1000;
+    if (lag_ms > STALL_MS) {
+        monitor->stalled_ms = nd_now_ms();
+        monitor->stall_length_ms = lag_ms;
+    }
+}
+
+static void on_heartbeat(uv_timer_t *timer)
+{
+    struct nd_daemon *daemon = timer->loop->data;
+    struct nd_monitor *monitor = &daemon->monitor;
+
+    nd_monitor_check(daemon);
+    nd_histogram_add(&daemon->stats.latency_us.loop_lag, lag_us(monitor), 1);
+    monitor->beat_us = uv_hrtime() / 1000;
+    nd_web_beat(daemon);
+
+    if (nd_now_ms() - monitor->marks[ND_MONITOR_MARKS - 1].at_ms >= MARK_MS)
+        add_mark(daemon);
+}
+
+void nd_monitor_start(struct nd_daemon *daemon)
+{
+    struct nd_monitor *monitor = &daemon->monitor;
+    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
+        add_mark(daemon);
+
+    uv_update_time(&daemon->loop);
+    monitor->beat_us = uv_hrtime() / 1000;
+    uv_timer_init(&daemon->loop, &monitor->heartbeat);
+    uv_timer_start(&monitor->heartbeat, on_heartbeat, ND_HEARTBEAT_MS, ND_HEARTBEAT_MS);
+}
+
+void nd_monitor_stop(struct nd_daemon *daemon)
+{
+    struct nd_monitor *monitor = &daemon->monitor;
+    if (!monitor->beat_us)
+        return;
+
+    uv_close((uv_handle_t *)&monitor->heartbeat, NULL);
+    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
+        nd_report_free(monitor->marks[i].report);
+}

@@ -1,0 +1,41 @@
+/* The daemon's view of itself: the loop's heartbeat, the figures of the recent past, and reports.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <uv.h>
+
+#include "resolver/resolver.h"
+#include "stats/report.h"
+
+#define ND_MONITOR_MARKS 3
+
+struct nd_daemon;
+
+/* The figures as they were at some time. */
+struct nd_mark {
+    struct nd_report *report;
+    uint64_t at_ms;
+};
+
+struct nd_monitor {
+    uv_timer_t heartbeat;
+    uint64_t beat_us; /* on libuv's clock, which stops in a suspend */
+    uint64_t stalled_ms, stall_length_ms;
+    struct nd_mark marks[ND_MONITOR_MARKS]; /* oldest first; a report is NULL if memory was short */
+};
+
+void nd_monitor_start(struct nd_daemon *daemon);
+void nd_monitor_stop(struct nd_daemon *daemon);
+
+/* Notes a stall that has just ended, even if the heartbeat has yet to run. */
+void nd_monitor_check(struct nd_daemon *daemon);
+
+/* Counts a reply, and shows it to whoever is watching. */
+void nd_monitor_reply(struct nd_daemon *daemon, const struct nd_reply *reply);
+
+/* Brings up to date the figures that are not counted as they happen. */
+const struct nd_stats *nd_monitor_stats(struct nd_daemon *daemon);
+
+/* Its zones are in the resolver's order. Returns NULL if memory is short. */
+struct nd_report *nd_monitor_report(struct nd_daemon *daemon);

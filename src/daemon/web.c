@@ -1,0 +1,78 @@
+#include "daemon/web.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/daemon.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define RETRY_MS 1000
+
+static void wake_loop(void *ctx)
+{
+    uv_async_send(ctx);
+}
+
+static void on_wake(uv_async_t *async)
+{
+    struct nd_daemon *daemon = async->loop->data;
+    struct nd_report *report = daemon->web.http ? nd_monitor_report(daemon) : NULL;
+    if (report)
+        nd_http_publish(daemon->web.http, report);
+}
+
+void nd_web_init(struct nd_daemon *daemon)
+{
+    uv_async_init(&daemon->loop, &daemon->web.wake, on_wake);
+}
+
+void nd_web_deinit(struct nd_daemon *daemon)
+{
+    nd_http_free(ND_MOVE(daemon->web.http));
+    uv_close((uv_handle_t *)&daemon->web.wake, NULL);
+}
+
+static int open_socket(const union nd_addr *addr)
+{
+    int fd = nd_listen_open(addr, SOCK_STREAM);
+    if (fd < 0 || listen(fd, SOMAXCONN) == 0)
+        return fd;
+
+    int ret = -errno;
+    close(fd);
+    return ret;
+}
+
+static void open_server(struct nd_web *web)
+{
+    int ret = open_socket(&web->addr);
+    if (ret >= 0)
+        ret = nd_http_new(ret, wake_loop, &web->wake, &web->http);
+
+    if (ret == 0) {
+        nd_log("serving metrics and probes on http://%s", nd_addr_text(&web->addr).s);
+        on_wake(&web->wake);
+        nd_http_set_ready(web->http, true);
+    } else if (!web->retry_ms) {
+        nd_log("cannot serve HTTP on %s: %s; serving DNS without it, and trying again",
+               nd_addr_text(&web->addr).s, strerror(-ret));
+    }
+    web->retry_ms = nd_now_ms() + RETRY_MS;
+}
+
+void nd_web_beat(struct nd_daemon *daemon)
+{
+    struct nd_web *web = &daemon->web;
+    const union nd_addr *wanted = &daemon->config->http;
+
+    if (!nd_addr_equal(&web->addr, wanted)) {
+        nd_http_free(ND_MOVE(web->http));
+        web->addr = *wanted;
+        web->retry_ms = 0;
+    }
+    if (!web->http && wanted->sa.sa_family != AF_UNSPEC && nd_now_ms() >= web->retry_ms)
+        open_server(web);
+    if (web->http)
+        nd_http_beat(web->http);
+}

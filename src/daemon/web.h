@@ -1,0 +1,23 @@
+/* Keeps the HTTP server in step with the `http` setting. DNS never depends on it: while its port is
+ * taken, the daemon serves without it and keeps trying. */
+#pragma once
+
+#include <stdint.h>
+#include <uv.h>
+
+#include "http/http.h"
+
+struct nd_daemon;
+
+struct nd_web {
+    struct nd_http *http; /* or NULL */
+    union nd_addr addr;   /* the one last tried */
+    uint64_t retry_ms;
+    uv_async_t wake;
+};
+
+void nd_web_init(struct nd_daemon *daemon);
+void nd_web_deinit(struct nd_daemon *daemon);
+
+/* Call at the start, and at each heartbeat. */
+void nd_web_beat(struct nd_daemon *daemon);

@@ -1,0 +1,4 @@
+http = declare_dependency(
+  dependencies: stats,
+  link_with: static_library('http', 'http.c', 'metrics.c', dependencies: [stats, microhttpd]),
+)

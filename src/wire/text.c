@@ -1,0 +1,122 @@
+#include "wire/text.h"
+
+#include <errno.h>
+#include <ldns/ldns.h>
+#include <string.h>
+
+#include "util/macro.h"
+#include "wire/name.h"
+#include "wire/reader.h"
+
+/* ldns allocates all of a record's data for each of its fields, so what it needs grows with the
+ * square of the length. Longer data is written in the generic form (RFC 3597 section 5). */
+#define MAX_TYPED_DATA 2048
+
+/* Takes the string. */
+static struct nd_mnemonic mnemonic(char *string)
+{
+    struct nd_mnemonic text;
+    snprintf(text.s, sizeof(text.s), "%s", string ? string : "?");
+    free(string);
+    return text;
+}
+
+struct nd_mnemonic nd_type_text(uint16_t type)
+{
+    return mnemonic(ldns_rr_type2str(type));
+}
+
+struct nd_mnemonic nd_class_text(uint16_t class)
+{
+    return mnemonic(ldns_rr_class2str(class));
+}
+
+struct nd_mnemonic nd_rcode_text(unsigned rcode)
+{
+    struct nd_mnemonic text;
+    const ldns_lookup_table *known = ldns_lookup_by_id(ldns_rcodes, rcode);
+    if (known || rcode == ND_BADVERS)
+        snprintf(text.s, sizeof(text.s), "%s", known ? known->name : "BADVERS");
+    else
+        snprintf(text.s, sizeof(text.s), "RCODE%u", rcode);
+    return text;
+}
+
+static bool is_printable(const uint8_t *text, size_t len)
+{
+    for (size_t i = 0; i < len; i++)
+        if (text[i] < ' ' || text[i] > '~')
+            return false;
+    return true;
+}
+
+/* Returns false, with nothing added, if ldns cannot show all of the data as safe text. */
+static bool add_typed_data(ldns_buffer *out, const struct nd_record *record, size_t record_at)
+{
+    const struct nd_reader *data = &record->data;
+    size_t start = ldns_buffer_position(out);
+    ldns_rr *rr = NULL;
+
+    bool ok = nd_read_left(data) > 0 && nd_read_left(data) <= MAX_TYPED_DATA &&
+              ldns_wire2rr(&rr, data->msg, data->end, &record_at, LDNS_SECTION_ANSWER) ==
+                  LDNS_STATUS_OK &&
+              record_at == data->end;
+    for (size_t i = 0; ok && i < ldns_rr_rd_count(rr); i++) {
+        ldns_buffer_printf(out, " ");
+        ok = ldns_rdf2buffer_str(out, ldns_rr_rdf(rr, i)) == LDNS_STATUS_OK;
+    }
+    ldns_rr_free(rr);
+
+    ok = ok && is_printable(ldns_buffer_at(out, start), ldns_buffer_position(out) - start);
+    if (!ok)
+        ldns_buffer_set_position(out, start);
+    return ok;
+}
+
+static void add_generic_data(ldns_buffer *out, struct nd_reader *data)
+{
+    size_t len = nd_read_left(data);
+    ldns_buffer_printf(out, len ? " \\# %zu " : " \\# %zu", len);
+    if (!ldns_buffer_reserve(out, 2 * len + 1))
+        return;
+    while (nd_read_left(data)) {
+        uint8_t byte = nd_read8(data);
+        ldns_buffer_write_char(out, ldns_int_to_hexdigit(byte >> 4));
+        ldns_buffer_write_char(out, ldns_int_to_hexdigit(byte & 15));
+    }
+    ldns_buffer_write_char(out, '\0');
+}
+
+int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
+                   void (*line)(void *ctx, const char *text), void *ctx)
+{
+    /* Pointers in the body count from the start of a header. */
+    struct nd_reader reader = { .end = ND_HEADER_SIZE + answer->len };
+    uint8_t *msg = calloc(1, reader.end);
+    ldns_buffer *out = ldns_buffer_new(256);
+    bool ok = msg && out;
+
+    if (ok) {
+        memcpy(msg + ND_HEADER_SIZE, answer->body, answer->len);
+        reader.msg = msg;
+        reader.at = ND_HEADER_SIZE + nd_name_len(answer->body) + 4;
+    }
+    while (ok && nd_read_left(&reader)) {
+        struct nd_record record;
+        size_t record_at = reader.at;
+        nd_read_record(&reader, &record);
+
+        ldns_buffer_clear(out);
+        ldns_buffer_printf(out, "%s %u %s %s", nd_name_text(record.owner).s, ttl_s,
+                           nd_class_text(record.class).s, nd_type_text(record.type).s);
+        if (!add_typed_data(out, &record, record_at))
+            add_generic_data(out, &record.data);
+        ok = ldns_buffer_status_ok(out);
+        if (ok)
+            line(ctx, (const char *)ldns_buffer_begin(out));
+    }
+
+    ldns_buffer_free(out);
+    free(msg);
+    return ok ? 0 : -ENOMEM;
+}

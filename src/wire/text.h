@@ -1,0 +1,21 @@
+/* Questions and answers as zone-file text, through ldns. Allocates, so it is not for the packet
+ * path. All text is printable ASCII. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/answer.h"
+
+struct nd_mnemonic {
+    char s[24];
+};
+
+/* Such as AAAA, IN and NXDOMAIN, or TYPE999 for what has no name. */
+struct nd_mnemonic nd_type_text(uint16_t type);
+struct nd_mnemonic nd_class_text(uint16_t class);
+struct nd_mnemonic nd_rcode_text(unsigned rcode);
+
+/* Calls `line` for each record, with this TTL. Returns 0 or -ENOMEM. */
+int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
+                   void (*line)(void *ctx, const char *text), void *ctx);
