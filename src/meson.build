@@ -7,6 +7,7 @@ ldns = dependency('ldns')
 libuv = dependency('libuv')
 libm = cc.find_library('m')
 microhttpd = dependency('libmicrohttpd')
+systemd = dependency('libsystemd')
 threads = dependency('threads')
 
 base = declare_dependency(include_directories: '.', dependencies: threads)

@@ -151,6 +151,11 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
     if (http->count)
         config->http = http->items->addr;
 
+    const struct nd_values *state_dir = nd_scopes_get(scopes, ND_SET_STATE_DIR);
+    if (state_dir->count && state_dir->items->path &&
+        !(config->state_dir = strdup(state_dir->items->path)))
+        return -ENOMEM;
+
     config->cache_bytes = nd_scopes_get(scopes, ND_SET_CACHE_SIZE)->items->number;
     config->listen_is_default = nd_scopes_is_default(scopes, ND_SET_LISTEN);
     config->control_is_default = nd_scopes_is_default(scopes, ND_SET_CONTROL);
@@ -207,6 +212,7 @@ void nd_config_free(struct nd_config *config)
     free(config->listen);
     free(config->allow);
     free(config->control_path);
+    free(config->state_dir);
     free(config->zones);
     free_strings(config->files, config->file_count);
     free_strings(config->warnings, config->warning_count);

@@ -39,6 +39,7 @@ struct nd_config {
     char *control_path;
     bool control_is_default;
 
+    char *state_dir;    /* or NULL */
     union nd_addr http; /* off if its family is AF_UNSPEC */
 
     /* The root is first, and each zone comes after those that enclose it. */

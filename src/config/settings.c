@@ -58,6 +58,13 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "",
         .help = "serve /metrics, /livez, /readyz and /health here",
     },
+    [ND_SET_STATE_DIR] = {
+        .name = "state-dir",
+        .kind = ND_KIND_PATH,
+        .max = PATH_MAX - 1,
+        .fallback = "",
+        .help = "keep the cache in this directory over a restart",
+    },
     [ND_SET_UPSTREAM] = {
         .name = "upstream",
         .kind = ND_KIND_ADDRESS,

@@ -15,6 +15,7 @@ enum nd_setting_id {
     ND_SET_CACHE_SIZE,
     ND_SET_CONTROL,
     ND_SET_HTTP,
+    ND_SET_STATE_DIR,
     ND_SET_UPSTREAM,
     ND_SET_TCP,
     ND_SET_MAX_TTL,

@@ -81,6 +81,8 @@ static int parse_switch(const char *text, struct nd_value *value, struct nd_conf
 static int parse_path(const struct nd_setting *setting, const char *text, struct nd_value *value,
                       struct nd_config_error *error)
 {
+    if (!*text && !*setting->fallback)
+        return 0;
     if (!*text)
         return nd_config_fail(error, value->at, "the path is empty");
     if (strlen(text) > setting->max)

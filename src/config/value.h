@@ -9,7 +9,7 @@ struct nd_value {
     struct nd_place at;
     union {
         uint64_t number; /* also seconds, bytes, and 0 or 1 for a switch */
-        char *path;      /* the holder frees it */
+        char *path;      /* the holder frees it; NULL if an optional one is empty */
         struct nd_cidr cidr;
         struct {
             union nd_addr addr;

@@ -341,11 +341,19 @@ void nd_control_clients_add(struct nd_control_clients *clients, uv_loop_t *loop,
     update_events(client);
 }
 
-void nd_control_clients_close(struct nd_control_clients *clients)
+void nd_control_clients_close(struct nd_control_clients *clients, bool only_with_calls)
 {
     ND_LIST_FOR_EACH (struct client, client, &clients->list, link) {
+        if (only_with_calls && !client->call.running)
+            continue;
+
         /* A command's answer may be the daemon's last words. */
         write_output(client);
         hang_up(client);
     }
+}
+
+int nd_control_call_fd(const struct nd_control_call *call)
+{
+    return client_of(call)->fd;
 }

@@ -1,6 +1,8 @@
 /* The connections to the control socket: requests in, calls run, lines out. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "control/control.h"
 #include "util/list.h"
 
@@ -14,4 +16,4 @@ struct nd_control_clients {
 /* Owns fd. When full, closes a client that has no call running, or else turns this one away. */
 void nd_control_clients_add(struct nd_control_clients *clients, uv_loop_t *loop, int fd);
 
-void nd_control_clients_close(struct nd_control_clients *clients);
+void nd_control_clients_close(struct nd_control_clients *clients, bool only_with_calls);

@@ -43,14 +43,16 @@ static void on_acceptable(uv_poll_t *poll, int status, ND_UNUSED int events)
     }
 }
 
-int nd_control_new(uv_loop_t *loop, const char *path, const struct nd_control_command *commands,
-                   void *ctx, struct nd_control **out)
+int nd_control_new(uv_loop_t *loop, const char *path, int fd,
+                   const struct nd_control_command *commands, void *ctx, struct nd_control **out)
 {
     struct nd_control *control = calloc(1, sizeof(*control));
-    if (!control)
+    if (!control) {
+        nd_closep(&fd);
         return -ENOMEM;
+    }
 
-    int ret = nd_socket_file_init(&control->file, path);
+    int ret = nd_socket_file_init(&control->file, path, fd);
     if (ret == 0) {
         ret = uv_poll_init(loop, &control->poll, control->file.fd);
         if (ret < 0)
@@ -71,6 +73,23 @@ int nd_control_new(uv_loop_t *loop, const char *path, const struct nd_control_co
     return 0;
 }
 
+void nd_control_pause(struct nd_control *control, bool paused)
+{
+    control->file.lent = paused;
+    uv_timer_stop(&control->pause);
+    if (paused) {
+        uv_poll_stop(&control->poll);
+        nd_control_clients_close(&control->clients, true);
+    } else {
+        uv_poll_start(&control->poll, UV_READABLE, on_acceptable);
+    }
+}
+
+int nd_control_fd(const struct nd_control *control)
+{
+    return control->file.fd;
+}
+
 static void on_pause_closed(uv_handle_t *handle)
 {
     free(handle->data);
@@ -87,7 +106,7 @@ void nd_control_free(struct nd_control *control)
     if (!control)
         return;
 
-    nd_control_clients_close(&control->clients);
+    nd_control_clients_close(&control->clients, false);
     uv_timer_stop(&control->pause);
     uv_close((uv_handle_t *)&control->poll, on_poll_closed);
     nd_socket_file_deinit(&control->file);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <uv.h>
 
@@ -25,15 +26,23 @@ struct nd_control_command {
 };
 
 /* Listens at path, with mode 0660. Makes missing directories, and replaces a socket that nobody
- * listens on. The table ends with a NULL name, and must outlive the result. Returns 0, -EADDRINUSE
- * if someone listens there, -ENOTSOCK if another kind of file is there, or another negative
- * errno. */
-int nd_control_new(uv_loop_t *loop, const char *path, const struct nd_control_command *commands,
-                   void *ctx, struct nd_control **out);
+ * listens on; but unless fd is -1, takes that as the socket. The table ends with a NULL name, and
+ * must outlive the result. Returns 0, -EADDRINUSE if someone listens there, -ENOTSOCK if another
+ * kind of file is there, or another negative errno. */
+int nd_control_new(uv_loop_t *loop, const char *path, int fd,
+                   const struct nd_control_command *commands, void *ctx, struct nd_control **out);
 
 /* Hangs up on every client, and removes the socket file if it is still ours. The memory goes when
  * the loop next runs. Accepts NULL. */
 void nd_control_free(struct nd_control *control);
+
+/* While paused, it accepts nobody and leaves the socket file alone, so another process can have the
+ * socket. Pausing hangs up on clients that have a call running. */
+void nd_control_pause(struct nd_control *control, bool paused);
+
+/* The listening socket, and a call's connection. Both are borrowed. */
+int nd_control_fd(const struct nd_control *control);
+int nd_control_call_fd(const struct nd_control_call *call);
 
 /* Ends a call with a last line, and takes the reference. NULL, which is what jansson builds when
  * it is out of memory, is sent as an error. */

@@ -50,6 +50,16 @@ static int remove_leftover(const struct sockaddr_un *addr)
     return unlink(addr->sun_path) < 0 ? -errno : 0;
 }
 
+static int note_identity(struct nd_socket_file *file)
+{
+    struct stat found;
+    if (lstat(file->addr.sun_path, &found) < 0)
+        return -errno;
+    file->device = found.st_dev;
+    file->inode = found.st_ino;
+    return 0;
+}
+
 static int claim(struct nd_socket_file *file)
 {
     /* Linux gives the file the socket's own mode less the umask, so it is never too open. */
@@ -57,18 +67,13 @@ static int claim(struct nd_socket_file *file)
         bind(file->fd, (struct sockaddr *)&file->addr, sizeof(file->addr)) < 0)
         return -errno;
 
-    struct stat made;
-    if (lstat(file->addr.sun_path, &made) < 0)
-        return -errno;
-    file->device = made.st_dev;
-    file->inode = made.st_ino;
-
-    if (listen(file->fd, SOMAXCONN) < 0 || chmod(file->addr.sun_path, SOCKET_MODE) < 0)
+    if (note_identity(file) < 0 || listen(file->fd, SOMAXCONN) < 0 ||
+        chmod(file->addr.sun_path, SOCKET_MODE) < 0)
         return -errno;
     return 0;
 }
 
-int nd_socket_file_init(struct nd_socket_file *file, const char *path)
+int nd_socket_file_init(struct nd_socket_file *file, const char *path, int fd)
 {
     *file = (struct nd_socket_file){ .addr.sun_family = AF_UNIX };
 
@@ -79,6 +84,12 @@ int nd_socket_file_init(struct nd_socket_file *file, const char *path)
     if (len >= sizeof(file->addr.sun_path))
         return -ENAMETOOLONG;
     memcpy(file->addr.sun_path, path, len + 1);
+
+    if (fd >= 0) {
+        file->fd = fd;
+        note_identity(file);
+        return 0;
+    }
 
     int ret = remove_leftover(&file->addr);
     if (ret < 0)
@@ -98,7 +109,7 @@ void nd_socket_file_deinit(struct nd_socket_file *file)
 {
     /* The open socket pins its inode, so no other file can have that number yet. */
     struct stat found;
-    if (lstat(file->addr.sun_path, &found) == 0 && found.st_dev == file->device &&
+    if (!file->lent && lstat(file->addr.sun_path, &found) == 0 && found.st_dev == file->device &&
         found.st_ino == file->inode)
         unlink(file->addr.sun_path);
     close(file->fd);

@@ -1,6 +1,7 @@
 /* A listening Unix socket's name in the file system: claiming it, and giving it back. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
@@ -9,9 +10,11 @@ struct nd_socket_file {
     struct sockaddr_un addr;
     dev_t device;
     ino_t inode;
+    bool lent; /* to another process, which still needs the name */
 };
 
-/* Returns 0, or an error as listed for nd_control_new. */
-int nd_socket_file_init(struct nd_socket_file *file, const char *path);
+/* fd is a socket that listens at path already, or -1. Returns 0, or an error as listed for
+ * nd_control_new. */
+int nd_socket_file_init(struct nd_socket_file *file, const char *path, int fd);
 
 void nd_socket_file_deinit(struct nd_socket_file *file);

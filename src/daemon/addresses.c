@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/daemon.h"
+
 bool nd_addresses_include(const struct nd_config *config, const union nd_addr *addr)
 {
     for (size_t i = 0; config && i < config->listen_count; i++)
@@ -11,10 +13,10 @@ bool nd_addresses_include(const struct nd_config *config, const union nd_addr *a
     return false;
 }
 
-static int add_socket(struct nd_listen *listener, const union nd_addr *addr, int type)
+static int add_socket(struct nd_daemon *daemon, const union nd_addr *addr, int type)
 {
-    int fd = nd_listen_open(addr, type);
-    return fd < 0 ? fd : nd_listen_add(listener, fd);
+    int fd = nd_sockets_get(&daemon->sockets, addr, type);
+    return fd < 0 ? fd : nd_listen_add(daemon->listener, fd);
 }
 
 static const char *advice(int error)
@@ -26,7 +28,7 @@ static const char *advice(int error)
     return "";
 }
 
-int nd_addresses_add(struct nd_listen *listener, const struct nd_config *config,
+int nd_addresses_add(struct nd_daemon *daemon, const struct nd_config *config,
                      const struct nd_config *except, struct nd_config_error *error)
 {
     for (size_t i = 0; i < config->listen_count; i++) {
@@ -34,25 +36,34 @@ int nd_addresses_add(struct nd_listen *listener, const struct nd_config *config,
         if (nd_addresses_include(except, addr))
             continue;
 
-        int ret = add_socket(listener, addr, SOCK_DGRAM);
+        int ret = add_socket(daemon, addr, SOCK_DGRAM);
         if (ret == 0)
-            ret = add_socket(listener, addr, SOCK_STREAM);
+            ret = add_socket(daemon, addr, SOCK_STREAM);
 
         /* The defaults must also suit a kernel without IPv6. */
         if (ret < 0 && !(ret == -EAFNOSUPPORT && config->listen_is_default)) {
             snprintf(error->text, sizeof(error->text), "cannot listen on %s: %s%s",
                      nd_addr_text(addr).s, strerror(-ret), advice(ret));
-            nd_addresses_remove(listener, config, except);
+            nd_addresses_remove(daemon, config, except);
             return ret;
         }
     }
     return 0;
 }
 
-void nd_addresses_remove(struct nd_listen *listener, const struct nd_config *config,
+void nd_addresses_remove(struct nd_daemon *daemon, const struct nd_config *config,
                          const struct nd_config *except)
 {
     for (size_t i = 0; i < config->listen_count; i++)
         if (!nd_addresses_include(except, &config->listen[i]))
-            nd_listen_remove(listener, &config->listen[i]);
+            nd_listen_remove(daemon->listener, &config->listen[i]);
+    nd_sockets_prune(&daemon->sockets, except);
+}
+
+json_t *nd_addresses_json(const struct nd_config *config)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < config->listen_count; i++)
+        json_array_append_new(list, json_string(nd_addr_text(&config->listen[i]).s));
+    return list;
 }

@@ -39,6 +39,13 @@ static void on_notice(ND_UNUSED void *ctx, const struct nd_notice *notice)
     nd_notice_log(notice);
 }
 
+static void on_stored(void *ctx, struct nd_entry *entry)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_handover_entry_stored(&daemon->handover, entry);
+    nd_state_entry_stored(&daemon->state, entry);
+}
+
 static void tick(struct nd_daemon *daemon)
 {
     daemon->alarm_ms = ND_NEVER;
@@ -80,20 +87,20 @@ static void on_signal(uv_signal_t *handle, int signal)
     if (signal == SIGHUP)
         nd_reload_request(&daemon->reload, NULL);
     else
-        uv_stop(&daemon->loop);
+        nd_life_stop(daemon);
 }
 
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
                     struct nd_config_error *error)
 {
     struct nd_config *old = daemon->config;
-    int ret = nd_addresses_add(daemon->listener, config, old, error);
+    int ret = nd_addresses_add(daemon, config, old, error);
     if (ret < 0)
         return ret;
 
     ret = nd_resolver_configure(daemon->resolver, config->zones, config->zone_count, nd_now_ms());
     if (ret < 0) {
-        nd_addresses_remove(daemon->listener, config, old);
+        nd_addresses_remove(daemon, config, old);
         snprintf(error->text, sizeof(error->text), "%s", strerror(-ret));
         return ret;
     }
@@ -101,47 +108,40 @@ int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
     nd_listen_allow(daemon->listener, config->allow, config->allow_count);
     nd_cache_resize(daemon->cache, config->cache_bytes);
     nd_config_log_changes(config, old);
-    if (old)
-        nd_addresses_remove(daemon->listener, old, config);
+    nd_addresses_remove(daemon, old, config);
     nd_config_free(old);
     daemon->config = config;
     return 0;
 }
 
-static int create_parts(struct nd_daemon *daemon, size_t cache_bytes)
+static int create_parts(struct nd_daemon *daemon)
 {
+    const struct nd_config *config = daemon->config;
     struct nd_secret secrets[2];
     arc4random_buf(secrets, sizeof(secrets));
-    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice };
+    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice, on_stored };
 
-    int ret = nd_cache_new(cache_bytes, &secrets[0], &daemon->cache);
+    int ret = nd_cache_new(config->cache_bytes, &secrets[0], &daemon->cache);
     if (ret == 0)
         ret = nd_resolver_new(daemon->cache, &daemon->stats, &secrets[1], &io, &daemon->resolver);
+    if (ret == 0)
+        ret =
+            nd_resolver_configure(daemon->resolver, config->zones, config->zone_count, nd_now_ms());
     if (ret == 0)
         ret = nd_upstream_new(&daemon->loop, on_result, daemon, &daemon->upstream);
     if (ret == 0)
         ret = nd_listen_new(&daemon->loop, &daemon->stats, on_query, daemon, &daemon->listener);
-    if (ret < 0)
+    if (ret == 0)
+        nd_listen_allow(daemon->listener, config->allow, config->allow_count);
+    else
         nd_log("cannot start: %s", strerror(-ret));
     return ret;
-}
-
-/* The default path needs privileges, and DNS on a high port does not. */
-static int open_control(struct nd_daemon *daemon)
-{
-    const struct nd_config *config = daemon->config;
-    int ret =
-        nd_control_new(&daemon->loop, config->control_path, nd_commands, daemon, &daemon->control);
-    if (ret < 0)
-        nd_log("cannot open the control socket %s: %s; %sname another with --control",
-               config->control_path, strerror(-ret),
-               config->control_is_default ? "serving without it; " : "");
-    return config->control_is_default ? 0 : ret;
 }
 
 static void start_handles(struct nd_daemon *daemon)
 {
     uv_timer_init(&daemon->loop, &daemon->alarm);
+    uv_timer_init(&daemon->loop, &daemon->life.stopper);
     uv_idle_init(&daemon->loop, &daemon->busy);
     uv_prepare_init(&daemon->loop, &daemon->before_sleep);
     uv_prepare_start(&daemon->before_sleep, set_alarm);
@@ -157,6 +157,7 @@ static void start_handles(struct nd_daemon *daemon)
 static void close_handles(struct nd_daemon *daemon)
 {
     uv_close((uv_handle_t *)&daemon->alarm, NULL);
+    uv_close((uv_handle_t *)&daemon->life.stopper, NULL);
     uv_close((uv_handle_t *)&daemon->busy, NULL);
     uv_close((uv_handle_t *)&daemon->before_sleep, NULL);
     for (size_t i = 0; i < ND_LEN(daemon->signals); i++)
@@ -165,28 +166,19 @@ static void close_handles(struct nd_daemon *daemon)
 
 static int start(struct nd_daemon *daemon)
 {
-    ND_AUTO(nd_config_freep) struct nd_config *config = ND_MOVE(daemon->config);
     daemon->started_ms = nd_now_ms();
+    daemon->takeover.control_fd = -1;
     nd_list_init(&daemon->traces);
     start_handles(daemon);
     nd_web_init(daemon);
 
-    int ret = create_parts(daemon, config->cache_bytes);
+    int ret = create_parts(daemon);
     if (ret < 0)
         return ret;
 
-    struct nd_config_error error;
-    ret = nd_daemon_apply(daemon, config, &error);
-    if (ret < 0) {
-        nd_log("%s", error.text);
-        return ret;
-    }
-    config = NULL;
-
     nd_reload_start(&daemon->reload, daemon);
     nd_monitor_start(daemon);
-    nd_web_beat(daemon);
-    return open_control(daemon);
+    return nd_life_start(daemon);
 }
 
 static void stop(struct nd_daemon *daemon)
@@ -198,6 +190,10 @@ static void stop(struct nd_daemon *daemon)
     nd_control_free(daemon->control);
     nd_listen_free(daemon->listener);
     nd_upstream_free(daemon->upstream);
+    nd_state_abandon(&daemon->state);
+    nd_handover_end(&daemon->handover);
+    nd_takeover_end(&daemon->takeover);
+    nd_sockets_prune(&daemon->sockets, NULL);
     close_handles(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
@@ -217,6 +213,8 @@ int nd_daemon_run(struct nd_daemon *daemon)
     ret = start(daemon);
     if (ret == 0)
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    else if (ret == -ECANCELED)
+        ret = 0;
     stop(daemon);
     uv_loop_close(&daemon->loop);
     return ret;

@@ -9,6 +9,11 @@
 #include "daemon/commands/commands.h"
 #include "daemon/monitor.h"
 #include "daemon/reload.h"
+#include "daemon/restart/handover.h"
+#include "daemon/restart/life.h"
+#include "daemon/restart/sockets.h"
+#include "daemon/restart/state.h"
+#include "daemon/restart/takeover.h"
 #include "daemon/web.h"
 #include "listen/listen.h"
 #include "resolver/resolver.h"
@@ -29,6 +34,12 @@ struct nd_daemon {
     struct nd_upstream *upstream;
     struct nd_control *control;
 
+    struct nd_life life;
+    struct nd_sockets sockets;
+    struct nd_state state;
+    struct nd_takeover takeover;
+    struct nd_handover handover;
+
     struct nd_monitor monitor;
     struct nd_web web;
     struct nd_top *top; /* while anyone watches */
@@ -46,7 +57,14 @@ struct nd_daemon {
 /* Serves until told to stop, and frees everything. Returns 0, or a negative errno once logged. */
 int nd_daemon_run(struct nd_daemon *daemon);
 
-/* Puts settings into effect, and takes them on success. On failure the old ones stay. Returns 0, or
- * a negative errno with *error filled in. */
+/* Whether the cache and the settings may be changed: not while another daemon is, or is about to
+ * be, the one that serves. */
+static inline bool nd_daemon_is_in_charge(const struct nd_daemon *daemon)
+{
+    return daemon->life.serving && !nd_handover_is_open(&daemon->handover);
+}
+
+/* Puts new settings into effect, and takes them on success. On failure the old ones stay. Returns
+ * 0, or a negative errno with *error filled in. */
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
                     struct nd_config_error *error);

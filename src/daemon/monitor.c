@@ -118,7 +118,7 @@ static void on_heartbeat(uv_timer_t *timer)
     nd_monitor_check(daemon);
     nd_histogram_add(&daemon->stats.latency_us.loop_lag, lag_us(monitor), 1);
     monitor->beat_us = uv_hrtime() / 1000;
-    nd_web_beat(daemon);
+    nd_life_beat(daemon);
 
     if (nd_now_ms() - monitor->marks[ND_MONITOR_MARKS - 1].at_ms >= MARK_MS)
         add_mark(daemon);

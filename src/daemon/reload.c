@@ -97,7 +97,9 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
     if (!daemon)
         return;
 
-    if (config && nd_daemon_apply(daemon, config, &reload->error) == 0) {
+    if (!nd_daemon_is_in_charge(daemon)) {
+        reload->requested |= config || reload->forced;
+    } else if (config && nd_daemon_apply(daemon, config, &reload->error) == 0) {
         config = NULL;
         daemon->stats.reloads++;
         daemon->stats.settings_refused = false;
@@ -117,7 +119,7 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
 
 static void start_job(struct nd_reload *reload)
 {
-    if (reload->working)
+    if (reload->working || !nd_daemon_is_in_charge(reload->daemon))
         return;
 
     reload->working = true;

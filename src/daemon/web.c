@@ -33,9 +33,9 @@ void nd_web_deinit(struct nd_daemon *daemon)
     uv_close((uv_handle_t *)&daemon->web.wake, NULL);
 }
 
-static int open_socket(const union nd_addr *addr)
+static int open_socket(struct nd_sockets *sockets, const union nd_addr *addr)
 {
-    int fd = nd_listen_open(addr, SOCK_STREAM);
+    int fd = nd_sockets_get(sockets, addr, SOCK_STREAM);
     if (fd < 0 || listen(fd, SOMAXCONN) == 0)
         return fd;
 
@@ -44,16 +44,16 @@ static int open_socket(const union nd_addr *addr)
     return ret;
 }
 
-static void open_server(struct nd_web *web)
+static void open_server(struct nd_daemon *daemon)
 {
-    int ret = open_socket(&web->addr);
+    struct nd_web *web = &daemon->web;
+    int ret = open_socket(&daemon->sockets, &web->addr);
     if (ret >= 0)
         ret = nd_http_new(ret, wake_loop, &web->wake, &web->http);
 
     if (ret == 0) {
         nd_log("serving metrics and probes on http://%s", nd_addr_text(&web->addr).s);
         on_wake(&web->wake);
-        nd_http_set_ready(web->http, true);
     } else if (!web->retry_ms) {
         nd_log("cannot serve HTTP on %s: %s; serving DNS without it, and trying again",
                nd_addr_text(&web->addr).s, strerror(-ret));
@@ -64,7 +64,12 @@ static void open_server(struct nd_web *web)
 void nd_web_beat(struct nd_daemon *daemon)
 {
     struct nd_web *web = &daemon->web;
-    const union nd_addr *wanted = &daemon->config->http;
+    const struct nd_life *life = &daemon->life;
+
+    /* A daemon that shares the socket must leave it to the one that serves. */
+    static const union nd_addr off;
+    bool is_ours = life->serving || (web->http && !life->retired && !life->relieved);
+    const union nd_addr *wanted = is_ours ? &daemon->config->http : &off;
 
     if (!nd_addr_equal(&web->addr, wanted)) {
         nd_http_free(ND_MOVE(web->http));
@@ -72,7 +77,9 @@ void nd_web_beat(struct nd_daemon *daemon)
         web->retry_ms = 0;
     }
     if (!web->http && wanted->sa.sa_family != AF_UNSPEC && nd_now_ms() >= web->retry_ms)
-        open_server(web);
-    if (web->http)
+        open_server(daemon);
+    if (web->http) {
         nd_http_beat(web->http);
+        nd_http_set_ready(web->http, life->serving && !life->stopping_ms);
+    }
 }

@@ -19,5 +19,5 @@ struct nd_web {
 void nd_web_init(struct nd_daemon *daemon);
 void nd_web_deinit(struct nd_daemon *daemon);
 
-/* Call at the start, and at each heartbeat. */
+/* Call at each heartbeat, and when the daemon starts or stops serving. */
 void nd_web_beat(struct nd_daemon *daemon);

@@ -22,6 +22,7 @@ struct nd_listen {
     uv_loop_t *loop;
     struct nd_stats *stats;
     nd_listen_query_fn *on_query;
+    nd_listen_release_fn *release; /* set while paused */
     void *ctx;
 
     const struct nd_cidr *allowed;
@@ -43,5 +44,5 @@ bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source);
 /* Has nd_udp_flush and nd_tcp_flush called before the loop next sleeps. */
 void nd_listen_flush_soon(struct nd_listen *listener);
 
-/* Starts polling a port, unless that is so already. */
+/* Starts polling a port, unless that is so already or the listener is paused. */
 void nd_listen_poll(struct nd_port *port);

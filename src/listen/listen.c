@@ -102,7 +102,7 @@ static void on_port_ready(uv_poll_t *poll, int status, ND_UNUSED int events)
 
 void nd_listen_poll(struct nd_port *port)
 {
-    if (!uv_is_active((uv_handle_t *)&port->poll))
+    if (!port->listener->release && !uv_is_active((uv_handle_t *)&port->poll))
         uv_poll_start(&port->poll, UV_READABLE, on_port_ready);
 }
 
@@ -170,6 +170,22 @@ void nd_listen_remove(struct nd_listen *listener, const union nd_addr *addr)
         if (nd_addr_equal(&port->addr, addr))
             close_port(port);
     }
+}
+
+void nd_listen_pause(struct nd_listen *listener, nd_listen_release_fn *release)
+{
+    listener->release = release;
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link)
+        uv_poll_stop(&port->poll);
+    nd_tcp_review_all(listener);
+}
+
+void nd_listen_resume(struct nd_listen *listener)
+{
+    listener->release = NULL;
+    ND_LIST_FOR_EACH (struct nd_port, port, &listener->ports, link)
+        nd_listen_poll(port);
+    nd_tcp_review_all(listener);
 }
 
 static void on_flush(uv_idle_t *idle)

@@ -38,6 +38,17 @@ int nd_listen_add(struct nd_listen *listener, int fd);
 /* Stops serving an address. Connections that it accepted stay open. */
 void nd_listen_remove(struct nd_listen *listener, const union nd_addr *addr);
 
+/* Given a TCP client between two queries. The descriptor is borrowed, and is closed afterwards. */
+typedef void nd_listen_release_fn(void *ctx, int fd);
+
+/* Takes no new queries, but leaves the sockets open and still sends replies. Each TCP client is
+ * released once it is owed nothing. */
+void nd_listen_pause(struct nd_listen *listener, nd_listen_release_fn *release);
+void nd_listen_resume(struct nd_listen *listener);
+
+/* Serves a TCP client that another process released. Owns fd. */
+void nd_listen_adopt(struct nd_listen *listener, int fd);
+
 /* Brings socket_drops and socket_queue_bytes up to date. */
 void nd_listen_measure(struct nd_listen *listener);
 

@@ -77,6 +77,23 @@ static bool has_query(const struct nd_connection *conn)
     return nd_frame_missing(&conn->input) == 0;
 }
 
+/* While paused, only the rest of a query that has begun is read. Whoever gets the connection next
+ * then starts at the beginning of one. */
+static size_t readable_bytes(const struct nd_connection *conn)
+{
+    if (!conn->listener->release)
+        return SIZE_MAX;
+    return nd_buffer_len(&conn->input) > 0 ? nd_frame_missing(&conn->input) : 0;
+}
+
+static void serve_soon(struct nd_connection *conn)
+{
+    if (nd_list_empty(&conn->flush_link)) {
+        nd_list_append(&conn->listener->tcp.to_flush, &conn->flush_link);
+        nd_listen_flush_soon(conn->listener);
+    }
+}
+
 static void mark_active(struct nd_connection *conn)
 {
     conn->active_ms = uv_now(conn->listener->loop);
@@ -183,12 +200,15 @@ static void on_sweep(uv_timer_t *timer)
 static int read_input(struct nd_connection *conn)
 {
     struct nd_buffer *input = &conn->input;
+    size_t wanted = readable_bytes(conn);
+    if (wanted == 0)
+        return 0;
 
     uint8_t *at = nd_buffer_reserve(input, nd_frame_missing(input));
     if (!at)
         return -ENOMEM;
 
-    ssize_t got = recv(conn->fd, at, input->capacity - input->end, 0);
+    ssize_t got = recv(conn->fd, at, ND_MIN(wanted, input->capacity - input->end), 0);
     if (got < 0)
         return errno == EAGAIN ? 0 : -errno;
 
@@ -243,7 +263,7 @@ static void update_events(struct nd_connection *conn)
     /* Queries that are already read wake no poll, so writability brings us back for them. */
     if (may_take_query(conn) && has_query(conn))
         events |= UV_WRITABLE;
-    else if (may_take_query(conn) && !conn->input_ended)
+    else if (may_take_query(conn) && !conn->input_ended && readable_bytes(conn) > 0)
         events |= UV_READABLE;
 
     if (events != conn->events)
@@ -261,6 +281,13 @@ static void serve(struct nd_connection *conn)
     nd_list_remove(&conn->flush_link);
     if (write_output(conn) < 0 ||
         (conn->input_ended && !has_query(conn) && !is_owed_replies(conn))) {
+        close_connection(conn);
+        return;
+    }
+
+    struct nd_listen *listener = conn->listener;
+    if (listener->release && nd_buffer_len(&conn->input) == 0 && !is_owed_replies(conn)) {
+        listener->release(listener->ctx, conn->fd);
         close_connection(conn);
         return;
     }
@@ -305,11 +332,14 @@ void nd_tcp_reply(struct nd_listen *listener, const struct nd_client *client, co
         return;
     }
 
-    if (nd_list_empty(&conn->flush_link)) {
-        nd_list_append(&listener->tcp.to_flush, &conn->flush_link);
-        nd_listen_flush_soon(listener);
-    }
+    serve_soon(conn);
     charge_memory(conn);
+}
+
+void nd_tcp_review_all(struct nd_listen *listener)
+{
+    ND_LIST_FOR_EACH (struct nd_connection, conn, &listener->tcp.by_activity, activity_link)
+        serve_soon(conn);
 }
 
 void nd_tcp_flush(struct nd_listen *listener)
@@ -364,6 +394,17 @@ static void add_connection(struct nd_listen *listener, int fd, const union nd_ad
     nd_list_init(&conn->flush_link);
     mark_active(conn);
     update_events(conn);
+    if (listener->release)
+        serve_soon(conn);
+}
+
+void nd_listen_adopt(struct nd_listen *listener, int fd)
+{
+    union nd_addr source = { 0 };
+    if (getpeername(fd, &source.sa, &(socklen_t){ sizeof(source) }) == 0)
+        add_connection(listener, fd, &source);
+    else
+        close(fd);
 }
 
 static void on_accept_pause_over(uv_timer_t *timer)

@@ -45,5 +45,8 @@ void nd_tcp_reply(struct nd_listen *listener, const struct nd_client *client, co
                   size_t len);
 void nd_tcp_flush(struct nd_listen *listener);
 
+/* Has each connection looked at again, after a pause or its end. */
+void nd_tcp_review_all(struct nd_listen *listener);
+
 /* First writes what each socket will take. */
 void nd_tcp_close_all(struct nd_listen *listener);

@@ -355,6 +355,7 @@ void nd_fetch_result(struct nd_resolver *r, struct nd_zone *zone, size_t rank,
     }
 
     count_if_slow(r, fetch);
+    zone->answered = fetch->key;
     uint32_t ttl_s = nd_entry_update(r, fetch, rank, &facts);
     unsigned turn = 0;
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link)

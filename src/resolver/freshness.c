@@ -103,6 +103,19 @@ static void plan_refresh(struct nd_resolver *r, struct nd_entry *entry)
     nd_cache_set_due(r->cache, entry, entry->expires_ms - lead_ms);
 }
 
+void nd_entry_keep_fresh(struct nd_resolver *r, struct nd_entry *entry)
+{
+    entry->demand = ND_MIN((unsigned)entry->demand, DEMAND_SPARSE);
+    if (in_use(r, entry))
+        plan_refresh(r, entry);
+}
+
+static void announce(struct nd_resolver *r, struct nd_entry *entry)
+{
+    if (r->io.stored)
+        r->io.stored(r->io.ctx, entry);
+}
+
 bool nd_entry_ask(struct nd_resolver *r, struct nd_entry *entry)
 {
     bool servable = is_servable(r, entry);
@@ -151,6 +164,7 @@ static bool follow_countdown(struct nd_resolver *r, struct nd_entry *entry, uint
     nd_cache_set_due(r->cache, entry,
                      r->now_ms < ours_ms ? ours_ms + COUNTDOWN_FIRST_MS
                                          : r->now_ms + COUNTDOWN_AGAIN_MS);
+    announce(r, entry);
     return true;
 }
 
@@ -175,8 +189,8 @@ uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, si
         entry->counting_down = false;
         entry->hits /= 2;
         entry->turn++;
-        if (in_use(r, entry))
-            plan_refresh(r, entry);
+        nd_entry_keep_fresh(r, entry);
+        announce(r, entry);
     }
     return ttl_s;
 }

@@ -183,12 +183,27 @@ void nd_server_result(struct nd_resolver *r, struct nd_zone *zone, struct nd_ser
 
     server->heard_ms = r->now_ms;
     server->stats.replies++;
+    server->has_answered |= nd_rcode_is_answer(nd_get16(result->msg + ND_AT_FLAGS) & ND_RCODE_MASK);
     if (exchange->tcp)
         server->stream_ms = r->now_ms;
     if (usual_transport)
         measure(server, result->elapsed_us);
     if (server->health != ND_SERVER_LOOPING || ends_loop(server, exchange, result))
         mark_up(r, zone, server);
+}
+
+void nd_servers_ask(struct nd_resolver *r, struct nd_zone *zone, const struct nd_key *key)
+{
+    for (size_t rank = 0; rank < zone->options.server_count; rank++) {
+        struct nd_server *server = &zone->servers[rank];
+        struct nd_exchange exchange = { .tcp = zone->options.tcp };
+        if (key)
+            exchange.key = *key;
+        else
+            write_probe(zone, server, &exchange.key);
+        server->probes++;
+        nd_server_send(r, zone, server, &exchange, 0);
+    }
 }
 
 void nd_servers_probe(struct nd_resolver *r)

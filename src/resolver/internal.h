@@ -59,6 +59,7 @@ struct nd_resolver {
     struct nd_suffixes zones;
     uint32_t last_id; /* of zones and fetches */
     uint64_t next_probe_ms;
+    bool refresh_paused;
     struct nd_timers fetch_timers;
     struct nd_list purges;
 
@@ -146,6 +147,8 @@ bool nd_entry_ask(struct nd_resolver *r, struct nd_entry *entry);
 /* Caches r->parsed as far as policy allows, and returns the TTL to give it. */
 uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, size_t rank,
                          const struct nd_answer_facts *facts);
+/* Plans the refresh of an entry that has just been stored, if it is in use. */
+void nd_entry_keep_fresh(struct nd_resolver *r, struct nd_entry *entry);
 void nd_entry_refresh(struct nd_resolver *r, struct nd_entry *entry);
 
 /* load.c: what a zone can take. */
@@ -208,6 +211,8 @@ void nd_server_overdue(struct nd_resolver *r, struct nd_zone *zone, struct nd_se
                        uint64_t sent_ms);
 void nd_server_result(struct nd_resolver *r, struct nd_zone *zone, struct nd_server *server,
                       const struct nd_exchange *exchange, const struct nd_result *result);
+/* Asks each server of a zone once, outside any fetch. A NULL key stands for a probe. */
+void nd_servers_ask(struct nd_resolver *r, struct nd_zone *zone, const struct nd_key *key);
 void nd_servers_probe(struct nd_resolver *r);
 /* Returns whether the name is that of one of our own probes, and if so deals with the loop. */
 bool nd_servers_detect_loop(struct nd_resolver *r, const uint8_t *name);

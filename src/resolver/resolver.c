@@ -144,13 +144,18 @@ void nd_resolver_result(struct nd_resolver *r, const struct nd_exchange *exchang
     }
 }
 
+void nd_resolver_allow_refresh(struct nd_resolver *r, bool allowed)
+{
+    r->refresh_paused = !allowed;
+}
+
 uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
 {
     if (!nd_list_empty(&r->purges) || nd_cache_is_over_budget(r->cache))
         return 0;
 
     uint64_t fetch_ms = nd_timers_next_ms(&r->fetch_timers);
-    uint64_t refresh_ms = nd_cache_next_due_ms(r->cache);
+    uint64_t refresh_ms = r->refresh_paused ? ND_NEVER : nd_cache_next_due_ms(r->cache);
     return ND_MIN(ND_MIN(fetch_ms, refresh_ms), r->next_probe_ms);
 }
 
@@ -165,7 +170,8 @@ void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
         nd_fetch_timeout(r, ND_CONTAINER(timer, struct nd_fetch, timer));
 
     struct nd_entry *entry;
-    for (int n = 0; n < TICK_WORK && (entry = nd_cache_due(r->cache, now_ms)); n++)
+    for (int n = 0; n < TICK_WORK && !r->refresh_paused && (entry = nd_cache_due(r->cache, now_ms));
+         n++)
         nd_entry_refresh(r, entry);
 
     nd_purge_step(r);

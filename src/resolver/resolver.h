@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "cache/cache.h"
+#include "cache/snapshot.h"
 #include "stats/stats.h"
 #include "util/hash.h"
 #include "wire/route.h"
@@ -56,6 +57,9 @@ struct nd_resolver_io {
     void (*reply)(void *ctx, const struct nd_reply *reply);
     void (*send)(void *ctx, const struct nd_exchange *exchange);
     void (*notice)(void *ctx, const struct nd_notice *notice);
+
+    /* An entry is new, or has a new expiry. May be NULL, and may call nd_resolver_save. */
+    void (*stored)(void *ctx, struct nd_entry *entry);
 };
 
 /* Borrows the cache and the stats. The secret seeds all randomness. Configure it before any other
@@ -109,3 +113,20 @@ struct nd_entry_status {
 /* What policy makes of an entry. Adds and removes nothing, so it may be called in a walk. */
 struct nd_entry_status nd_resolver_judge(struct nd_resolver *resolver, struct nd_entry *entry,
                                          uint64_t now_ms);
+
+/* Refreshes are allowed at first. A daemon that is not serving has no use for them. */
+void nd_resolver_allow_refresh(struct nd_resolver *resolver, bool allowed);
+
+/* Describes an entry for a snapshot, and returns false if it is not worth keeping. Like
+ * nd_resolver_judge, it may be called in a walk. */
+bool nd_resolver_save(struct nd_resolver *resolver, struct nd_entry *entry,
+                      struct nd_saved_entry *out, uint64_t now_ms);
+
+/* Caches a saved entry, unless its zone has another first server now or the cache knows better. */
+void nd_resolver_restore(struct nd_resolver *resolver, const struct nd_saved_entry *saved,
+                         uint64_t now_ms);
+
+/* Another daemon had `key` answered in a zone of that origin. Returns NULL if our zone for it has
+ * shown that it works too. Otherwise returns the zone, after asking its servers if `probe`. */
+const struct nd_zone *nd_resolver_prove(struct nd_resolver *resolver, const struct nd_key *key,
+                                        uint32_t origin, bool probe, uint64_t now_ms);

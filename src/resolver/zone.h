@@ -24,6 +24,7 @@ struct nd_server {
     uint32_t path_us; /* about the lowest of late: the network's part */
 
     uint64_t heard_ms;
+    bool has_answered;  /* with more than an error */
     uint64_t stream_ms; /* when its TCP connection last gave a reply or was renewed */
     uint64_t renewed_ms;
     uint64_t recovered_ms;
@@ -52,9 +53,11 @@ struct nd_zone {
     uint32_t id;
     struct nd_server servers[ND_ZONE_MAX_SERVERS];
 
-    /* Whose answers the cache holds: the first server, or while there is none, the last that was.
-     * Its family is AF_UNSPEC if there never was one. */
-    union nd_addr origin;
+    /* Whose answers the cache holds: a hash of the first server or, while there is none, of the
+     * last that was. 0 if there never was one. Snapshots hold it, so it must never be computed
+     * otherwise. */
+    uint32_t origin;
+    struct nd_key answered; /* the latest question to get an answer; len is 0 if none has */
 
     /* Fetches, oldest first. */
     struct nd_list active, queued, held;

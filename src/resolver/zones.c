@@ -67,6 +67,14 @@ static struct nd_server server_for(struct nd_resolver *r, const struct nd_zone_o
     };
 }
 
+/* Without the IPv6 scope, whose number changes from boot to boot. */
+static uint32_t origin_of(const union nd_addr *server)
+{
+    size_t len;
+    const uint8_t *host = nd_addr_bytes(server, &len);
+    return (uint32_t)nd_hash(&(struct nd_secret){ .k0 = nd_addr_port(server) }, host, len) | 1;
+}
+
 /* `before` is the zone that had these names until now, or NULL. */
 static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_options *options,
                                 const struct nd_zone *before)
@@ -78,7 +86,7 @@ static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_opti
     zone->options = *options;
     zone->id = ++r->last_id;
     if (options->server_count)
-        zone->origin = options->servers[0];
+        zone->origin = origin_of(&options->servers[0]);
     else if (before)
         zone->origin = before->origin;
     zone->first_id = zone->id;
@@ -139,8 +147,7 @@ static int purge_moved_names(struct nd_resolver *r, const struct nd_suffixes *ta
         for (size_t i = 0; i < both[t]->count; i++) {
             const uint8_t *name = both[t]->rows[i].name.wire;
             struct nd_zone *from = nd_zone_of(r, name), *to = nd_suffixes_find(table, name);
-            bool moved = from && from->origin.sa.sa_family != AF_UNSPEC &&
-                         !nd_addr_equal(&from->origin, &to->origin);
+            bool moved = from && from->origin && from->origin != to->origin;
             nd_suffixes_add(&doomed, name, moved ? r : NULL);
         }
     }

@@ -1,4 +1,4 @@
 util = declare_dependency(
   dependencies: base,
-  link_with: static_library('util', 'addr.c', 'hash.c', 'log.c', 'timers.c', dependencies: base),
+  link_with: static_library('util', 'addr.c', 'clock.c', 'hash.c', 'log.c', 'timers.c', dependencies: base),
 )

@@ -110,6 +110,20 @@ void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_
     key->bits = 0;
 }
 
+int nd_key_read(struct nd_key *key, const uint8_t *msg, size_t len, uint8_t bits)
+{
+    struct nd_query query;
+    struct nd_reader reader = { .msg = msg, .end = len };
+    nd_read_bytes(&reader, ND_HEADER_SIZE);
+    read_question(&reader, &query);
+    if (reader.failed)
+        return -EBADMSG;
+
+    *key = query.key;
+    key->bits = bits & ND_KEY_BITS;
+    return 0;
+}
+
 bool nd_key_equal(const struct nd_key *a, const struct nd_key *b)
 {
     return a->len == b->len && a->bits == b->bits && memcmp(a->question, b->question, a->len) == 0;

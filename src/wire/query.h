@@ -42,6 +42,9 @@ size_t nd_query_write(const struct nd_key *key, uint16_t id, bool edns,
 /* name is in lower case. */
 void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_t class);
 
+/* From the first question of any message. Returns 0 or -EBADMSG. */
+int nd_key_read(struct nd_key *key, const uint8_t *msg, size_t len, uint8_t bits);
+
 bool nd_key_equal(const struct nd_key *a, const struct nd_key *b);
 
 /* Whether msg has exactly one question, and it is the key's, in any letter case. */

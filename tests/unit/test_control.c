@@ -106,7 +106,7 @@ static const struct nd_control_command commands[] = {
 
 static int start(const char *path, struct nd_control **out)
 {
-    return nd_control_new(&loop, path, commands, &closed_count, out);
+    return nd_control_new(&loop, path, -1, commands, &closed_count, out);
 }
 
 static void set_up(void)

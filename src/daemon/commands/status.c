@@ -1,6 +1,7 @@
 /* `status`: the state of each zone and server, and the verdict. */
 #include "daemon/commands/commands.h"
 
+#include "daemon/addresses.h"
 #include "daemon/commands/json.h"
 #include "daemon/commands/verdict.h"
 #include "daemon/notices.h"
@@ -48,9 +49,7 @@ static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_re
 static json_t *describe(struct nd_daemon *daemon, const struct nd_report *now,
                         const struct nd_mark *then)
 {
-    json_t *listeners = json_array(), *zones = json_array();
-    for (size_t i = 0; i < daemon->config->listen_count; i++)
-        json_array_append_new(listeners, json_string(nd_addr_text(&daemon->config->listen[i]).s));
+    json_t *zones = json_array();
     for (size_t i = 0; i < now->zone_count; i++)
         json_array_append_new(zones,
                               describe_zone(nd_resolver_zone(daemon->resolver, i), &now->zones[i]));
@@ -61,7 +60,7 @@ static json_t *describe(struct nd_daemon *daemon, const struct nd_report *now,
         "version", ND_VERSION,
         "pid", getpid(),
         "uptime_seconds", (json_int_t)now->stats.uptime_seconds,
-        "listeners", listeners,
+        "listeners", nd_addresses_json(daemon->config),
         "recent", nd_json_period(&now->stats, &then->report->stats, nd_now_ms() - then->at_ms),
         "zones", zones,
         "healthy", json_array_size(problems) == 0,

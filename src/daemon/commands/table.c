@@ -1,6 +1,8 @@
 /* The table of commands, and those that take only a few lines. */
 #include "daemon/commands/commands.h"
 
+#include <sys/stat.h>
+
 #include "daemon/commands/json.h"
 #include "daemon/daemon.h"
 
@@ -29,7 +31,12 @@ static void run_flush(void *ctx, struct nd_control_call *call, const json_t *req
         nd_control_fail(call, "give one of a name, a zone and all");
         return;
     }
+    if (!nd_daemon_is_in_charge(daemon)) {
+        nd_control_fail(call, "a hand-over or exit is under way; try again");
+        return;
+    }
 
+    nd_state_outdate(daemon);
     struct nd_selection selection;
     if (nd_request_selection(call, name, zone, &selection) &&
         nd_resolver_flush(daemon->resolver, &selection, on_flushed, call) < 0)
@@ -42,9 +49,28 @@ static void run_reload(void *ctx, struct nd_control_call *call, ND_UNUSED const 
     nd_reload_request(&daemon->reload, call);
 }
 
+/* Two daemons in different containers may share the socket, and have the same process ID. */
+static void run_ready(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
+{
+    struct nd_daemon *daemon = ctx;
+    struct stat space = { 0 };
+    stat("/proc/self/ns/pid", &space);
+    nd_control_reply(call, json_pack("{sb sI}", "ready",
+                                     daemon->life.serving && !daemon->life.stopping_ms,
+                                     "pid_namespace", (json_int_t)space.st_ino));
+}
+
+/* clang-format off */
 const struct nd_control_command nd_commands[] = {
-    { "stats", run_stats },    { "status", nd_command_status },
-    { "top", nd_command_top }, { "show", nd_command_show },
-    { "flush", run_flush },    { "trace", nd_command_trace },
-    { "reload", run_reload },  { 0 },
+    { "stats", run_stats },
+    { "status", nd_command_status },
+    { "top", nd_command_top },
+    { "show", nd_command_show },
+    { "flush", run_flush },
+    { "trace", nd_command_trace },
+    { "reload", run_reload },
+    { "ready", run_ready },
+    { ND_HANDOVER_COMMAND, nd_command_handover },
+    { 0 },
 };
+/* clang-format on */

@@ -1,0 +1,209 @@
+#include "cache/snapshot.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "util/hash.h"
+#include "util/macro.h"
+#include "wire/name.h"
+#include "wire/reader.h"
+#include "wire/route.h"
+
+static const char magic[8] = "neardns\n";
+
+enum {
+    LENGTH_SIZE = 4,
+    CHECK_SIZE = 8,
+    BLOCK_OVERHEAD = LENGTH_SIZE + CHECK_SIZE,
+    ENTRY_FIXED_SIZE = 8 + 8 + 4 + 2 + 4 + 2,
+    FLAG_REUSED = 1,
+    FLAG_COUNTING_DOWN = 2,
+};
+
+/* Well past the longest max-stale. Older times are all alike. */
+#define MAX_AGE_MS (INT64_C(30) * 24 * 3600 * 1000)
+
+static uint8_t *put64(uint8_t *at, uint64_t value)
+{
+    return nd_put32(nd_put32(at, value >> 32), value);
+}
+
+static uint64_t read64(struct nd_reader *reader)
+{
+    uint64_t high = nd_read32(reader);
+    return high << 32 | nd_read32(reader);
+}
+
+/* Each check covers those before it, so no block can be lost or moved unnoticed. */
+static uint64_t next_check(uint64_t check, const uint8_t *block, size_t len)
+{
+    return nd_hash(&(struct nd_secret){ .k0 = check }, block, len);
+}
+
+/* Ends the block in hand, and starts another after it. */
+static void seal_block(struct nd_snapshot_writer *writer)
+{
+    uint8_t *content = writer->piece + writer->block_at + LENGTH_SIZE;
+    size_t len = writer->piece + writer->len - content;
+
+    nd_put32(content - LENGTH_SIZE, len);
+    writer->check = next_check(writer->check, content, len);
+    writer->block_at = put64(content + len, writer->check) - writer->piece;
+    writer->len = writer->block_at + LENGTH_SIZE;
+}
+
+void nd_snapshot_begin(struct nd_snapshot_writer *writer, const struct nd_moment *now)
+{
+    uint8_t *at = nd_put32(mempcpy(writer->piece, magic, sizeof(magic)), ND_SNAPSHOT_VERSION);
+    writer->began_ms = now->now_ms;
+    writer->check = 0;
+    writer->block_at = at - writer->piece;
+
+    at = put64(put64(at + LENGTH_SIZE, now->wall_ms), now->boot_ms);
+    at = mempcpy(at, now->boot_id, sizeof(now->boot_id));
+    writer->len = at - writer->piece;
+    seal_block(writer);
+}
+
+bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_entry *entry)
+{
+    const struct nd_answer *answer = entry->answer;
+    size_t msg_len = ND_HEADER_SIZE + answer->len;
+    if (writer->len + ENTRY_FIXED_SIZE + msg_len + 2 * BLOCK_OVERHEAD > sizeof(writer->piece))
+        return false;
+
+    uint8_t *at = put64(writer->piece + writer->len, entry->expires_ms - writer->began_ms);
+    at = put64(at, entry->asked_ms - writer->began_ms);
+    at = nd_put16(nd_put32(at, entry->origin), entry->ttl_s);
+    *at++ = entry->demand;
+    *at++ = entry->hits;
+    *at++ = (entry->reused ? FLAG_REUSED : 0) | (entry->counting_down ? FLAG_COUNTING_DOWN : 0);
+    *at++ = answer->flags & ND_KEY_BITS;
+
+    at = nd_put16(nd_put16(at, msg_len), 0);
+    at = nd_put16(nd_put16(at, ND_FLAG_QR | (answer->flags & ~ND_KEY_BITS)), 1);
+    for (size_t section = 0; section < ND_SECTIONS; section++)
+        at = nd_put16(at, answer->counts[section]);
+    writer->len = (uint8_t *)mempcpy(at, answer->body, answer->len) - writer->piece;
+    return true;
+}
+
+size_t nd_snapshot_take(struct nd_snapshot_writer *writer, bool is_last)
+{
+    if (writer->len > writer->block_at + LENGTH_SIZE)
+        seal_block(writer);
+    if (is_last)
+        seal_block(writer);
+
+    size_t len = writer->block_at;
+    writer->block_at = 0;
+    writer->len = LENGTH_SIZE;
+    return len;
+}
+
+/* Within one boot, the boot clock cannot have been stepped. Across boots only the wall clock
+ * spans the gap; if that has gone back, nothing can be taken for fresh. */
+static uint64_t age_ms(const struct nd_moment *then, const struct nd_moment *now)
+{
+    if (now->boot_id[0] && memcmp(then->boot_id, now->boot_id, sizeof(now->boot_id)) == 0 &&
+        now->boot_ms >= then->boot_ms)
+        return now->boot_ms - then->boot_ms;
+    if (now->wall_ms < then->wall_ms)
+        return now->boot_ms + ND_TTL_MAX_S * UINT64_C(2000);
+    return ND_MAX(now->wall_ms - then->wall_ms, now->boot_ms);
+}
+
+static int read_moment(struct nd_snapshot_reader *reader, struct nd_reader *block)
+{
+    struct nd_moment then;
+    then.wall_ms = read64(block);
+    then.boot_ms = read64(block);
+    const uint8_t *boot_id = nd_read_bytes(block, sizeof(then.boot_id));
+    if (!boot_id)
+        return -EBADMSG;
+
+    memcpy(then.boot_id, boot_id, sizeof(then.boot_id));
+    uint64_t age = age_ms(&then, &reader->now);
+    reader->began_ms = reader->now.now_ms - ND_MIN(age, ND_MIN(MAX_AGE_MS, reader->now.now_ms - 1));
+    return 0;
+}
+
+static uint64_t read_time(const struct nd_snapshot_reader *reader, struct nd_reader *block)
+{
+    int64_t offset_ms = read64(block);
+    offset_ms = ND_CLAMP(offset_ms, -MAX_AGE_MS, MAX_AGE_MS);
+    return ND_MAX((int64_t)reader->began_ms + offset_ms, 0);
+}
+
+/* An answer is checked as if a server had sent it, since the cache trusts what it holds. */
+static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block)
+{
+    struct nd_saved_entry entry = { .answer = &reader->answer.answer };
+    entry.expires_ms = read_time(reader, block);
+    entry.asked_ms = read_time(reader, block);
+    entry.origin = nd_read32(block);
+    entry.ttl_s = nd_read16(block);
+    entry.demand = nd_read8(block);
+    entry.hits = nd_read8(block);
+    uint8_t flags = nd_read8(block);
+    entry.reused = flags & FLAG_REUSED;
+    entry.counting_down = flags & FLAG_COUNTING_DOWN;
+
+    uint8_t bits = nd_read8(block);
+    size_t len = nd_read16(block);
+    const uint8_t *msg = nd_read_bytes(block, len);
+
+    struct nd_key key;
+    struct nd_answer_facts facts;
+    if (!msg || entry.ttl_s == 0 || entry.ttl_s > ND_TTL_MAX_S ||
+        nd_key_read(&key, msg, len, bits) < 0 ||
+        nd_answer_parse(&key, msg, len, &reader->answer, &facts) < 0)
+        return -EBADMSG;
+
+    reader->restore(reader->ctx, &entry);
+    return 0;
+}
+
+static int read_block(struct nd_snapshot_reader *reader, struct nd_reader *bytes)
+{
+    size_t len = nd_read32(bytes);
+    struct nd_reader block = { .msg = nd_read_bytes(bytes, len), .end = len };
+    uint64_t check = read64(bytes);
+    if (reader->ended || len > ND_SNAPSHOT_PIECE_MAX)
+        return -EBADMSG;
+    if (bytes->failed)
+        return -ENODATA;
+
+    reader->check = next_check(reader->check, block.msg, len);
+    if (check != reader->check)
+        return -EBADMSG;
+    if (!reader->began_ms)
+        return read_moment(reader, &block);
+
+    reader->ended = len == 0;
+    while (reader->restore && nd_read_left(&block))
+        if (read_entry(reader, &block) < 0)
+            return -EBADMSG;
+    return 0;
+}
+
+int nd_snapshot_read(struct nd_snapshot_reader *reader, const uint8_t *bytes, size_t len)
+{
+    struct nd_reader all = { .msg = bytes, .end = len };
+
+    if (!reader->version) {
+        const uint8_t *start = nd_read_bytes(&all, sizeof(magic));
+        reader->version = nd_read32(&all);
+        if (all.failed)
+            return -ENODATA;
+        if (memcmp(start, magic, sizeof(magic)) != 0)
+            return -EBADMSG;
+    }
+    if (reader->version != ND_SNAPSHOT_VERSION)
+        return -EPROTONOSUPPORT;
+
+    int ret = 0;
+    while (ret == 0 && nd_read_left(&all))
+        ret = read_block(reader, &all);
+    return ret;
+}

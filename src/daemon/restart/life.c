@@ -1,0 +1,178 @@
+#include "daemon/restart/life.h"
+
+#include <string.h>
+
+#include "daemon/addresses.h"
+#include "daemon/daemon.h"
+#include "daemon/notices.h"
+#include "daemon/restart/service.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define STOP_STEP_MS 1
+#define LULL_WAIT_MS 1000
+#define DRAIN_MS 3000 /* a miss takes under 2 s; only a stuck TCP client needs longer */
+#define STOP_MS 20000 /* even if the disk is stuck */
+
+/* The default path needs privileges, and DNS on a high port does not. */
+static int open_control(struct nd_daemon *daemon)
+{
+    const struct nd_config *config = daemon->config;
+    int fd = daemon->takeover.control_fd;
+    daemon->takeover.control_fd = -1;
+
+    int ret = nd_control_new(&daemon->loop, config->control_path, fd, nd_commands, daemon,
+                             &daemon->control);
+    if (ret < 0)
+        nd_log("cannot open the control socket %s: %s; %sname another with --control",
+               config->control_path, strerror(-ret),
+               config->control_is_default ? "serving without it; " : "");
+    return config->control_is_default ? 0 : ret;
+}
+
+static void set_serving(struct nd_daemon *daemon, bool serving)
+{
+    daemon->life.serving = serving;
+    daemon->life.paused_ms = nd_now_ms();
+    nd_resolver_allow_refresh(daemon->resolver, serving);
+    nd_web_beat(daemon);
+}
+
+int nd_life_start(struct nd_daemon *daemon)
+{
+    const struct nd_config *config = daemon->config;
+    nd_resolver_allow_refresh(daemon->resolver, false);
+
+    bool restarted = nd_service_inherit(&daemon->sockets, daemon->listener, config);
+    int ret = restarted ? 0 : nd_takeover_prepare(daemon);
+    if (ret < 0)
+        return ret;
+    if (ret == 0)
+        nd_state_load(daemon);
+
+    struct nd_config_error error;
+    nd_sockets_prune(&daemon->sockets, config);
+    ret = nd_addresses_add(daemon, config, NULL, &error);
+    if (ret < 0) {
+        nd_log("%s", error.text);
+        return ret;
+    }
+    ret = open_control(daemon);
+    if (ret < 0)
+        return ret;
+
+    nd_config_log_changes(config, NULL);
+    set_serving(daemon, true);
+    nd_takeover_commit(&daemon->takeover);
+    nd_service_store(&daemon->sockets);
+    nd_service_ready();
+    return 0;
+}
+
+/* A TCP client goes to whoever serves next, so that no query can cross its being closed. */
+static void pass_on_client(void *ctx, int fd)
+{
+    struct nd_daemon *daemon = ctx;
+    struct nd_link *link = daemon->life.retired ? daemon->handover.link : daemon->takeover.link;
+    if (link)
+        nd_link_send(link, ND_LINK_CLIENT, NULL, 0, fd);
+    else
+        nd_service_store_client(fd);
+}
+
+/* Leaves every socket open, for another process and in case we are needed again. */
+static void pause_serving(struct nd_daemon *daemon)
+{
+    set_serving(daemon, false);
+    nd_listen_pause(daemon->listener, pass_on_client);
+
+    if (daemon->control && (daemon->life.retired || nd_takeover_has_standby(&daemon->takeover)))
+        nd_control_pause(daemon->control, true);
+}
+
+void nd_life_retire(struct nd_daemon *daemon)
+{
+    if (!daemon->life.serving)
+        return;
+    nd_log("the new daemon has taken over; standing by until SIGTERM");
+    daemon->life.retired = true;
+    pause_serving(daemon);
+}
+
+void nd_life_resume(struct nd_daemon *daemon)
+{
+    if (!daemon->life.retired || daemon->life.stopping_ms)
+        return;
+    nd_log("the new daemon has gone; serving again");
+    daemon->life.retired = false;
+    nd_listen_resume(daemon->listener);
+    nd_control_pause(daemon->control, false);
+    set_serving(daemon, true);
+}
+
+static bool is_drained(const struct nd_daemon *daemon)
+{
+    return !daemon->stats.waiting_queries && !daemon->stats.tcp_clients &&
+           nd_link_is_drained(daemon->handover.link) && nd_link_is_drained(daemon->takeover.link);
+}
+
+/* With nobody to take over at once, we serve on while the cache is saved, and stop reading in a
+ * lull. Then hardly anything is left to drain, and a restart keeps queries waiting only briefly. */
+static bool step_towards_exit(struct nd_daemon *daemon, uint64_t now_ms)
+{
+    struct nd_life *life = &daemon->life;
+    if (nd_handover_is_open(&daemon->handover))
+        return false;
+
+    if (life->serving && daemon->takeover.link) {
+        life->relieved = true;
+        nd_link_send(daemon->takeover.link, ND_LINK_LEAVING, NULL, 0, -1);
+        pause_serving(daemon);
+    } else if (life->serving) {
+        if (nd_state_save_last(daemon, false) &&
+            (!daemon->stats.waiting_queries || now_ms > life->stopping_ms + LULL_WAIT_MS))
+            pause_serving(daemon);
+        return false;
+    }
+
+    bool drained = is_drained(daemon) || now_ms > life->paused_ms + DRAIN_MS;
+    bool saves = !life->retired && !life->relieved;
+    return (!saves || nd_state_save_last(daemon, drained)) && drained;
+}
+
+static void on_stop_step(uv_timer_t *timer)
+{
+    struct nd_daemon *daemon = timer->loop->data;
+    uint64_t now_ms = nd_now_ms();
+    if (step_towards_exit(daemon, now_ms) || now_ms > daemon->life.stopping_ms + STOP_MS)
+        uv_stop(timer->loop);
+}
+
+void nd_life_stop(struct nd_daemon *daemon)
+{
+    struct nd_life *life = &daemon->life;
+    if (life->stopping_ms)
+        return;
+
+    life->stopping_ms = nd_now_ms();
+    nd_service_stopping();
+    nd_web_beat(daemon);
+    if (life->serving || life->retired)
+        uv_timer_start(&life->stopper, on_stop_step, 0, STOP_STEP_MS);
+}
+
+void nd_life_beat(struct nd_daemon *daemon)
+{
+    struct nd_life *life = &daemon->life;
+    if (life->beats++ % (1000 / ND_HEARTBEAT_MS) == 0)
+        nd_service_alive();
+
+    nd_handover_beat(daemon);
+    nd_web_beat(daemon);
+    if (!life->serving || life->stopping_ms)
+        return;
+
+    nd_service_store(&daemon->sockets);
+    if (!nd_handover_is_open(&daemon->handover))
+        nd_state_beat(daemon);
+}

@@ -1,0 +1,38 @@
+/* The snapshot in the state directory. The loop makes the pieces, and the thread pool writes them
+ * to a new file, which takes the old one's place only when it is whole and on disk. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cache/cache.h"
+
+struct nd_daemon;
+struct nd_save;
+
+/* All zeroes at first. */
+struct nd_state {
+    struct nd_save *save; /* in hand, or NULL */
+    uint64_t due_ms;
+    uint64_t saved_replies; /* how many had come from upstream by the last save */
+    bool outdated;          /* the file holds what has been flushed */
+    bool last_begun;
+};
+
+/* Blocks. A snapshot that cannot be used is reported, and skipped whole. */
+void nd_state_load(struct nd_daemon *daemon);
+
+/* Saves now and then. */
+void nd_state_beat(struct nd_daemon *daemon);
+
+/* Has the file rewritten soon. */
+void nd_state_outdate(struct nd_daemon *daemon);
+
+/* Takes a step in the save at exit, which stays open for what is still being fetched until
+ * `may_end`. Returns whether all that can be done for now has been. */
+bool nd_state_save_last(struct nd_daemon *daemon, bool may_end);
+
+void nd_state_entry_stored(struct nd_state *state, struct nd_entry *entry);
+
+/* Gives up a save in hand. Its memory goes when the loop has run on. */
+void nd_state_abandon(struct nd_state *state);

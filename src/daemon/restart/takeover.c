@@ -1,0 +1,213 @@
+#include "daemon/restart/takeover.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "daemon/addresses.h"
+#include "daemon/daemon.h"
+#include "resolver/zone.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define PATIENCE_S 5 /* with the old daemon, and then with the upstreams */
+#define PROBE_MS 200
+
+/* A question that one of the old daemon's zones had answered. */
+struct nd_proof {
+    struct nd_key key;
+    uint32_t origin;
+};
+
+static void add_proof(struct nd_takeover *takeover, const uint8_t *payload, size_t len)
+{
+    struct nd_proof proof;
+    if (len < 4 || nd_key_read(&proof.key, payload + 4, len - 4, 0) < 0 ||
+        takeover->proof_count > ND_CONFIG_MAX_ZONES)
+        return;
+    proof.origin = nd_get32(payload);
+
+    struct nd_proof *all = reallocarray(takeover->proofs, takeover->proof_count + 1, sizeof(proof));
+    if (all) {
+        all[takeover->proof_count++] = proof;
+        takeover->proofs = all;
+    }
+}
+
+static void read_cache(struct nd_takeover *takeover, const uint8_t *payload, size_t len)
+{
+    int ret = takeover->reader ? nd_snapshot_read(takeover->reader, payload, len) : 0;
+    if (ret < 0) {
+        nd_log("skipping the old daemon's cache: %s", nd_dump_error_text(ret));
+        free(ND_MOVE(takeover->reader));
+    }
+}
+
+static bool has_hung_up(int fd)
+{
+    return poll(&(struct pollfd){ .fd = fd }, 1, 0) != 0;
+}
+
+/* Returns false if the descriptor is not wanted. */
+static bool take_fd(struct nd_daemon *daemon, uint8_t kind, int fd)
+{
+    struct nd_takeover *takeover = &daemon->takeover;
+
+    if (kind == ND_LINK_CLIENT)
+        nd_listen_adopt(daemon->listener, fd);
+    else if (kind == ND_LINK_SOCKET && !takeover->offered)
+        nd_sockets_inherit(&daemon->sockets, fd);
+    else if (kind == ND_LINK_CONTROL && !takeover->offered && takeover->control_fd < 0)
+        takeover->control_fd = fd;
+    else if (kind == ND_LINK_STANDBY && takeover->standby_count < ND_MAX_STANDBYS &&
+             !has_hung_up(fd))
+        takeover->standbys[takeover->standby_count++] = fd;
+    else
+        return false;
+    return true;
+}
+
+static void on_received(void *ctx, uint8_t kind, const uint8_t *payload, size_t len, int fd)
+{
+    struct nd_daemon *daemon = ctx;
+    struct nd_takeover *takeover = &daemon->takeover;
+    if (!takeover->offered)
+        takeover->heard_ms = nd_now_ms();
+
+    if (fd >= 0 && !take_fd(daemon, kind, fd))
+        close(fd);
+    if (kind == ND_LINK_PROOF)
+        add_proof(takeover, payload, len);
+    else if (kind == ND_LINK_CACHE)
+        read_cache(takeover, payload, len);
+    else if (kind == ND_LINK_OFFERED)
+        takeover->offered = true;
+}
+
+static void on_closed(void *ctx)
+{
+    struct nd_takeover *takeover = &((struct nd_daemon *)ctx)->takeover;
+    nd_link_free(ND_MOVE(takeover->link));
+    free(ND_MOVE(takeover->reader));
+}
+
+static bool send_request(int fd, const struct nd_config *config)
+{
+    json_auto_t *request =
+        json_pack("{ss si so}", ND_CONTROL_KEY_COMMAND, ND_HANDOVER_COMMAND, "version",
+                  ND_HANDOVER_VERSION, "listen", nd_addresses_json(config));
+    return json_dumpfd(request, fd, ND_CONTROL_JSON) == 0 && shutdown(fd, SHUT_WR) == 0;
+}
+
+/* Returns the link's descriptor, or -1 if nobody offers one. */
+static int request_link(const struct nd_config *config)
+{
+    struct sockaddr_un addr = { .sun_family = AF_UNIX };
+    snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", config->control_path);
+    struct timeval patience = { .tv_sec = PATIENCE_S };
+
+    ND_AUTO(nd_closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+        connect(fd, (struct sockaddr *)&addr, sizeof(addr)) < 0)
+        return -1;
+
+    char line[ND_CONTROL_REQUEST_MAX];
+    int link = -1;
+    ssize_t len = send_request(fd, config) ? nd_receive_with_fd(fd, line, sizeof(line), &link) : -1;
+    if (link < 0) {
+        json_auto_t *reply = json_loadb(line, ND_MAX(len, 0), 0, NULL);
+        const char *why = json_string_value(json_object_get(reply, ND_CONTROL_KEY_ERROR));
+        nd_log("cannot take over from the daemon at %s: %s", config->control_path,
+               why ? why : "it does not answer");
+    }
+    return link;
+}
+
+/* Returns a zone that is yet to show that it works, or NULL. */
+static const struct nd_zone *test_zones(struct nd_daemon *daemon, bool probe)
+{
+    const struct nd_zone *unproven = NULL;
+    for (size_t i = 0; i < daemon->takeover.proof_count; i++) {
+        const struct nd_proof *proof = &daemon->takeover.proofs[i];
+        const struct nd_zone *zone =
+            nd_resolver_prove(daemon->resolver, &proof->key, proof->origin, probe, nd_now_ms());
+        unproven = unproven ? unproven : zone;
+    }
+    return unproven;
+}
+
+static int wait_until_ready(struct nd_daemon *daemon)
+{
+    struct nd_takeover *takeover = &daemon->takeover;
+
+    for (uint64_t probe_ms = 0; takeover->link; uv_run(&daemon->loop, UV_RUN_ONCE)) {
+        uint64_t now_ms = nd_now_ms();
+        bool probe = takeover->offered && now_ms >= probe_ms;
+        if (probe)
+            probe_ms = now_ms + PROBE_MS;
+
+        const struct nd_zone *unproven = takeover->offered ? test_zones(daemon, probe) : NULL;
+        if (daemon->life.stopping_ms)
+            return -ECANCELED;
+        if (takeover->offered && !unproven)
+            return 1;
+
+        if (now_ms > takeover->heard_ms + PATIENCE_S * 1000) {
+            if (unproven)
+                nd_log(
+                    "not taking over: zone %s gets no answer from its upstreams, but does in the "
+                    "running daemon",
+                    nd_name_text(unproven->options.name.wire).s);
+            else
+                nd_log("not taking over: the running daemon has stopped answering");
+            return -ETIMEDOUT;
+        }
+    }
+
+    /* The old daemon has gone, so nothing is lost by serving with whatever it gave. */
+    return 0;
+}
+
+int nd_takeover_prepare(struct nd_daemon *daemon)
+{
+    static const struct nd_link_events events = { .received = on_received, .closed = on_closed };
+    struct nd_takeover *takeover = &daemon->takeover;
+
+    int fd = request_link(daemon->config);
+    if (fd < 0)
+        return 0;
+
+    takeover->link = nd_link_new(&daemon->loop, fd, &events, daemon);
+    takeover->reader = nd_dump_reader_new(daemon->resolver);
+    takeover->heard_ms = nd_now_ms();
+    int ret = wait_until_ready(daemon);
+    if (ret > 0)
+        nd_log("taking over, with %zu entries", nd_cache_usage(daemon->cache).entries);
+    return ret;
+}
+
+void nd_takeover_commit(struct nd_takeover *takeover)
+{
+    if (takeover->link)
+        nd_link_send(takeover->link, ND_LINK_SERVING, NULL, 0, -1);
+}
+
+bool nd_takeover_has_standby(struct nd_takeover *takeover)
+{
+    for (size_t i = 0; i < takeover->standby_count; i++)
+        if (!has_hung_up(takeover->standbys[i]))
+            return true;
+    return takeover->link;
+}
+
+void nd_takeover_end(struct nd_takeover *takeover)
+{
+    nd_link_free(takeover->link);
+    free(takeover->reader);
+    free(takeover->proofs);
+    for (size_t i = 0; i < takeover->standby_count; i++)
+        close(takeover->standbys[i]);
+    nd_closep(&takeover->control_fd);
+}

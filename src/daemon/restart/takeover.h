@@ -1,0 +1,41 @@
+/* The new daemon's side of a hand-over. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "daemon/restart/link.h"
+
+#define ND_MAX_STANDBYS 64
+
+struct nd_daemon;
+struct nd_proof;
+
+/* All zeroes at first, apart from control_fd. */
+struct nd_takeover {
+    struct nd_link *link; /* to the old daemon, for as long as it lives */
+    struct nd_snapshot_reader *reader;
+    int control_fd; /* or -1 */
+    bool offered;
+    uint64_t heard_ms;
+
+    struct nd_proof *proofs;
+    size_t proof_count;
+
+    /* Links to still older daemons, which wait while these are open. */
+    int standbys[ND_MAX_STANDBYS];
+    size_t standby_count;
+};
+
+/* If a daemon is serving at the control path, gets its sockets and cache, and runs the loop until
+ * every zone that works there works here too. The old daemon serves on until nd_takeover_commit.
+ * Returns 1, 0 if there is none to take over from, or a negative errno once logged. */
+int nd_takeover_prepare(struct nd_daemon *daemon);
+
+void nd_takeover_commit(struct nd_takeover *takeover);
+
+/* Whether an older daemon is waiting to serve again. */
+bool nd_takeover_has_standby(struct nd_takeover *takeover);
+
+void nd_takeover_end(struct nd_takeover *takeover);
