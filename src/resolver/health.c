@@ -52,7 +52,10 @@ void nd_server_send(struct nd_resolver *r, const struct nd_zone *zone, struct nd
 {
     exchange->server = server->addr;
     exchange->zone_id = zone->id;
-    exchange->renew = unanswered_ms && (!exchange->tcp || unanswered_ms >= server->stream_ms);
+
+    /* Over UDP it is probes that take new ports, since they follow silence on all of them. */
+    bool stream_is_silent = unanswered_ms && unanswered_ms >= server->stream_ms;
+    exchange->renew = exchange->tcp ? stream_is_silent : exchange->serial == 0;
     if (exchange->renew && exchange->tcp)
         server->stream_ms = server->renewed_ms = r->now_ms;
 
