@@ -1,30 +1,88 @@
 #include "cli/commands.h"
 
+#include <err.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "cli/stats_view.h"
-#include "control/protocol.h"
+#include "cli/format.h"
 #include "util/macro.h"
 
-static void print_reload(ND_UNUSED const json_t *reply)
+static int run_flush(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
 {
-    puts("reloaded");
+    json_auto_t *reply = nd_ctl_ask(conn);
+    if (reply && !args->json)
+        printf("flushed %s\n", nd_ctl_entries(nd_ctl_number(reply, "flushed")).s);
+    return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_reload(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
+{
+    json_auto_t *reply = nd_ctl_ask(conn);
+    if (reply && !args->json)
+        puts("reloaded");
+    return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool shares_our_pid_namespace(const json_t *reply)
+{
+    struct stat ours;
+    if (stat("/proc/self/ns/pid", &ours) < 0)
+        warn("cannot tell which PID namespace this is");
+    else if ((ino_t)json_integer_value(json_object_get(reply, "pid_namespace")) != ours.st_ino)
+        warnx("not ready: the daemon that answers is in another PID namespace");
+    else
+        return true;
+    return false;
+}
+
+static int run_ready(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
+{
+    json_auto_t *reply = nd_ctl_ask(conn);
+    if (!reply)
+        return EXIT_FAILURE;
+    if (!json_is_true(json_object_get(reply, "ready"))) {
+        warnx("not ready: the daemon is stopping");
+        return EXIT_FAILURE;
+    }
+    if (args->given & ND_CTL_OWN && !shares_our_pid_namespace(reply))
+        return EXIT_FAILURE;
+
+    if (!args->json)
+        puts("ready");
+    return EXIT_SUCCESS;
 }
 
 const struct nd_ctl_command nd_ctl_commands[] = {
     {
-        .name = ND_CONTROL_STATS,
+        .name = "flush",
+        .operands = " NAME | --zone ZONE | --all",
+        .summary = "drop answers from the cache",
+        .description = "Drop every type of one name, a whole zone, or everything. Stale answers\n"
+                       "go too, so these names fail for as long as their upstream is down.",
+        .takes = ND_CTL_NAME | ND_CTL_ZONE | ND_CTL_ALL,
+        .run = run_flush,
+    },
+    {
+        .name = "stats",
         .summary = "show the counters and the hit rate",
         .description = "Show what the daemon has done since it started, and what it holds now.\n"
                        "With --json, every counter is in one flat object, under a stable name.",
-        .print = nd_ctl_print_stats,
+        .run = nd_ctl_stats,
     },
     {
-        .name = ND_CONTROL_RELOAD,
+        .name = "reload",
         .summary = "read the configuration again",
         .description = "Make the daemon read its configuration again. If that has an error, the\n"
                        "daemon keeps its settings, and the error is printed here.",
-        .print = print_reload,
+        .run = run_reload,
+    },
+    {
+        .name = "ready",
+        .summary = "succeed only if the daemon is serving",
+        .description = "Exit 0 if a daemon serves and is not stopping, and 1 if not. In a\n"
+                       "container, --own tells its daemon from another that shares the socket.",
+        .takes = ND_CTL_OWN,
+        .run = run_ready,
     },
     { 0 },
 };

@@ -2,11 +2,13 @@
 
 #include <err.h>
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
 
+#include "cli/commands.h"
 #include "control/protocol.h"
 #include "util/macro.h"
 
@@ -28,7 +30,6 @@ static int connect_to(const char *path, unsigned timeout_s)
     /* The time-out for sending also bounds a connect to a full backlog. */
     struct timeval timeout = { .tv_sec = timeout_s };
     if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) == 0 &&
         connect(fd, (struct sockaddr *)&addr, sizeof(addr)) == 0)
         return fd;
 
@@ -37,31 +38,48 @@ static int connect_to(const char *path, unsigned timeout_s)
     return ret;
 }
 
-static void report_timeout(const struct nd_ctl_connection *conn)
+static void report_timeout(struct nd_ctl_connection *conn)
 {
-    warnx("no reply from %s within %u s", conn->path, conn->timeout_s);
+    conn->timed_out = true;
+    warnx("no reply from %s within %u s", conn->args->path, conn->args->timeout_s);
     warnx("neardnsd may be stopped or starved of CPU; --timeout waits longer");
 }
 
-static void report_connect_error(const struct nd_ctl_connection *conn, int error)
+static void report_connect_error(struct nd_ctl_connection *conn, int error)
 {
     if (error == EAGAIN) {
         report_timeout(conn);
         return;
     }
 
-    warnx("cannot connect to %s: %s", conn->path, strerror(error));
+    warnx("cannot connect to %s: %s", conn->args->path, strerror(error));
     if (error == ENOENT || error == ECONNREFUSED)
         warnx("start neardnsd, or name its socket with --control");
     else if (error == EACCES)
         warnx("run as root, or as a member of the socket's group");
 }
 
-static int write_request(int fd, const char *command)
+/* Returns NULL if an argument is not UTF-8. */
+static json_t *new_request(const struct nd_ctl_arguments *args)
+{
+    json_t *request = json_pack("{ss}", ND_CONTROL_KEY_COMMAND, args->command->name);
+    if ((args->name && json_object_set_new(request, "name", json_string(args->name)) < 0) ||
+        (args->zone && json_object_set_new(request, "zone", json_string(args->zone)) < 0) ||
+        (args->client && json_object_set_new(request, "client", json_string(args->client)) < 0)) {
+        json_decref(request);
+        return NULL;
+    }
+    if (args->given & ND_CTL_ALL)
+        json_object_set_new(request, "all", json_true());
+    if (args->given & ND_CTL_SLOWER_THAN)
+        json_object_set_new(request, "slower_than_ms", json_real(args->slower_than_ms));
+    return request;
+}
+
+static int write_request(int fd, const json_t *request)
 {
     char line[ND_CONTROL_REQUEST_MAX];
-    json_auto_t *request = json_pack("{ss}", ND_CONTROL_KEY_COMMAND, command);
-    size_t len = json_dumpb(request, line, sizeof(line), JSON_COMPACT);
+    size_t len = json_dumpb(request, line, sizeof(line), ND_CONTROL_JSON);
     if (len == 0)
         return -ENOMEM;
     if (len >= sizeof(line))
@@ -75,54 +93,113 @@ static int write_request(int fd, const char *command)
     return 0;
 }
 
-int nd_ctl_send(struct nd_ctl_connection *conn)
+json_t *nd_ctl_ask(struct nd_ctl_connection *conn)
 {
-    int fd = connect_to(conn->path, conn->timeout_s);
-    if (fd < 0) {
-        report_connect_error(conn, -fd);
-        return fd;
+    json_auto_t *request = new_request(conn->args);
+    if (!request) {
+        warnx("an argument is not UTF-8; write other bytes of a name as \\DDD");
+        return NULL;
     }
 
-    int ret = write_request(fd, conn->command);
-    if (ret == 0 && !(conn->replies = fdopen(fd, "r")))
-        ret = -errno;
-    if (ret < 0) {
-        warnx("cannot write to %s: %s", conn->path, strerror(-ret));
-        close(fd);
+    conn->fd = connect_to(conn->args->path, conn->args->timeout_s);
+    if (conn->fd < 0) {
+        report_connect_error(conn, -conn->fd);
+        return NULL;
     }
-    return ret;
+
+    int ret = write_request(conn->fd, request);
+    if (ret == 0 && !(conn->input = malloc(ND_CONTROL_REPLY_MAX)))
+        ret = -ENOMEM;
+    if (ret < 0) {
+        warnx("cannot write to %s: %s", conn->args->path, strerror(-ret));
+        close(conn->fd);
+        return NULL;
+    }
+    return nd_ctl_receive(conn);
+}
+
+/* With its newline, or 0 if it has not all come. */
+static size_t line_len(const struct nd_ctl_connection *conn)
+{
+    const char *line = conn->input + conn->start;
+    const char *newline = memchr(line, '\n', conn->end - conn->start);
+    return newline ? newline + 1 - line : 0;
+}
+
+bool nd_ctl_has_line(const struct nd_ctl_connection *conn)
+{
+    return line_len(conn) > 0;
+}
+
+/* Returns 0 or a negative errno. */
+static int read_more(struct nd_ctl_connection *conn)
+{
+    conn->end -= conn->start;
+    memmove(conn->input, conn->input + conn->start, conn->end);
+    conn->start = 0;
+    if (conn->end == ND_CONTROL_REPLY_MAX)
+        return -EMSGSIZE;
+
+    struct pollfd readable = { conn->fd, POLLIN, 0 };
+    int ready = poll(&readable, 1, conn->endless ? -1 : (int)conn->args->timeout_s * 1000);
+    if (ready == 0)
+        return -ETIMEDOUT;
+
+    ssize_t got =
+        ready < 0 ? -1 : read(conn->fd, conn->input + conn->end, ND_CONTROL_REPLY_MAX - conn->end);
+    if (got < 0)
+        return errno == EINTR ? 0 : -errno;
+    conn->end += got;
+    return got ? 0 : -ECONNRESET;
+}
+
+static bool await_line(struct nd_ctl_connection *conn)
+{
+    int ret = 0;
+    while (ret == 0 && !nd_ctl_has_line(conn)) {
+        if (fflush(stdout) != 0)
+            return false;
+        ret = read_more(conn);
+    }
+
+    if (ret == -ETIMEDOUT)
+        report_timeout(conn);
+    else if (ret == -ECONNRESET)
+        warnx("%s hung up; neardnsd may have stopped, or handed over", conn->args->path);
+    else if (ret < 0)
+        warnx("cannot read from %s: %s", conn->args->path, strerror(-ret));
+    return ret == 0;
 }
 
 json_t *nd_ctl_receive(struct nd_ctl_connection *conn)
 {
-    static char line[ND_CONTROL_REPLY_MAX + 1];
-
-    if (!fgets(line, sizeof(line), conn->replies) || ferror(conn->replies)) {
-        if (feof(conn->replies) || errno == ECONNRESET)
-            warnx("%s hung up without a reply", conn->path);
-        else if (errno == EAGAIN)
-            report_timeout(conn);
-        else
-            warn("cannot read from %s", conn->path);
+    if (!await_line(conn))
         return NULL;
-    }
 
-    json_auto_t *reply = json_loads(line, 0, NULL);
+    const char *line = conn->input + conn->start;
+    size_t len = line_len(conn);
+    conn->start += len;
+
+    json_auto_t *reply = json_loadb(line, len, 0, NULL);
     if (!json_is_object(reply)) {
-        warnx("the reply from %s is not a JSON object; is it neardnsd's socket?", conn->path);
+        warnx("the reply from %s is not a JSON object; is it neardnsd's socket?", conn->args->path);
         return NULL;
     }
 
     const char *error = json_string_value(json_object_get(reply, ND_CONTROL_KEY_ERROR));
     if (error) {
-        warnx("%s: %s", conn->command, error);
+        warnx("%s: %s", conn->args->command->name, error);
         return NULL;
     }
+
+    if (conn->args->json)
+        fwrite(line, 1, len, stdout);
     return ND_MOVE(reply);
 }
 
 void nd_ctl_close(struct nd_ctl_connection *conn)
 {
-    if (conn->replies)
-        fclose(ND_MOVE(conn->replies));
+    if (conn->input)
+        close(conn->fd);
+    free(ND_MOVE(conn->input));
 }

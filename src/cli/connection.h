@@ -2,18 +2,30 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
+#include <stdbool.h>
+#include <stddef.h>
 
+#include "cli/arguments.h"
+
+/* All zeroes, apart from the arguments. */
 struct nd_ctl_connection {
-    const char *path, *command;
-    unsigned timeout_s; /* for each step */
-    FILE *replies;
+    const struct nd_ctl_arguments *args;
+    bool endless;   /* set this to wait for lines without a time-out */
+    bool timed_out; /* the reason for the last failure */
+
+    int fd;
+    char *input; /* NULL until connected */
+    size_t start, end;
 };
 
-/* Connects and sends the command. Returns 0 or a negative errno. */
-int nd_ctl_send(struct nd_ctl_connection *conn);
+/* Makes the request that the arguments describe, and returns the first line as nd_ctl_receive. */
+json_t *nd_ctl_ask(struct nd_ctl_connection *conn);
 
-/* Returns the next line, which the caller owns, or NULL if there is none or it is an error. */
+/* Returns the next line, which the caller owns, or NULL if there is none or it is an error. With
+ * --json, also prints it. Flushes stdout before it waits. */
 json_t *nd_ctl_receive(struct nd_ctl_connection *conn);
+
+/* Whether a line has been read already, so that polling fd would miss it. */
+bool nd_ctl_has_line(const struct nd_ctl_connection *conn);
 
 void nd_ctl_close(struct nd_ctl_connection *conn);

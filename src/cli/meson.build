@@ -1,2 +1,4 @@
-cli_sources = files('commands.c', 'connection.c', 'main.c', 'stats_view.c')
+cli_sources = files(
+  'arguments.c', 'commands.c', 'connection.c', 'format.c', 'main.c', 'stats.c',
+)
 cli_deps = [base, jansson]

@@ -3,7 +3,9 @@
  * A client writes one JSON object a line to a Unix stream socket: {"command":"stats"}, with any
  * arguments as further members. Requests run one at a time, in order. Each is answered with JSON
  * objects, one a line; {"error":"..."} is the last line of a request that failed. The daemon hangs
- * up once the client has shut down its sending side and everything is answered. */
+ * up once the client has shut down its sending side and everything is answered.
+ *
+ * docs/control.md describes each command. */
 #pragma once
 
 #define ND_CONTROL_DEFAULT_PATH "/run/neardns/control"
@@ -13,12 +15,6 @@
 
 #define ND_CONTROL_KEY_COMMAND "command"
 #define ND_CONTROL_KEY_ERROR "error"
-
-/* Answered with one flat object of numbers, under the names in stats/stats.h. */
-#define ND_CONTROL_STATS "stats"
-
-/* Answered with {"reloaded":true}. */
-#define ND_CONTROL_RELOAD "reload"
 #define ND_CONTROL_KEY_RELOADED "reloaded"
 
 /* The longest lines in each direction, with their newline. */

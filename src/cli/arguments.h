@@ -1,0 +1,33 @@
+/* The command line of neardnsctl, and its help. */
+#pragma once
+
+#include <stdbool.h>
+
+/* What only some commands take. */
+enum {
+    ND_CTL_NAME = 1 << 0,
+    ND_CTL_ZONE = 1 << 1,
+    ND_CTL_ALL = 1 << 2,
+    ND_CTL_CLIENT = 1 << 3,
+    ND_CTL_SLOWER_THAN = 1 << 4,
+    ND_CTL_COUNT = 1 << 5,
+    ND_CTL_OWN = 1 << 6,
+};
+
+struct nd_ctl_arguments {
+    const struct nd_ctl_command *command; /* NULL only with help or version */
+    const char *path;
+    unsigned timeout_s;
+    bool json, help, version;
+
+    unsigned given; /* the bits above */
+    const char *name, *zone, *client;
+    double slower_than_ms;
+    unsigned long count; /* 0 for no end */
+};
+
+/* Exits with ND_CTL_EXIT_USAGE if they are wrong. */
+struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv);
+
+/* With NULL, lists the commands. */
+void nd_ctl_print_help(const struct nd_ctl_command *command);
