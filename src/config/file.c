@@ -49,10 +49,19 @@ static int add_value(struct nd_scope *scope, cfg_opt_t *opt, const char *text, u
     struct nd_place at = { parser->file, line, setting->name };
 
     /* After "=" libconfuse has dropped what it held, so it counts this value alone. */
-    if (earlier->count && cfg_opt_size(opt) == 1)
-        return nd_config_fail(parser->error, at, "already set on line %u (%s)",
-                              earlier->items[0].at.line,
+    bool replaces = cfg_opt_size(opt) == 1;
+    const struct nd_value *last = earlier->count ? &earlier->items[earlier->count - 1] : NULL;
+    if (replaces && last && last->at.file == parser->file)
+        return nd_config_fail(parser->error, at, "already set on line %u (%s)", last->at.line,
                               setting->list_max ? "use += to add to it" : "remove one of the two");
+
+    int ret = 0;
+    if (replaces)
+        nd_scope_clear(scope, id);
+    else if (!last)
+        ret = nd_scope_add_default(scope, id, at, parser->error);
+    if (ret < 0)
+        return ret;
 
     if (*text || !setting->list_max)
         return nd_scope_add(scope, id, text, at, parser->error);
@@ -88,22 +97,17 @@ static int add_section(const char *title, unsigned last_line)
         return ret;
 
     const struct nd_zone_section *twin = nd_scopes_section(scopes, &section->zone);
-    if (twin)
+    if (twin && twin->at.file == parser->file)
         return nd_config_fail(parser->error, section->at,
                               "\"%.64s\" already has a section on line %u (merge the two)", title,
                               twin->at.line);
 
-    /* One more than the limit, for the root. */
-    if (scopes->section_count > ND_CONFIG_MAX_ZONES)
-        return nd_config_fail(parser->error, section->at, "too many zones (at most %d)",
-                              ND_CONFIG_MAX_ZONES);
-
-    struct nd_zone_section *all =
-        reallocarray(scopes->sections, scopes->section_count + 1, sizeof(*all));
-    if (!all)
-        return -ENOMEM;
-    scopes->sections = all;
-    all[scopes->section_count++] = *section;
+    struct nd_zone_section *kept;
+    ret = nd_scopes_open_section(scopes, &section->zone, section->at, &kept, parser->error);
+    if (ret < 0)
+        return ret;
+    nd_scope_deinit(&kept->scope);
+    *kept = *section;
     *section = (struct nd_zone_section){ 0 };
     return 0;
 }
@@ -134,9 +138,18 @@ static cfg_t *new_grammar(void)
     top[ND_SETTING_COUNT] = (cfg_opt_t)CFG_SEC("zone", zone, CFGF_MULTI | CFGF_TITLE);
 
     cfg_t *cfg = cfg_init(top, CFGF_NOCASE);
-    if (cfg) {
-        cfg_set_error_function(cfg, on_syntax_error);
-        cfg_set_validate_func(cfg, "zone", on_section_end);
+    if (!cfg)
+        return NULL;
+    cfg_set_error_function(cfg, on_syntax_error);
+    cfg_set_validate_func(cfg, "zone", on_section_end);
+
+    /* Each list starts with a stand-in for what came before this file, which "+=" keeps. */
+    for (int id = 0; id < ND_SETTING_COUNT; id++) {
+        if (nd_settings[id].list_max &&
+            cfg_setnstr(cfg, nd_settings[id].name, "", 0) != CFG_SUCCESS) {
+            cfg_free(cfg);
+            return NULL;
+        }
     }
     return cfg;
 }

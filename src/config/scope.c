@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-static void clear(struct nd_scope *scope, enum nd_setting_id id)
+void nd_scope_clear(struct nd_scope *scope, enum nd_setting_id id)
 {
     struct nd_values *values = &scope->of[id];
     if (nd_settings[id].kind == ND_KIND_PATH)
@@ -20,7 +20,7 @@ int nd_scope_add(struct nd_scope *scope, enum nd_setting_id id, const char *text
     struct nd_values *values = &scope->of[id];
 
     if (!setting->list_max)
-        clear(scope, id);
+        nd_scope_clear(scope, id);
     else if (values->count == setting->list_max)
         return nd_config_fail(error, at, "too many values (at most %zu)", setting->list_max);
 
@@ -39,25 +39,30 @@ int nd_scope_add(struct nd_scope *scope, enum nd_setting_id id, const char *text
     return ret;
 }
 
+int nd_scope_add_default(struct nd_scope *scope, enum nd_setting_id id, struct nd_place at,
+                         struct nd_config_error *error)
+{
+    char *words = strdup(nd_settings[id].fallback), *rest = words;
+    int ret = words ? 0 : -ENOMEM;
+    while (ret == 0 && rest && *rest)
+        ret = nd_scope_add(scope, id, strsep(&rest, " "), at, error);
+    free(words);
+    return ret;
+}
+
 int nd_scope_add_defaults(struct nd_scope *scope, struct nd_config_error *error)
 {
     int ret = 0;
-    for (int id = 0; id < ND_SETTING_COUNT && ret == 0; id++) {
-        struct nd_place at = { .setting = nd_settings[id].name };
-        char *words = strdup(nd_settings[id].fallback), *rest = words;
-        if (!words)
-            return -ENOMEM;
-        while (ret == 0 && rest && *rest)
-            ret = nd_scope_add(scope, id, strsep(&rest, " "), at, error);
-        free(words);
-    }
+    for (int id = 0; id < ND_SETTING_COUNT && ret == 0; id++)
+        ret = nd_scope_add_default(scope, id, (struct nd_place){ .setting = nd_settings[id].name },
+                                   error);
     return ret;
 }
 
 void nd_scope_deinit(struct nd_scope *scope)
 {
     for (int id = 0; id < ND_SETTING_COUNT; id++)
-        clear(scope, id);
+        nd_scope_clear(scope, id);
 }
 
 void nd_scopes_deinit(struct nd_scopes *scopes)
@@ -89,4 +94,25 @@ const struct nd_zone_section *nd_scopes_section(const struct nd_scopes *scopes,
         if (nd_name_equal(scopes->sections[i].zone.wire, zone->wire))
             return &scopes->sections[i];
     return NULL;
+}
+
+int nd_scopes_open_section(struct nd_scopes *scopes, const struct nd_name *zone, struct nd_place at,
+                           struct nd_zone_section **out, struct nd_config_error *error)
+{
+    *out = (struct nd_zone_section *)nd_scopes_section(scopes, zone);
+    if (*out)
+        return 0;
+
+    /* One more than the limit, for the root. */
+    if (scopes->section_count > ND_CONFIG_MAX_ZONES)
+        return nd_config_fail(error, at, "too many zones (at most %d)", ND_CONFIG_MAX_ZONES);
+
+    struct nd_zone_section *all =
+        reallocarray(scopes->sections, scopes->section_count + 1, sizeof(*all));
+    if (!all)
+        return -ENOMEM;
+    scopes->sections = all;
+    *out = &all[scopes->section_count++];
+    **out = (struct nd_zone_section){ .zone = *zone, .at = at };
+    return 0;
 }

@@ -31,8 +31,12 @@ struct nd_scopes {
 int nd_scope_add(struct nd_scope *scope, enum nd_setting_id id, const char *text,
                  struct nd_place at, struct nd_config_error *error);
 
+/* Of one setting, and of all. */
+int nd_scope_add_default(struct nd_scope *scope, enum nd_setting_id id, struct nd_place at,
+                         struct nd_config_error *error);
 int nd_scope_add_defaults(struct nd_scope *scope, struct nd_config_error *error);
 
+void nd_scope_clear(struct nd_scope *scope, enum nd_setting_id id);
 void nd_scope_deinit(struct nd_scope *scope);
 void nd_scopes_deinit(struct nd_scopes *scopes);
 
@@ -44,3 +48,7 @@ bool nd_scopes_is_default(const struct nd_scopes *scopes, enum nd_setting_id id)
 /* Returns NULL if the zone has no section. */
 const struct nd_zone_section *nd_scopes_section(const struct nd_scopes *scopes,
                                                 const struct nd_name *zone);
+
+/* Finds the zone's section, or adds an empty one. It is borrowed until the next is added. */
+int nd_scopes_open_section(struct nd_scopes *scopes, const struct nd_name *zone, struct nd_place at,
+                           struct nd_zone_section **out, struct nd_config_error *error);

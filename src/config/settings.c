@@ -37,6 +37,13 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "",
         .help = "ask this server for the names in ZONE",
     },
+    [ND_SET_KUBE_DNS_DIR] = {
+        .name = "kube-dns-dir",
+        .kind = ND_KIND_PATH,
+        .max = PATH_MAX - 1,
+        .fallback = "",
+        .help = "follow the kube-dns ConfigMap that is mounted here",
+    },
     [ND_SET_CACHE_SIZE] = {
         .name = "cache-size",
         .kind = ND_KIND_SIZE,

@@ -12,6 +12,7 @@ enum nd_setting_id {
     ND_SET_ALLOW,
     ND_SET_RESOLV_CONF,
     ND_SET_FORWARD,
+    ND_SET_KUBE_DNS_DIR,
     ND_SET_CACHE_SIZE,
     ND_SET_CONTROL,
     ND_SET_HTTP,

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct nd_name root;
-
 struct builder {
     struct nd_config *config;
     const struct nd_scopes *scopes;
@@ -56,10 +54,10 @@ static size_t find_sources(const struct nd_scopes *scopes, const struct nd_name 
     return count;
 }
 
-bool nd_zones_have_root_servers(const struct nd_scopes *scopes)
+bool nd_zones_have_servers(const struct nd_scopes *scopes, const struct nd_name *zone)
 {
     struct source found[3];
-    return find_sources(scopes, &root, found) > 0;
+    return find_sources(scopes, zone, found) > 0;
 }
 
 /* Where the kernel delivers what is sent to this address. */

@@ -4,8 +4,8 @@
 #include "config/resolv_conf.h"
 #include "config/scope.h"
 
-/* Whether the settings name servers for the root, so that resolv.conf is not needed. */
-bool nd_zones_have_root_servers(const struct nd_scopes *scopes);
+/* Whether the settings name servers for this very zone. */
+bool nd_zones_have_servers(const struct nd_scopes *scopes, const struct nd_name *zone);
 
 /* Fills config->zones, once config->listen is set. resolv_conf gives the root's servers unless the
  * settings do. Returns 0, -ENOMEM, or -EINVAL with *error filled in. */

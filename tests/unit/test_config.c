@@ -23,8 +23,12 @@ static void enter_directory(void)
 
 static void leave_directory(void)
 {
-    unlink("conf");
-    unlink("resolv");
+    const char *made[] = {
+        "conf",   "resolv",      "conf.d/1.conf",      "conf.d/2.conf", "conf.d/3.conf.bak",
+        "conf.d", "stubDomains", "upstreamNameservers"
+    };
+    for (size_t i = 0; i < ND_LEN(made); i++)
+        remove(made[i]);
     rmdir(directory);
 }
 
@@ -152,7 +156,7 @@ START_TEST(defaults_need_no_settings)
                      "cache 33554432\n"
                      "control /run/neardns/control\n"
                      "zone . (192.0.2.1:53) " LIMITS "\n"
-                     "files conf resolv\n"
+                     "files conf conf.d resolv\n"
                      "defaults: listen control\n");
 }
 END_TEST
@@ -185,13 +189,13 @@ static const struct {
     { "syntax inside quotes", "control = '/a #1 {*+ // ${'", "", "control /a #1 {*+ // ${\n" },
     { "escaped quote", "control = \"a\\\"#b\"", "", "control a\"#b\n" },
 
-    { "upstream leaves resolv.conf unwatched", "upstream = ::2", "", "files conf\ndefaults" },
+    { "upstream leaves resolv.conf unwatched", "upstream = ::2", "", "files conf conf.d\ndefaults" },
     { "unread resolv.conf", "upstream = ::2", "--resolv-conf resolv",
       "warning --resolv-conf: not read" },
     { "empty upstream", "upstream = { }", "--resolv-conf resolv", "zone . (192.0.2.1:53)" },
     { "forward keeps order", "", "--forward a=::3 --forward b=::4 --forward A.=[::2]:1",
       "zone a. ([::3]:53 [::2]:1) " LIMITS "\nzone b. ([::4]:53)" },
-    { "forward for the root", "forward = '.=::2'", "", "zone . ([::2]:53) " LIMITS "\nfiles conf\n" },
+    { "forward for the root", "forward = '.=::2'", "", "zone . ([::2]:53) " LIMITS "\nfiles conf conf.d\n" },
     { "forward flag replaces the list", "forward = 'a=::2'", "--upstream ::3 --forward b=::4",
       "zone . ([::3]:53) " LIMITS "\nzone b. ([::4]:53) " LIMITS "\nfiles" },
     { "section overrides", "zone a { upstream = ::2 tcp = true max-ttl = 30 }\nmax-stale = 1h",
@@ -210,7 +214,7 @@ static const struct {
       "zone . ([::3]:53)" },
 
     { "own address", "upstream = {127.0.0.1, 127.0.0.1:54, 127.0.0.2}", "",
-      "zone . (127.0.0.1:54 127.0.0.2:53) " LIMITS "\nfiles conf\n"
+      "zone . (127.0.0.1:54 127.0.0.2:53) " LIMITS "\nfiles conf conf.d\n"
       "warning conf:1: upstream: skipping 127.0.0.1:53, which is our own address\n" },
     { "own address in disguise", "upstream = {0.0.0.0, ::, ::ffff:127.0.0.1, ::2}", "",
       "zone . ([::2]:53)" },
@@ -324,14 +328,14 @@ START_TEST(typed_files_read_like_clean_ones)
 }
 END_TEST
 
-/* The file is `before`, a number and `after`, once for each number. */
+/* The file is `before`, a number and `after`, once for each number. Defaults count too. */
 static const struct {
     const char *before, *after;
     int limit;
     const char *want;
 } limits[] = {
-    { "listen += 127.0.0.1:", "", 64, "error conf:65: listen: too many values (at most 64)" },
-    { "allow += ::", "", 1024, "error conf:1025: allow: too many values (at most 1024)" },
+    { "listen += 127.0.0.1:", "", 64 - 2, "error conf:63: listen: too many values (at most 64)" },
+    { "allow += ::", "", 1024 - 9, "error conf:1016: allow: too many values (at most 1024)" },
     { "upstream += 192.0.2.", "", 8, "error conf:9: upstream: too many values (at most 8)" },
     { "forward += 'a=192.0.2.", "'", 8, "error conf:9: forward: too many servers for a." },
     { "forward += 'z", "=::2'", 1000, "error conf:1001: forward: too many zones (at most 1000)" },
@@ -361,6 +365,68 @@ START_TEST(control_path_fits_a_socket_address)
 }
 END_TEST
 
+/* clang-format off */
+static const struct {
+    const char *label, *conf, *first, *second, *want;
+} drop_ins[] = {
+    { "adds a zone", "", "zone a { upstream = ::3 }", "", "zone a. ([::3]:53)" },
+    { "adds to a list", "listen = ::4", "listen += ::5", "listen += {::6}",
+      "listen [::4]:53 [::5]:53 [::6]:53\n" },
+    { "adds to a default", "", "listen += {172.17.0.1}", "",
+      "listen 127.0.0.1:53 [::1]:53 172.17.0.1:53\n" },
+    { "replaces a list", "listen = {::4, ::5}", "listen = ::6", "", "listen [::6]:53\n" },
+    { "the last file wins", "max-ttl = 1", "max-ttl = 2", "max-ttl = 3", "udp 3 " },
+    { "replaces a section", "zone a { upstream = ::3 tcp = true }", "", "zone A { upstream = ::4 }",
+      "zone a. ([::4]:53) udp" },
+    { "twice in one file", "max-ttl = 1", "max-ttl = 2\nmax-ttl = 3", "",
+      "error conf.d/1.conf:2: max-ttl: already set on line 1" },
+    { "a dangling link is watched", "", "", NULL, "files conf conf.d conf.d/1.conf conf.d/2.conf\n" },
+};
+
+static const struct {
+    const char *label, *conf, *stubs, *upstreams, *want;
+} config_maps[] = {
+    { "absent", "", NULL, NULL, "files conf conf.d ./stubDomains ./upstreamNameservers resolv\n" },
+    { "blank", "", "\r\n", "null", "zone . (192.0.2.1:53)" },
+    { "empty", "", "{}", "[]", "zone . (192.0.2.1:53)" },
+    { "stub", "max-ttl = 30", "{\"Corp.Example.\": [\"10.0.0.1:5353\", \"::3\"]}\r\n", NULL,
+      "zone corp.example. (10.0.0.1:5353 [::3]:53) udp 30 " },
+    { "upstreams", "", NULL, "[\"::3\", \"::4\"]", "zone . ([::3]:53 [::4]:53)" },
+    { "a section keeps its limits", "zone a { tcp = true }", "{\"a\": [\"::3\"]}", NULL,
+      "zone a. ([::3]:53) tcp" },
+    { "our own servers win", "zone a { upstream = ::4 }", "{\"a\": [\"::3\"]}", NULL,
+      "warning ./stubDomains: skipping \"a.\", which has servers already" },
+    { "host name", "", "{\"a\": [\"ns.example\"]}", NULL,
+      "error ./stubDomains: \"ns.example\" is not an IP address" },
+    { "no list", "", "{\"a\": \"::3\"}", NULL, "error ./stubDomains: expected a list" },
+    { "no object", "", "[\"::3\"]", NULL, "error ./stubDomains: expected an object" },
+    { "not JSON", "", NULL, "\n[::3]", "error ./upstreamNameservers:2: not JSON" },
+};
+/* clang-format on */
+
+START_TEST(conf_d_is_read_after_the_file)
+{
+    ck_assert_int_eq(mkdir("conf.d", 0700), 0);
+    write_file("conf.d/1.conf", drop_ins[_i].first);
+    write_file("conf.d/2.conf", drop_ins[_i].second);
+    write_file("conf.d/3.conf.bak", "nonsense");
+    if (!drop_ins[_i].second)
+        ck_assert_int_eq(symlink("nowhere", "conf.d/2.conf"), 0);
+    expect(drop_ins[_i].label, load(drop_ins[_i].conf, "--upstream ::2"), drop_ins[_i].want);
+}
+END_TEST
+
+START_TEST(the_kube_dns_config_map_adds_servers)
+{
+    write_file("resolv", "nameserver 192.0.2.1\n");
+    write_file("stubDomains", config_maps[_i].stubs);
+    write_file("upstreamNameservers", config_maps[_i].upstreams);
+    expect(config_maps[_i].label,
+           load(config_maps[_i].conf, "--resolv-conf resolv --kube-dns-dir ."),
+           config_maps[_i].want);
+}
+END_TEST
+
 START_TEST(unreadable_files_are_errors)
 {
     expect("missing", load(NULL, ""), "error conf: cannot read the file: No such file");
@@ -385,7 +451,8 @@ END_TEST
 
 START_TEST(default_file_is_watched_even_if_missing)
 {
-    expect("no --config", load_args("--upstream ::2"), "files " ND_CONFIG_DEFAULT_FILE "\n");
+    expect("no --config", load_args("--upstream ::2"),
+           "files " ND_CONFIG_DEFAULT_FILE " " ND_CONFIG_DIR "/conf.d\n");
 }
 END_TEST
 
@@ -404,21 +471,21 @@ static const struct {
     const char *label, *text, *want;
 } resolv_confs[] = {
     { "other lines", "search a\n#nameserver ::9\nnameservers ::8\n???\nnameserver ::2\noptions x",
-      "([::2]:53) " LIMITS "\nfiles conf resolv\ndefaults" },
+      "([::2]:53) " LIMITS "\nfiles conf conf.d resolv\ndefaults" },
     { "as typed", BOM "NameServer\t::2\r\n\r\n  nameserver ::3#a\nnameserver ::4 ; b\nnameserver ::5",
       "([::2]:53 [::3]:53 [::4]:53 [::5]:53)" },
     { "scope", "nameserver fe80::1%lo\n", "([fe80::1%lo]:53)" },
     { "port", "nameserver 127.0.0.1:5353\n", "(127.0.0.1:5353)" },
     { "repeats", "nameserver ::2\nnameserver ::3\nnameserver 0::2\n", "([::2]:53 [::3]:53)" },
     { "bad address", "\r\nnameserver a.example\nnameserver\nnameserver ::2\n",
-      "([::2]:53) " LIMITS "\nfiles conf resolv\nwarning resolv:2: skipping a nameserver" },
+      "([::2]:53) " LIMITS "\nfiles conf conf.d resolv\nwarning resolv:2: skipping a nameserver" },
     { "own address takes no place",
       "nameserver ::1\nnameserver ::2\nnameserver ::3\nnameserver ::4\nnameserver ::5\n"
       "nameserver ::6\nnameserver ::7\nnameserver ::8\nnameserver ::9\nnameserver ::a\n",
-      "[::8]:53 [::9]:53) " LIMITS "\nfiles conf resolv\nwarning resolv: skipping [::1]:53" },
+      "[::8]:53 [::9]:53) " LIMITS "\nfiles conf conf.d resolv\nwarning resolv: skipping [::1]:53" },
     { "own address alone", "nameserver 127.0.0.1\n", "warning resolv: no other nameserver" },
-    { "empty", "", "() " LIMITS "\nfiles conf resolv\nwarning resolv: no nameserver" },
-    { "missing", NULL, "() " LIMITS "\nfiles conf resolv\nwarning resolv: no such file" },
+    { "empty", "", "() " LIMITS "\nfiles conf conf.d resolv\nwarning resolv: no nameserver" },
+    { "missing", NULL, "() " LIMITS "\nfiles conf conf.d resolv\nwarning resolv: no such file" },
 };
 /* clang-format on */
 
@@ -506,6 +573,8 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, typed_files_read_like_clean_ones, 0, ND_LEN(spellings));
     tcase_add_loop_test(tests, limits_are_reached_but_not_passed, 0, ND_LEN(limits));
     tcase_add_test(tests, control_path_fits_a_socket_address);
+    tcase_add_loop_test(tests, conf_d_is_read_after_the_file, 0, ND_LEN(drop_ins));
+    tcase_add_loop_test(tests, the_kube_dns_config_map_adds_servers, 0, ND_LEN(config_maps));
     tcase_add_test(tests, unreadable_files_are_errors);
     tcase_add_test(tests, default_file_is_watched_even_if_missing);
     tcase_add_test(tests, a_load_owes_nothing_to_the_last);

@@ -1,0 +1,199 @@
+#include "config/sources.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "config/file.h"
+#include "config/kube_dns.h"
+
+struct text {
+    char *bytes; /* a zero byte follows them */
+    size_t len;
+};
+
+static int read_all(int fd, struct text *text)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (S_ISFIFO(status.st_mode))
+        return -ESPIPE;
+
+    /* Only the pages that are written take memory. */
+    text->bytes = malloc(ND_CONFIG_MAX_FILE_BYTES + 1);
+    if (!text->bytes)
+        return -ENOMEM;
+
+    for (ssize_t got = 1; got > 0; text->len += got) {
+        if (text->len > ND_CONFIG_MAX_FILE_BYTES)
+            return -EFBIG;
+        got = read(fd, text->bytes + text->len, ND_CONFIG_MAX_FILE_BYTES + 1 - text->len);
+        if (got < 0)
+            return -errno;
+    }
+    text->bytes[text->len] = '\0';
+    return 0;
+}
+
+static int add_watched_file(struct nd_config *config, const char *path)
+{
+    char **files = reallocarray(config->files, config->file_count + 1, sizeof(char *));
+    if (!files)
+        return -ENOMEM;
+    config->files = files;
+
+    files[config->file_count] = strdup(path);
+    if (!files[config->file_count])
+        return -ENOMEM;
+    config->file_count++;
+    return 0;
+}
+
+/* Reads a file that the settings depend on. The caller frees text->bytes, whatever is returned. */
+static int read_file(struct nd_config *config, const char *path, struct text *text,
+                     struct nd_config_error *error)
+{
+    int ret = add_watched_file(config, path);
+    if (ret < 0)
+        return ret;
+
+    /* Without O_NONBLOCK, a pipe with no writer would hang a reload. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    ret = fd < 0 ? -errno : read_all(fd, text);
+    nd_closep(&fd);
+
+    struct nd_place at = { .file = path };
+    if (ret == -EFBIG)
+        nd_config_fail(error, at, "the file is too large (at most %dM)",
+                       ND_CONFIG_MAX_FILE_BYTES >> 20);
+    else if (ret == -ESPIPE)
+        nd_config_fail(error, at, "a pipe cannot be read again for a reload (name a file)");
+    else if (ret < 0)
+        nd_config_fail(error, at, "cannot read the file: %s", strerror(-ret));
+    return ret;
+}
+
+/* The path of the file last read. Unlike the caller's copy, it lasts as long as the values do. */
+static const char *last_file(const struct nd_config *config)
+{
+    return config->files[config->file_count - 1];
+}
+
+static int load_settings_file(struct nd_config *config, const char *path, bool optional,
+                              struct nd_scopes *scopes, struct nd_config_error *error)
+{
+    struct text text = { 0 };
+    int ret = read_file(config, path, &text, error);
+    if (ret == 0)
+        ret = nd_config_file_parse(text.bytes, text.len, last_file(config), scopes, error);
+    free(text.bytes);
+    return ret == -ENOENT && optional ? 0 : ret;
+}
+
+static int is_drop_in(const struct dirent *entry)
+{
+    return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
+}
+
+/* Beside a file in /tmp, anyone could have made the directory. */
+static bool is_trusted(const char *dir, const char *settings_path)
+{
+    struct stat found, settings;
+    return lstat(dir, &found) < 0 || found.st_uid == 0 || found.st_uid == geteuid() ||
+           (stat(settings_path, &settings) == 0 && found.st_uid == settings.st_uid);
+}
+
+static int load_drop_ins(struct nd_config *config, const char *settings_path,
+                         struct nd_scopes *scopes, struct nd_config_error *error)
+{
+    char path[PATH_MAX + NAME_MAX + sizeof("conf.d/")];
+    const char *slash = strrchr(settings_path, '/');
+    int dir_len = snprintf(path, sizeof(path), "%.*sconf.d",
+                           slash ? (int)(slash + 1 - settings_path) : 0, settings_path);
+    int ret = add_watched_file(config, path);
+    if (ret < 0)
+        return ret;
+
+    struct nd_place at = { .file = last_file(config) };
+    if (!is_trusted(path, settings_path))
+        return nd_config_warn(config, at, "not read, because another user owns it");
+
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_drop_in, alphasort);
+    if (count < 0)
+        return errno == ENOENT || errno == ENOTDIR
+                   ? 0
+                   : nd_config_fail(error, at, "cannot read the directory: %s", strerror(errno));
+    if (count > ND_CONFIG_MAX_ZONES)
+        ret = nd_config_fail(error, at, "too many files (at most %d)", ND_CONFIG_MAX_ZONES);
+
+    /* A hook's file may be a link to one that is not there yet. */
+    for (int i = 0; i < count; i++) {
+        snprintf(path + dir_len, sizeof(path) - dir_len, "/%s", entries[i]->d_name);
+        if (ret == 0)
+            ret = load_settings_file(config, path, true, scopes, error);
+        free(entries[i]);
+    }
+    free(entries);
+    return ret;
+}
+
+int nd_sources_load_settings(struct nd_config *config, const char *given_path,
+                             struct nd_scopes *scopes, struct nd_config_error *error)
+{
+    const char *path = given_path ? given_path : ND_CONFIG_DEFAULT_FILE;
+    int ret = load_settings_file(config, path, !given_path, scopes, error);
+    return ret < 0 ? ret : load_drop_ins(config, path, scopes, error);
+}
+
+/* The ConfigMap is optional, and so is each of its keys. */
+int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct nd_scopes *scopes,
+                             struct nd_config_error *error)
+{
+    static const struct {
+        const char *name;
+        nd_kube_dns_parser *parse;
+    } keys[] = {
+        { "stubDomains", nd_kube_dns_stub_domains },
+        { "upstreamNameservers", nd_kube_dns_upstreams },
+    };
+
+    for (size_t i = 0; i < ND_LEN(keys); i++) {
+        char path[PATH_MAX + NAME_MAX];
+        snprintf(path, sizeof(path), "%s/%s", dir, keys[i].name);
+
+        struct text text = { 0 };
+        int ret = read_file(config, path, &text, error);
+        if (ret == 0)
+            ret = keys[i].parse(text.bytes, text.len, last_file(config), config, scopes, error);
+        free(text.bytes);
+        if (ret < 0 && ret != -ENOENT)
+            return ret;
+    }
+    return 0;
+}
+
+int nd_sources_load_resolv_conf(struct nd_config *config, const char *path,
+                                struct nd_resolv_conf *out, struct nd_config_error *error)
+{
+    struct text text = { 0 };
+    int ret = read_file(config, path, &text, error);
+    nd_resolv_conf_parse(text.bytes, ret == 0 ? text.len : 0, out);
+    free(text.bytes);
+
+    /* The file comes and goes with the network, so neither state is an error. */
+    struct nd_place at = { .file = path, .line = out->bad_line };
+    if (ret == -ENOENT)
+        return nd_config_warn(config, at, "no such file, so there is no upstream until it appears");
+    if (ret == 0 && out->bad_line)
+        ret = nd_config_warn(config, at, "skipping a nameserver that is not a usable IP address");
+    if (ret == 0 && !out->server_count)
+        ret = nd_config_warn(config, (struct nd_place){ .file = path },
+                             "no nameserver, so there is no upstream until one is added");
+    return ret;
+}

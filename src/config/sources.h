@@ -1,0 +1,16 @@
+/* Reads the files that settings come from, and adds each to config->files. Functions return 0, or a
+ * negative errno with *error filled in unless it is -ENOMEM. */
+#pragma once
+
+#include "config/resolv_conf.h"
+#include "config/scope.h"
+
+/* The settings file, or the default one for NULL, and then conf.d beside it. */
+int nd_sources_load_settings(struct nd_config *config, const char *given_path,
+                             struct nd_scopes *scopes, struct nd_config_error *error);
+
+int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct nd_scopes *scopes,
+                             struct nd_config_error *error);
+
+int nd_sources_load_resolv_conf(struct nd_config *config, const char *path,
+                                struct nd_resolv_conf *out, struct nd_config_error *error);
