@@ -5,15 +5,16 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "http/metrics.h"
+#include "http/seats.h"
 #include "util/macro.h"
 
 #define DEAD_AFTER_MS 1000 /* of lateness */
 #define REPORT_WAIT_MS 100
 
-#define MAX_CONNECTIONS 128
-#define MAX_CONNECTIONS_PER_ADDRESS 32
+#define MAX_CONNECTIONS (ND_HTTP_SEATS + 16) /* one that is cut off takes a moment to go */
 #define IDLE_TIMEOUT_S 5
 
 struct nd_http {
@@ -26,8 +27,11 @@ struct nd_http {
     pthread_mutex_t lock; /* held only to pass a report, so the loop never waits for a scrape */
     pthread_cond_t published;
     struct nd_report *incoming;
+    bool closing; /* the loop is waiting for the HTTP thread, and will publish nothing */
 
-    struct nd_report *report; /* the HTTP thread's */
+    /* The HTTP thread's own. */
+    struct nd_report *report;
+    struct nd_seats seats;
 };
 
 /* A clock that stops in a suspend, when the loop is not at fault. */
@@ -60,7 +64,7 @@ static void update_report(struct nd_http *http)
     pthread_mutex_lock(&http->lock);
     take_incoming(http);
     http->wake(http->ctx);
-    for (int error = 0; !http->incoming && !error;)
+    for (int error = 0; !http->incoming && !http->closing && !error;)
         error = pthread_cond_clockwait(&http->published, &http->lock, CLOCK_MONOTONIC, &end);
     take_incoming(http);
     pthread_mutex_unlock(&http->lock);
@@ -107,7 +111,10 @@ static enum MHD_Result serve_metrics(struct nd_http *http, struct MHD_Connection
     return result;
 }
 
-/* Upstream trouble fails no probe: a restart would only lose the cache that hides it. */
+/* Upstream trouble fails no probe: a restart would only lose the cache that hides it.
+ *
+ * Answering at the first call makes libmicrohttpd read no body and close the connection, so no
+ * client holds a seat between requests, or stays with a daemon that has handed over. */
 static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, const char *path,
                                   const char *method, ND_UNUSED const char *version,
                                   ND_UNUSED const char *body, ND_UNUSED size_t *body_len,
@@ -129,6 +136,41 @@ static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, 
     return say(connection, MHD_HTTP_OK, "OK");
 }
 
+static void on_connection(void *ctx, struct MHD_Connection *connection, ND_UNUSED void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct nd_http *http = ctx;
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        nd_seats_take(&http->seats, fd);
+    else
+        nd_seats_leave(&http->seats, fd);
+}
+
+/* 0 if fd is not open. */
+static ino_t inode_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+static struct MHD_Daemon *start_server(struct nd_http *http, int fd)
+{
+    ino_t inode = inode_of(fd);
+
+    /* Without ITC, stopping would shut the socket down, also for a process that shares it. */
+    struct MHD_Daemon *server =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
+                         http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_CONNECTION,
+                         on_connection, http, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+
+    /* libmicrohttpd closes the socket on some failures only; not when descriptors run out. */
+    if (!server && inode_of(fd) == inode)
+        close(fd);
+    return server;
+}
+
 int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out)
 {
     struct nd_http *http = malloc(sizeof(*http));
@@ -144,12 +186,9 @@ int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out)
         .published = PTHREAD_COND_INITIALIZER,
     };
 
-    /* Without ITC, stopping would shut the socket down, also for a process that shares it. */
-    http->server = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-                                    on_request, http, MHD_OPTION_LISTEN_SOCKET, fd,
-                                    MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                                    MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_ADDRESS,
-                                    MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+    nd_seats_init(&http->seats);
+
+    http->server = start_server(http, fd);
     if (!http->server) {
         free(http);
         return -EIO;
@@ -162,6 +201,12 @@ void nd_http_free(struct nd_http *http)
 {
     if (!http)
         return;
+
+    pthread_mutex_lock(&http->lock);
+    http->closing = true;
+    pthread_cond_signal(&http->published);
+    pthread_mutex_unlock(&http->lock);
+
     MHD_stop_daemon(http->server);
     nd_report_free(http->incoming);
     nd_report_free(http->report);

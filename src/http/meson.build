@@ -1,4 +1,7 @@
 http = declare_dependency(
   dependencies: stats,
-  link_with: static_library('http', 'http.c', 'metrics.c', dependencies: [stats, microhttpd]),
+  link_with: static_library(
+    'http', 'http.c', 'metrics.c', 'seats.c',
+    dependencies: [stats, microhttpd],
+  ),
 )
