@@ -1,0 +1,41 @@
+"""A real Prometheus that scrapes the daemon, and evaluates the rules that we ship."""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from . import web
+from .process import Process
+
+MONITORING = Path(__file__).resolve().parents[3] / "conf" / "monitoring"
+ENDPOINT = "127.0.0.1:9090"
+
+
+class Prometheus(Process):
+    def __init__(self, target: str = web.ENDPOINT) -> None:
+        super().__init__()
+        config = self.folder / "prometheus.yml"
+        config.write_text(json.dumps({  # JSON is YAML too
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [str(MONITORING / name) for name in ("alerts.yml", "coredns.yml")],
+            "scrape_configs": [{"job_name": "neardns", "static_configs": [{"targets": [target]}]}],
+        }))
+        self.start("prometheus", f"--config.file={config}", f"--web.listen-address={ENDPOINT}",
+                   f"--storage.tsdb.path={self.folder / 'data'}",
+                   ready=lambda: web.status("/-/ready", ENDPOINT) == 200)
+
+    def query(self, expression: str) -> list[float]:
+        """The present value of each series, without those that are not a number."""
+        series = _api("query", query=expression)["result"]
+        return [float(one["value"][1]) for one in series if one["value"][1] != "NaN"]
+
+    def rules(self, kind: str) -> list[dict[str, Any]]:
+        """The rules of one kind, "alert" or "record"."""
+        return [rule for group in _api("rules", type=kind)["groups"] for rule in group["rules"]]
+
+
+def _api(path: str, **parameters: str) -> Any:
+    response = web.get(f"/api/v1/{path}?{urlencode(parameters)}", ENDPOINT)
+    assert response.status == 200, f"{parameters}: {response.text}"
+    return json.loads(response.text)["data"]
