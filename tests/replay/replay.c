@@ -474,7 +474,8 @@ static void play_file(const char *path)
 
     run->now_ms = CORE_START_MS;
     core_init(&run->core, 1 << 20, 1,
-              &(struct nd_resolver_io){ run, on_reply, on_send, on_notice });
+              &(struct nd_resolver_io){
+                  .ctx = run, .reply = on_reply, .send = on_send, .notice = on_notice });
     play(run, "zone . s1");
 
     char line[STEP_MAX];

@@ -210,7 +210,8 @@ struct world *world_new(size_t name_count, uint32_t ttl_s, size_t cache_bytes, w
     mend_servers(world);
 
     core_init(&world->core, cache_bytes, world_draw(world, UINT32_MAX),
-              &(struct nd_resolver_io){ world, on_reply, on_send, on_notice });
+              &(struct nd_resolver_io){
+                  .ctx = world, .reply = on_reply, .send = on_send, .notice = on_notice });
     world->zones[0] = core_zone(".");
     world->zones[1] = core_zone("corp");
     for (unsigned zone = 0; zone < WORLD_ZONES; zone++)
