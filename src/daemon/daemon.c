@@ -46,6 +46,12 @@ static void on_stored(void *ctx, struct nd_entry *entry)
     nd_state_entry_stored(&daemon->state, entry);
 }
 
+static void on_flushed(void *ctx, const struct nd_selection *names)
+{
+    struct nd_daemon *daemon = ctx;
+    nd_takeover_flushed(&daemon->takeover, names);
+}
+
 static void tick(struct nd_daemon *daemon)
 {
     daemon->alarm_ms = ND_NEVER;
@@ -119,7 +125,7 @@ static int create_parts(struct nd_daemon *daemon)
     const struct nd_config *config = daemon->config;
     struct nd_secret secrets[2];
     arc4random_buf(secrets, sizeof(secrets));
-    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice, on_stored };
+    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice, on_stored, on_flushed };
 
     int ret = nd_cache_new(config->cache_bytes, &secrets[0], &daemon->cache);
     if (ret == 0)

@@ -57,11 +57,12 @@ struct nd_daemon {
 /* Serves until told to stop, and frees everything. Returns 0, or a negative errno once logged. */
 int nd_daemon_run(struct nd_daemon *daemon);
 
-/* Whether the cache and the settings may be changed: not while another daemon is, or is about to
- * be, the one that serves. */
+/* Whether the cache and the settings may be changed: not while the cache is being passed on or
+ * saved for the last time, nor after. */
 static inline bool nd_daemon_is_in_charge(const struct nd_daemon *daemon)
 {
-    return daemon->life.serving && !nd_handover_is_open(&daemon->handover);
+    return daemon->life.serving && !daemon->life.stopping_ms &&
+           !nd_handover_is_open(&daemon->handover);
 }
 
 /* Puts new settings into effect, and takes them on success. On failure the old ones stay. Returns

@@ -62,6 +62,8 @@ struct nd_resolver {
     bool refresh_paused;
     struct nd_timers fetch_timers;
     struct nd_list purges;
+    struct nd_list held_flushes; /* purges that are over, and yet to be reported */
+    bool holds_flushes;
 
     /* Clients that were just given stale data, with the first label of the name. */
     struct {

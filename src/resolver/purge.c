@@ -53,7 +53,18 @@ int nd_resolver_flush(struct nd_resolver *r, const struct nd_selection *names,
     purge->done = done;
     purge->ctx = ctx;
     nd_fetches_forget_failures(r, names);
+    if (r->io.flushed)
+        r->io.flushed(r->io.ctx, names);
     return 0;
+}
+
+void nd_resolver_hold_flushes(struct nd_resolver *r, bool held)
+{
+    r->holds_flushes = held;
+    if (held)
+        return;
+    ND_LIST_FOR_EACH (struct nd_purge, purge, &r->held_flushes, link)
+        end_purge(purge);
 }
 
 int nd_purge_start(struct nd_resolver *r, struct nd_suffixes *doomed)
@@ -101,12 +112,20 @@ static bool spare(void *ctx, struct nd_entry *entry)
 void nd_purge_step(struct nd_resolver *r)
 {
     struct nd_purge *purge = ND_LIST_FIRST(&r->purges, struct nd_purge, link);
-    if (purge && !nd_cache_walk(r->cache, &purge->cursor, PURGE_STEP, spare, purge))
+    if (!purge || nd_cache_walk(r->cache, &purge->cursor, PURGE_STEP, spare, purge))
+        return;
+
+    if (r->holds_flushes) {
+        nd_list_remove(&purge->link);
+        nd_list_append(&r->held_flushes, &purge->link);
+    } else {
         end_purge(purge);
+    }
 }
 
 void nd_purges_free(struct nd_resolver *r)
 {
+    nd_resolver_hold_flushes(r, false);
     ND_LIST_FOR_EACH (struct nd_purge, purge, &r->purges, link)
         end_purge(purge);
 }

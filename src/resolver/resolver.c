@@ -76,6 +76,7 @@ int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct
     r->random.secret = *secret;
     r->next_probe_ms = ND_NEVER;
     nd_list_init(&r->purges);
+    nd_list_init(&r->held_flushes);
     *out = r;
     return 0;
 }

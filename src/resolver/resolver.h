@@ -60,6 +60,9 @@ struct nd_resolver_io {
 
     /* An entry is new, or has a new expiry. May be NULL, and may call nd_resolver_save. */
     void (*stored)(void *ctx, struct nd_entry *entry);
+
+    /* nd_resolver_flush has been called. May be NULL. */
+    void (*flushed)(void *ctx, const struct nd_selection *names);
 };
 
 /* Borrows the cache and the stats. The secret seeds all randomness. Configure it before any other
@@ -91,9 +94,12 @@ void nd_resolver_tick(struct nd_resolver *resolver, uint64_t now_ms);
 typedef void nd_resolver_flushed_fn(void *ctx, size_t entries);
 
 /* Drops the entries of some names, and failures held for them. They are gone for queries at
- * once; `done` is called from a later tick, or by nd_resolver_free. Returns 0 or -ENOMEM. */
+ * once; `done`, which may be NULL, is called later. Returns 0 or -ENOMEM. */
 int nd_resolver_flush(struct nd_resolver *resolver, const struct nd_selection *names,
                       nd_resolver_flushed_fn *done, void *ctx);
+
+/* While held, flushes take effect but `done` waits: a copy of the cache still has their entries. */
+void nd_resolver_hold_flushes(struct nd_resolver *resolver, bool held);
 
 /* For reports. The zone is borrowed until the next nd_resolver_configure. */
 size_t nd_resolver_zone_count(const struct nd_resolver *resolver);

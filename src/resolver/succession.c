@@ -58,10 +58,13 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
             nd_cache_touch(r->cache, entry, ND_MIN(saved->asked_ms, now_ms));
     }
 
-    if (nd_entry_is_too_old(r, zone, entry))
+    if (nd_entry_is_too_old(r, zone, entry)) {
         nd_cache_remove(r->cache, entry);
-    else
-        nd_entry_keep_fresh(r, entry);
+        return;
+    }
+    nd_entry_keep_fresh(r, entry);
+    if (r->io.stored)
+        r->io.stored(r->io.ctx, entry);
 }
 
 /* The same first server only has to reply. Another must answer what the old one did, since a server

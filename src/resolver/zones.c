@@ -93,6 +93,7 @@ static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_opti
     if (before && nd_name_equal(before->options.name.wire, options->name.wire)) {
         zone->first_id = before->first_id;
         zone->stats = before->stats;
+        zone->answered = before->answered;
         zone->slow_name = before->slow_name;
         zone->failed_name = before->failed_name;
         zone->noisy_client = before->noisy_client;

@@ -50,22 +50,50 @@ static void on_drained(void *ctx)
     send_cache(&daemon->handover);
 }
 
-static void on_received(void *ctx, uint8_t kind, ND_UNUSED const uint8_t *payload,
-                        ND_UNUSED size_t len, int fd)
+/* Only one daemon may serve again if the successor goes: the newest that is left. The others wait
+ * for as long as anyone holds their link, so it is given only to a successor that serves. */
+static void send_standbys(struct nd_daemon *daemon)
+{
+    struct nd_link *link = daemon->handover.link;
+    const struct nd_takeover *takeover = &daemon->takeover;
+
+    if (takeover->link)
+        nd_link_send(link, ND_LINK_STANDBY, NULL, 0, nd_link_fd(takeover->link));
+    for (size_t i = 0; i < takeover->standby_count; i++)
+        nd_link_send(link, ND_LINK_STANDBY, NULL, 0, takeover->standbys[i]);
+}
+
+static void flush(struct nd_daemon *daemon, const uint8_t *payload, size_t len)
+{
+    struct nd_key key;
+    if (len < 1 || nd_key_read(&key, payload + 1, len - 1, 0) < 0)
+        return;
+
+    struct nd_selection names = { .with_subtree = payload[0] != 0 };
+    memcpy(names.name.wire, key.question, nd_name_len(key.question));
+    nd_resolver_flush(daemon->resolver, &names, NULL, NULL);
+}
+
+static void on_received(void *ctx, uint8_t kind, const uint8_t *payload, size_t len, int fd)
 {
     struct nd_daemon *daemon = ctx;
+    struct nd_handover *handover = &daemon->handover;
 
-    if (kind == ND_LINK_CLIENT && fd >= 0) {
+    /* If both are stopping, a client would only go to and fro. */
+    if (kind == ND_LINK_CLIENT && fd >= 0 && daemon->life.serving) {
         nd_listen_adopt(daemon->listener, fd);
         return;
     }
     nd_closep(&fd);
 
-    if (kind == ND_LINK_SERVING && daemon->handover.offered) {
-        daemon->handover.deadline_ms = 0;
+    if (kind == ND_LINK_SERVING && handover->offered && nd_handover_is_open(handover)) {
+        handover->deadline_ms = 0;
+        send_standbys(daemon);
         nd_life_retire(daemon);
     } else if (kind == ND_LINK_LEAVING) {
         nd_life_resume(daemon);
+    } else if (kind == ND_LINK_FLUSH) {
+        flush(daemon, payload, len);
     }
 }
 
@@ -101,17 +129,9 @@ static void send_proofs(struct nd_daemon *daemon)
 static void send_sockets(struct nd_daemon *daemon)
 {
     struct nd_link *link = daemon->handover.link;
-    const struct nd_takeover *takeover = &daemon->takeover;
-
     for (size_t i = 0; i < daemon->sockets.count; i++)
         nd_link_send(link, ND_LINK_SOCKET, NULL, 0, daemon->sockets.all[i].fd);
     nd_link_send(link, ND_LINK_CONTROL, NULL, 0, nd_control_fd(daemon->control));
-
-    /* Only one daemon may serve again if the successor goes: the newest that is left. */
-    if (takeover->link)
-        nd_link_send(link, ND_LINK_STANDBY, NULL, 0, nd_link_fd(takeover->link));
-    for (size_t i = 0; i < takeover->standby_count; i++)
-        nd_link_send(link, ND_LINK_STANDBY, NULL, 0, takeover->standbys[i]);
 }
 
 /* Answers the request with one end of a new link. */
@@ -154,9 +174,14 @@ static const char *refusal(struct nd_daemon *daemon, int client, const json_t *r
         return "only root or the daemon's own user may take over";
     if (!shares_an_address(daemon, json_object_get(request, "listen")))
         return "the two have no address in common";
-    if (daemon->handover.link || daemon->life.stopping_ms)
-        return "the daemon is stopping, or handing over already";
     return NULL;
+}
+
+/* A daemon that is stopping still hands over, which saves the queries that wait in its sockets. */
+static bool is_busy(const struct nd_daemon *daemon)
+{
+    return daemon->handover.link || daemon->life.retired || daemon->life.relieved ||
+           nd_state_is_outdated(&daemon->state);
 }
 
 void nd_command_handover(void *ctx, struct nd_control_call *call, const json_t *request)
@@ -165,6 +190,12 @@ void nd_command_handover(void *ctx, struct nd_control_call *call, const json_t *
     int client = nd_control_call_fd(call);
 
     const char *why = refusal(daemon, client, request);
+    if (!why && is_busy(daemon)) {
+        nd_control_reply(call, json_pack("{ss sb}", ND_CONTROL_KEY_ERROR,
+                                         "it is busy with another hand-over, or a flush",
+                                         ND_HANDOVER_KEY_RETRY, true));
+        return;
+    }
     if (!why && !open_link(daemon, client)) {
         why = strerror(errno);
         nd_handover_end(&daemon->handover);

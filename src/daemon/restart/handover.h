@@ -11,6 +11,7 @@
 
 #define ND_HANDOVER_COMMAND "handover"
 #define ND_HANDOVER_VERSION 1
+#define ND_HANDOVER_KEY_RETRY "retry" /* in a refusal that will not last */
 
 struct nd_daemon;
 

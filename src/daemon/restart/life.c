@@ -43,8 +43,8 @@ int nd_life_start(struct nd_daemon *daemon)
     const struct nd_config *config = daemon->config;
     nd_resolver_allow_refresh(daemon->resolver, false);
 
-    bool restarted = nd_service_inherit(&daemon->sockets, daemon->listener, config);
-    int ret = restarted ? 0 : nd_takeover_prepare(daemon);
+    nd_service_inherit(&daemon->sockets, daemon->listener, config);
+    int ret = nd_takeover_prepare(daemon);
     if (ret < 0)
         return ret;
     if (ret == 0)
@@ -86,14 +86,12 @@ static void pause_serving(struct nd_daemon *daemon)
     set_serving(daemon, false);
     nd_listen_pause(daemon->listener, pass_on_client);
 
-    if (daemon->control && (daemon->life.retired || nd_takeover_has_standby(&daemon->takeover)))
+    if (daemon->control && (daemon->life.retired || daemon->life.relieved))
         nd_control_pause(daemon->control, true);
 }
 
 void nd_life_retire(struct nd_daemon *daemon)
 {
-    if (!daemon->life.serving)
-        return;
     nd_log("the new daemon has taken over; standing by until SIGTERM");
     daemon->life.retired = true;
     pause_serving(daemon);
@@ -105,6 +103,7 @@ void nd_life_resume(struct nd_daemon *daemon)
         return;
     nd_log("the new daemon has gone; serving again");
     daemon->life.retired = false;
+    nd_state_postpone(&daemon->state);
     nd_listen_resume(daemon->listener);
     nd_control_pause(daemon->control, false);
     set_serving(daemon, true);
@@ -135,9 +134,10 @@ static bool step_towards_exit(struct nd_daemon *daemon, uint64_t now_ms)
         return false;
     }
 
+    /* The daemon that relieves us may be on its way out too, so only a successor excuses the save.
+     */
     bool drained = is_drained(daemon) || now_ms > life->paused_ms + DRAIN_MS;
-    bool saves = !life->retired && !life->relieved;
-    return (!saves || nd_state_save_last(daemon, drained)) && drained;
+    return (life->retired || nd_state_save_last(daemon, drained)) && drained;
 }
 
 static void on_stop_step(uv_timer_t *timer)

@@ -97,7 +97,7 @@ static void receive(struct nd_link *link)
     ssize_t len = nd_receive_with_fd(link->fd, link->received, sizeof(link->received), &fd);
     if (len > 0) {
         link->events->received(link->ctx, link->received[0], link->received + 1, len - 1, fd);
-    } else if (len == 0 || errno != EAGAIN) {
+    } else if (len == 0 || (errno != EAGAIN && errno != ECONNRESET)) {
         nd_closep(&fd);
         link->events->closed(link->ctx);
     }
@@ -106,9 +106,13 @@ static void receive(struct nd_link *link)
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     struct nd_link *link = ND_CONTAINER(poll, struct nd_link, poll);
+
+    /* A peer that goes with packets unread leaves an error, on which libuv stops the handle. What
+     * it had sent can still be read after that. */
     if (status < 0)
-        link->events->closed(link->ctx);
-    else if (events & UV_READABLE)
+        uv_poll_start(poll, UV_READABLE, on_ready);
+
+    if (status < 0 || events & UV_READABLE)
         receive(link);
     else
         send_queued(link);
@@ -168,9 +172,13 @@ void nd_link_send(struct nd_link *link, enum nd_link_kind kind, const void *payl
     if (len)
         memcpy(packet->bytes + 1, payload, len);
 
-    if (nd_list_empty(&link->unsent))
-        uv_poll_start(&link->poll, UV_READABLE | UV_WRITABLE, on_ready);
+    /* At once if it can be, so that it arrives even if this process is killed next. */
+    bool is_next = nd_list_empty(&link->unsent);
     nd_list_append(&link->unsent, &packet->link);
+    if (is_next && nd_send_with_fd(link->fd, packet->bytes, packet->len, packet->fd) >= 0)
+        free_packet(packet);
+    if (is_next)
+        uv_poll_start(&link->poll, UV_READABLE | UV_WRITABLE, on_ready);
 }
 
 bool nd_link_is_drained(const struct nd_link *link)

@@ -16,15 +16,15 @@ enum nd_link_kind {
     /* From the old daemon. */
     ND_LINK_SOCKET = 'S',  /* a socket for DNS or HTTP */
     ND_LINK_CONTROL = 'K', /* the control socket */
-    ND_LINK_STANDBY =
-        'B',             /* the link to a still older daemon, which serves if all its ends close */
-    ND_LINK_PROOF = 'P', /* a zone's origin, and a query that it answered */
-    ND_LINK_CACHE = 'C', /* a piece of a snapshot */
+    ND_LINK_PROOF = 'P',   /* a zone's origin, and a query that it answered */
+    ND_LINK_CACHE = 'C',   /* a piece of a snapshot */
     ND_LINK_OFFERED = 'O', /* that is all that is needed to serve */
+    ND_LINK_STANDBY = 'B', /* after SERVING, the link to a still older daemon; newest first */
 
     /* From the new daemon. */
-    ND_LINK_SERVING = 'V',
+    ND_LINK_SERVING = 'V', /* so stand by, until LEAVING or the link's end */
     ND_LINK_LEAVING = 'L',
+    ND_LINK_FLUSH = 'F', /* 1 for a whole zone or else 0, and a query for the name */
 
     /* From either. */
     ND_LINK_CLIENT = 'T', /* a TCP client, between two queries */

@@ -6,12 +6,12 @@
 #define STORE(name) "FDSTORE=1\nFDPOLL=0\nFDNAME=" name
 #define FORGET(name) "FDSTOREREMOVE=1\nFDNAME=" name
 
-bool nd_service_inherit(struct nd_sockets *sockets, struct nd_listen *listener,
+void nd_service_inherit(struct nd_sockets *sockets, struct nd_listen *listener,
                         const struct nd_config *config)
 {
     int count = sd_listen_fds(false);
     if (count <= 0)
-        return false;
+        return;
 
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
         if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, false) > 0)
@@ -20,11 +20,11 @@ bool nd_service_inherit(struct nd_sockets *sockets, struct nd_listen *listener,
             nd_sockets_inherit(sockets, fd);
     }
     sd_notify(false, FORGET("client"));
+    sockets->changed = false;
 
     nd_sockets_prune(sockets, config);
     nd_service_store(sockets);
     sd_notify_barrier(false, 1000000);
-    return true;
 }
 
 void nd_service_store(struct nd_sockets *sockets)

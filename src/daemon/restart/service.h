@@ -6,8 +6,8 @@
 #include "listen/listen.h"
 
 /* Takes what the last process left. A socket that the settings no longer name is let go first, so
- * that its port is free. Returns whether there was anything. */
-bool nd_service_inherit(struct nd_sockets *sockets, struct nd_listen *listener,
+ * that its port is free. */
+void nd_service_inherit(struct nd_sockets *sockets, struct nd_listen *listener,
                         const struct nd_config *config);
 
 /* Stores the sockets, if they have changed. */

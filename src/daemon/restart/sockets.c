@@ -6,6 +6,15 @@
 #include "daemon/addresses.h"
 #include "listen/listen.h"
 
+static const struct nd_kept_socket *find(const struct nd_sockets *sockets,
+                                         const union nd_addr *addr, int type)
+{
+    for (size_t i = 0; i < sockets->count; i++)
+        if (sockets->all[i].type == type && nd_addr_equal(&sockets->all[i].addr, addr))
+            return &sockets->all[i];
+    return NULL;
+}
+
 void nd_sockets_inherit(struct nd_sockets *sockets, int fd)
 {
     struct nd_kept_socket kept = { .fd = fd };
@@ -14,11 +23,12 @@ void nd_sockets_inherit(struct nd_sockets *sockets, int fd)
     /* systemd clears O_NONBLOCK on what it passes. */
     if (sockets->count == ND_SOCKETS_MAX || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_TYPE, &kept.type, &type_len) < 0 ||
-        getsockname(fd, &kept.addr.sa, &addr_len) < 0) {
+        getsockname(fd, &kept.addr.sa, &addr_len) < 0 || find(sockets, &kept.addr, kept.type)) {
         close(fd);
         return;
     }
     sockets->all[sockets->count++] = kept;
+    sockets->changed = true;
 }
 
 static int duplicate(int fd)
@@ -29,9 +39,9 @@ static int duplicate(int fd)
 
 int nd_sockets_get(struct nd_sockets *sockets, const union nd_addr *addr, int type)
 {
-    for (size_t i = 0; i < sockets->count; i++)
-        if (sockets->all[i].type == type && nd_addr_equal(&sockets->all[i].addr, addr))
-            return duplicate(sockets->all[i].fd);
+    const struct nd_kept_socket *kept = find(sockets, addr, type);
+    if (kept)
+        return duplicate(kept->fd);
 
     int fd = sockets->count < ND_SOCKETS_MAX ? nd_listen_open(addr, type) : -EMFILE;
     if (fd < 0)

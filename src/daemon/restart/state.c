@@ -24,6 +24,7 @@ struct nd_save {
     struct nd_daemon *daemon; /* NULL once abandoned */
     struct nd_dump *dump;
     bool may_end;
+    bool follows_flush;
 
     /* The rest belongs to the pool's thread while `writing`. */
     bool writing, is_last;
@@ -92,8 +93,12 @@ static bool create_file(struct nd_save *save)
 
 static bool commit_file(struct nd_save *save)
 {
-    return fflush(save->file) == 0 && fsync(fileno(save->file)) == 0 &&
-           renameat(save->dir_fd, NEW_FILE_NAME, save->dir_fd, FILE_NAME) == 0;
+    if (fflush(save->file) != 0 || fsync(fileno(save->file)) < 0 ||
+        renameat(save->dir_fd, NEW_FILE_NAME, save->dir_fd, FILE_NAME) < 0)
+        return false;
+
+    fsync(save->dir_fd); /* not every file system can */
+    return true;
 }
 
 static void write_piece(uv_work_t *work)
@@ -102,18 +107,26 @@ static void write_piece(uv_work_t *work)
     bool ok = (save->file || create_file(save)) &&
               fwrite(save->piece, 1, save->len, save->file) == save->len &&
               (!save->is_last || commit_file(save));
-    if (ok)
-        return;
 
-    save->error = errno ? errno : EIO;
-    if (save->file)
+    if (!ok) {
+        save->error = errno ? errno : EIO;
         unlinkat(save->dir_fd, NEW_FILE_NAME, 0);
+
+        /* A cold start is better than one that brings flushed entries back. */
+        if (save->follows_flush)
+            unlinkat(save->dir_fd, FILE_NAME, 0);
+    }
+    if (!ok || save->is_last)
+        nd_fclosep(&save->file);
 }
 
 static void free_save(struct nd_save *save)
 {
-    if (save->daemon)
-        save->daemon->state.save = NULL;
+    struct nd_daemon *daemon = save->daemon;
+    if (daemon) {
+        daemon->state.save = NULL;
+        nd_resolver_hold_flushes(daemon->resolver, daemon->state.outdated);
+    }
     nd_fclosep(&save->file);
     nd_closep(&save->dir_fd);
     free(save->dump);
@@ -153,6 +166,8 @@ static void begin_save(struct nd_daemon *daemon, bool may_end)
     save->daemon = daemon;
     save->dir_fd = -1;
     save->may_end = may_end;
+    save->follows_flush = daemon->state.outdated;
+    daemon->state.outdated = false;
     snprintf(save->dir, sizeof(save->dir), "%s", daemon->config->state_dir);
     save->dump = nd_dump_new(daemon->resolver, daemon->cache);
     daemon->state.save = save;
@@ -167,13 +182,18 @@ void nd_state_beat(struct nd_daemon *daemon)
     struct nd_state *state = &daemon->state;
     uint64_t now_ms = nd_now_ms(), replies = nd_histogram_count(&daemon->stats.latency_us.upstream);
     if (!state->due_ms)
-        state->due_ms = now_ms + FIRST_SAVE_MS;
+        nd_state_postpone(state);
+
+    /* A reload has taken the directory away. */
+    if (state->outdated && !daemon->config->state_dir) {
+        state->outdated = false;
+        nd_resolver_hold_flushes(daemon->resolver, false);
+    }
 
     bool due = now_ms >= state->due_ms && replies != state->saved_replies;
     if (state->save || !daemon->config->state_dir || !(due || state->outdated))
         return;
 
-    state->outdated = false;
     state->saved_replies = replies;
     state->due_ms =
         now_ms + SAVE_EVERY_MS + nd_cache_usage(daemon->cache).entries * SAVE_EVERY_MS_PER_ENTRY;
@@ -182,7 +202,20 @@ void nd_state_beat(struct nd_daemon *daemon)
 
 void nd_state_outdate(struct nd_daemon *daemon)
 {
+    if (!daemon->config->state_dir)
+        return;
     daemon->state.outdated = true;
+    nd_resolver_hold_flushes(daemon->resolver, true);
+}
+
+bool nd_state_is_outdated(const struct nd_state *state)
+{
+    return state->outdated || (state->save && state->save->follows_flush);
+}
+
+void nd_state_postpone(struct nd_state *state)
+{
+    state->due_ms = nd_now_ms() + FIRST_SAVE_MS;
 }
 
 bool nd_state_save_last(struct nd_daemon *daemon, bool may_end)
@@ -216,6 +249,7 @@ void nd_state_entry_stored(struct nd_state *state, struct nd_entry *entry)
 void nd_state_abandon(struct nd_state *state)
 {
     struct nd_save *save = ND_MOVE(state->save);
+    state->last_begun = false;
     if (!save)
         return;
     save->daemon = NULL;

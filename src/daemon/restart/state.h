@@ -15,7 +15,7 @@ struct nd_state {
     struct nd_save *save; /* in hand, or NULL */
     uint64_t due_ms;
     uint64_t saved_replies; /* how many had come from upstream by the last save */
-    bool outdated;          /* the file holds what has been flushed */
+    bool outdated;          /* there has been a flush since the last save began */
     bool last_begun;
 };
 
@@ -25,8 +25,14 @@ void nd_state_load(struct nd_daemon *daemon);
 /* Saves now and then. */
 void nd_state_beat(struct nd_daemon *daemon);
 
-/* Has the file rewritten soon. */
+/* Call before a flush, which then ends only once the file has been rewritten or removed. */
 void nd_state_outdate(struct nd_daemon *daemon);
+
+/* Whether the file may still hold what has been flushed. */
+bool nd_state_is_outdated(const struct nd_state *state);
+
+/* Leaves the file for a while to a daemon that is on its way out. */
+void nd_state_postpone(struct nd_state *state);
 
 /* Takes a step in the save at exit, which stays open for what is still being fetched until
  * `may_end`. Returns whether all that can be done for now has been. */

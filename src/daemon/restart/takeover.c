@@ -13,6 +13,8 @@
 
 #define PATIENCE_S 5 /* with the old daemon, and then with the upstreams */
 #define PROBE_MS 200
+#define RETRY_MS 20
+#define RETRY_FOR_MS 30000 /* the old daemon gives up on another newcomer well within this */
 
 /* A question that one of the old daemon's zones had answered. */
 struct nd_proof {
@@ -46,7 +48,7 @@ static void read_cache(struct nd_takeover *takeover, const uint8_t *payload, siz
 
 static bool has_hung_up(int fd)
 {
-    return poll(&(struct pollfd){ .fd = fd }, 1, 0) != 0;
+    return poll(&(struct pollfd){ .fd = fd }, 1, 0) > 0;
 }
 
 /* Returns false if the descriptor is not wanted. */
@@ -85,11 +87,24 @@ static void on_received(void *ctx, uint8_t kind, const uint8_t *payload, size_t 
         takeover->offered = true;
 }
 
+static void on_closed(void *ctx);
+
+static const struct nd_link_events link_events = { .received = on_received, .closed = on_closed };
+
+/* The next older daemon takes the place of the one that went. If it has gone too, we are back. */
 static void on_closed(void *ctx)
 {
-    struct nd_takeover *takeover = &((struct nd_daemon *)ctx)->takeover;
+    struct nd_daemon *daemon = ctx;
+    struct nd_takeover *takeover = &daemon->takeover;
     nd_link_free(ND_MOVE(takeover->link));
     free(ND_MOVE(takeover->reader));
+    if (takeover->standby_count == 0)
+        return;
+
+    takeover->link = nd_link_new(&daemon->loop, takeover->standbys[0], &link_events, daemon);
+    memmove(takeover->standbys, takeover->standbys + 1, --takeover->standby_count * sizeof(int));
+    if (takeover->link && daemon->life.relieved)
+        nd_link_send(takeover->link, ND_LINK_LEAVING, NULL, 0, -1);
 }
 
 static bool send_request(int fd, const struct nd_config *config)
@@ -100,7 +115,7 @@ static bool send_request(int fd, const struct nd_config *config)
     return json_dumpfd(request, fd, ND_CONTROL_JSON) == 0 && shutdown(fd, SHUT_WR) == 0;
 }
 
-/* Returns the link's descriptor, or -1 if nobody offers one. */
+/* Returns the link's descriptor, -EAGAIN if asking again could help, or else -ENOENT. */
 static int request_link(const struct nd_config *config)
 {
     struct sockaddr_un addr = { .sun_family = AF_UNIX };
@@ -111,18 +126,23 @@ static int request_link(const struct nd_config *config)
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
         connect(fd, (struct sockaddr *)&addr, sizeof(addr)) < 0)
-        return -1;
+        return -ENOENT;
 
     char line[ND_CONTROL_REQUEST_MAX];
     int link = -1;
     ssize_t len = send_request(fd, config) ? nd_receive_with_fd(fd, line, sizeof(line), &link) : -1;
-    if (link < 0) {
-        json_auto_t *reply = json_loadb(line, ND_MAX(len, 0), 0, NULL);
-        const char *why = json_string_value(json_object_get(reply, ND_CONTROL_KEY_ERROR));
-        nd_log("cannot take over from the daemon at %s: %s", config->control_path,
-               why ? why : "it does not answer");
-    }
-    return link;
+    if (link >= 0)
+        return link;
+
+    bool cut_off = len == 0 || (len < 0 && errno != EAGAIN);
+    json_auto_t *reply = json_loadb(line, ND_MAX(len, 0), 0, NULL);
+    if (cut_off || json_is_true(json_object_get(reply, ND_HANDOVER_KEY_RETRY)))
+        return -EAGAIN;
+
+    const char *why = json_string_value(json_object_get(reply, ND_CONTROL_KEY_ERROR));
+    nd_log("cannot take over from the daemon at %s: %s", config->control_path,
+           why ? why : "it does not answer");
+    return -ENOENT;
 }
 
 /* Returns a zone that is yet to show that it works, or NULL. */
@@ -138,6 +158,7 @@ static const struct nd_zone *test_zones(struct nd_daemon *daemon, bool probe)
     return unproven;
 }
 
+/* Returns as nd_takeover_prepare does, or -EAGAIN if the old daemon went or gave up on us. */
 static int wait_until_ready(struct nd_daemon *daemon)
 {
     struct nd_takeover *takeover = &daemon->takeover;
@@ -151,10 +172,12 @@ static int wait_until_ready(struct nd_daemon *daemon)
         const struct nd_zone *unproven = takeover->offered ? test_zones(daemon, probe) : NULL;
         if (daemon->life.stopping_ms)
             return -ECANCELED;
+        if (has_hung_up(nd_link_fd(takeover->link)))
+            break;
         if (takeover->offered && !unproven)
             return 1;
 
-        if (now_ms > takeover->heard_ms + PATIENCE_S * 1000) {
+        if (now_ms > takeover->heard_ms + PATIENCE_S * UINT64_C(1000)) {
             if (unproven)
                 nd_log(
                     "not taking over: zone %s gets no answer from its upstreams, but does in the "
@@ -165,24 +188,38 @@ static int wait_until_ready(struct nd_daemon *daemon)
             return -ETIMEDOUT;
         }
     }
-
-    /* The old daemon has gone, so nothing is lost by serving with whatever it gave. */
-    return 0;
+    return -EAGAIN;
 }
 
-int nd_takeover_prepare(struct nd_daemon *daemon)
+static int try_once(struct nd_daemon *daemon)
 {
-    static const struct nd_link_events events = { .received = on_received, .closed = on_closed };
     struct nd_takeover *takeover = &daemon->takeover;
-
     int fd = request_link(daemon->config);
     if (fd < 0)
-        return 0;
+        return fd == -EAGAIN ? fd : 0;
 
-    takeover->link = nd_link_new(&daemon->loop, fd, &events, daemon);
+    takeover->link = nd_link_new(&daemon->loop, fd, &link_events, daemon);
     takeover->reader = nd_dump_reader_new(daemon->resolver);
     takeover->heard_ms = nd_now_ms();
-    int ret = wait_until_ready(daemon);
+    return wait_until_ready(daemon);
+}
+
+/* A link that ends does not tell whether anyone still serves; only asking again does. The sockets
+ * and entries that came are kept, for the case that nobody does. */
+int nd_takeover_prepare(struct nd_daemon *daemon)
+{
+    uint64_t give_up_ms = nd_now_ms() + RETRY_FOR_MS;
+    int ret = try_once(daemon);
+
+    while (ret == -EAGAIN && nd_now_ms() < give_up_ms) {
+        nd_takeover_end(&daemon->takeover);
+        uv_sleep(RETRY_MS);
+        uv_run(&daemon->loop, UV_RUN_NOWAIT);
+        ret = daemon->life.stopping_ms ? -ECANCELED : try_once(daemon);
+    }
+
+    if (ret == -EAGAIN)
+        nd_log("not taking over: the running daemon stays busy, or keeps hanging up");
     if (ret > 0)
         nd_log("taking over, with %zu entries", nd_cache_usage(daemon->cache).entries);
     return ret;
@@ -194,12 +231,16 @@ void nd_takeover_commit(struct nd_takeover *takeover)
         nd_link_send(takeover->link, ND_LINK_SERVING, NULL, 0, -1);
 }
 
-bool nd_takeover_has_standby(struct nd_takeover *takeover)
+void nd_takeover_flushed(struct nd_takeover *takeover, const struct nd_selection *names)
 {
-    for (size_t i = 0; i < takeover->standby_count; i++)
-        if (!has_hung_up(takeover->standbys[i]))
-            return true;
-    return takeover->link;
+    if (!takeover->link)
+        return;
+
+    struct nd_key key;
+    nd_key_init(&key, names->name.wire, ND_TYPE_A, ND_CLASS_IN);
+    uint8_t payload[1 + ND_QUERY_WRITE_MAX] = { names->with_subtree };
+    size_t len = nd_query_write(&key, 0, false, payload + 1);
+    nd_link_send(takeover->link, ND_LINK_FLUSH, payload, 1 + len, -1);
 }
 
 void nd_takeover_end(struct nd_takeover *takeover)
@@ -210,4 +251,5 @@ void nd_takeover_end(struct nd_takeover *takeover)
     for (size_t i = 0; i < takeover->standby_count; i++)
         close(takeover->standbys[i]);
     nd_closep(&takeover->control_fd);
+    *takeover = (struct nd_takeover){ .control_fd = -1 };
 }

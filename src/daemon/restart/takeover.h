@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "daemon/restart/link.h"
+#include "wire/route.h"
 
 #define ND_MAX_STANDBYS 64
 
@@ -14,7 +15,7 @@ struct nd_proof;
 
 /* All zeroes at first, apart from control_fd. */
 struct nd_takeover {
-    struct nd_link *link; /* to the old daemon, for as long as it lives */
+    struct nd_link *link; /* to the newest of the older daemons that is left */
     struct nd_snapshot_reader *reader;
     int control_fd; /* or -1 */
     bool offered;
@@ -23,7 +24,7 @@ struct nd_takeover {
     struct nd_proof *proofs;
     size_t proof_count;
 
-    /* Links to still older daemons, which wait while these are open. */
+    /* Links to still older daemons, newest first, which wait while these are open. */
     int standbys[ND_MAX_STANDBYS];
     size_t standby_count;
 };
@@ -35,7 +36,7 @@ int nd_takeover_prepare(struct nd_daemon *daemon);
 
 void nd_takeover_commit(struct nd_takeover *takeover);
 
-/* Whether an older daemon is waiting to serve again. */
-bool nd_takeover_has_standby(struct nd_takeover *takeover);
+/* Passes a flush on to the daemons that stand by, so that none brings the entries back. */
+void nd_takeover_flushed(struct nd_takeover *takeover, const struct nd_selection *names);
 
 void nd_takeover_end(struct nd_takeover *takeover);

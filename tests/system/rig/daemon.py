@@ -7,9 +7,9 @@ import os
 import re
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
-from .process import Process, run
+from .process import PATIENCE_S, Process, run, wait_for
 
 BUILD = Path(os.environ.get("NEARDNS_BUILD", "build")).resolve()
 
@@ -32,14 +32,37 @@ def _run_built(program: str, *args: str | Path) -> CompletedProcess[str]:
 
 
 class Daemon(Process):
-    """A neardnsd that is serving, with a control socket of its own unless one is given."""
+    """A neardnsd that is serving, with a control socket of its own unless one is given.
+
+    With wait=False it has only been started. `via` is a command that execs it, such as setpriv.
+    """
 
     def __init__(self, *args: str | Path, control: Path | None = None,
-                 env: Mapping[str, str] | None = None) -> None:
+                 env: Mapping[str, str] | None = None, wait: bool = True,
+                 via: Sequence[str | Path] = ()) -> None:
         super().__init__()
         self.control = control or self.folder / "control"
-        self.start(BUILD / "neardnsd", "--control", self.control, *args, env=env,
-                   ready=lambda: self.control.exists() and self.ctl("stats").returncode == 0)
+        self.start(*via, BUILD / "neardnsd", "--control", self.control, *args, env=env,
+                   ready=lambda: not wait or self._answers())
+
+    def _answers(self) -> bool:
+        return self.control.exists() and self.ctl("stats").returncode == 0
+
+    def await_log(self, text: str, times: int = 1) -> None:
+        wait_for(lambda: self.log.count(text) >= times, f"neardnsd to log '{text}'")
+
+    def await_exit(self) -> int:
+        """For a daemon that is meant to exit by itself. Returns its status."""
+        status = self.popen.wait(PATIENCE_S)
+        Process.stop(self)
+        assert not SANITIZER_REPORT.search(self.log), self.log
+        return status
+
+    def kill(self) -> None:
+        """Sends SIGKILL, and waits until the process has gone."""
+        assert self.running, f"neardnsd exited before SIGKILL:\n{self.log}"
+        self.popen.kill()
+        self.await_exit()
 
     def ctl(self, *args: str) -> CompletedProcess[str]:
         return neardnsctl("--control", self.control, *args)

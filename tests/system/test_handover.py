@@ -1,0 +1,365 @@
+"""A second daemon takes over from the first, and the first serves again if that goes wrong."""
+
+import json
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from rig import Connection, ask, query, wait_for, web
+from rig.client import frame
+from rig.stream import HOT_NAMES, answer_everything, stream
+
+CONTROL = Path("/run/control")
+RETIRED = "the new daemon has taken over"
+RESUMED = "serving again"
+OFFERED = "offering the sockets"
+UNHARMED = "did not take over; serving on"
+
+
+@pytest.fixture
+def start(start_daemon, upstream):
+    """Starts a daemon at the common control path, by default in front of the common upstream."""
+    def start(*args, servers=(upstream,), **options):
+        flags = [f"--upstream={server.endpoint}" for server in servers]
+        return start_daemon(*flags, *args, control=CONTROL, **options)
+    return start
+
+
+@pytest.fixture
+def succeed(start):
+    """Starts a daemon, and returns once the one before it has retired."""
+    def succeed(old, *args, **options):
+        times = old.log.count(RETIRED)
+        new = start(*args, wait=False, **options)
+        old.await_log(RETIRED, times + 1)
+        return new
+    return succeed
+
+
+@pytest.fixture
+def old(start, upstream):
+    """A daemon that has had answers, and holds a.test."""
+    daemon = start()
+    assert ask("a.test").addresses == ["192.0.2.1"]
+    return daemon
+
+
+@pytest.fixture
+def silent(start_upstream):
+    server = start_upstream("127.0.0.11")
+    server.fault(silent=True)
+    return server
+
+
+@pytest.fixture
+def warm(upstream, old):
+    """Readies the upstream and the old daemon for a stream."""
+    answer_everything(upstream)
+    with Connection() as client:
+        for name in HOT_NAMES:
+            client.send(query(name))
+        assert all(client.receive().addresses for _ in HOT_NAMES)
+
+
+def serves_from_cache(upstream):
+    with upstream.not_asked():
+        return all(ask("a.test", tcp=tcp).addresses == ["192.0.2.1"] for tcp in (False, True))
+
+
+def end(daemon, how):
+    daemon.kill() if how == "SIGKILL" else daemon.stop()
+
+
+def test_twenty_hand_overs_under_load_lose_no_query_and_refetch_nothing(succeed, old, upstream,
+                                                                        warm):
+    warm_up = len(upstream.asked())
+    with stream(5000) as queries:
+        for _ in range(20):
+            new = succeed(old)
+            old.stop()
+            old = new
+    print(f"{queries.sent} queries, {len(queries.new_names)} misses")
+
+    assert {asked.name for asked in upstream.asked()[warm_up:]} == set(queries.new_names)
+    with upstream.not_asked(), Connection() as client:
+        for name in queries.new_names:
+            assert client.exchange(query(name)).addresses == ["192.0.2.1"]
+
+
+def test_sigterm_in_the_middle_of_a_hand_over_loses_no_query(start, old, warm):
+    with stream(1000):
+        new = start(wait=False)
+        old.await_log(OFFERED)
+        old.stop()
+    assert "taking over" in new.log
+
+
+def test_a_daemon_that_is_draining_still_hands_over(start, old, upstream):
+    with Connection(tcp=True) as slow, Connection() as waiting:
+        wire = frame(query("a.test"))
+        slow.exchange(query("a.test"))
+        slow.socket.sendall(wire[:5])
+        ask("a.test")
+        old.popen.terminate()
+        start(wait=False)
+        waiting.send(query("a.test"))
+        old.await_log(RETIRED)
+
+        slow.socket.sendall(wire[5:])
+        assert slow.receive().addresses == waiting.receive().addresses == ["192.0.2.1"]
+    assert old.await_exit() == 0
+
+
+def test_the_old_daemon_waits_for_sigterm_and_removes_nothing(succeed, old, upstream):
+    new = succeed(old)
+    assert serves_from_cache(upstream)
+    time.sleep(1)
+    assert new.stats()["queries"] == 2
+    old.stop()
+    assert serves_from_cache(upstream)
+    assert new.stats()["queries"] == 4
+    new.stop()
+    assert not CONTROL.exists()
+
+
+def test_a_pending_miss_is_answered_and_passed_on(succeed, old, upstream, tcp):
+    upstream.add("slow.test. 300 A 192.0.2.2")
+    upstream.fault("slow.test", delay_s=1)
+    with Connection(tcp=tcp) as client:
+        client.send(query("slow.test"))
+        wait_for(lambda: upstream.asked("slow.test"), "the fetch")
+        new = succeed(old)
+        old.stop()
+        assert client.receive().addresses == ["192.0.2.2"]
+        assert client.exchange(query("slow.test")).addresses == ["192.0.2.2"]
+    assert (new.stats()["hits"], new.stats()["misses"]) == (1, 0)
+
+
+def test_a_tcp_client_passes_in_the_middle_of_a_query(succeed, old):
+    wire = frame(query("a.test"))
+    with Connection(tcp=True) as client:
+        client.socket.sendall(wire + wire[:7])
+        client.receive()
+        new = succeed(old)
+        client.socket.sendall(wire[7:] + wire)
+        assert client.receive().addresses == client.receive().addresses == ["192.0.2.1"]
+    assert new.stats()["tcp_queries"] == 1
+
+
+@pytest.mark.parametrize("fault", [{"silent": True}, {"rcode": "REFUSED"}, None],
+                         ids=["silent", "refusing", "closed"])
+def test_a_wrong_upstream_does_not_take_over(start, start_upstream, old, warm, fault):
+    wrong = start_upstream("127.0.0.11")
+    wrong.fault(**fault) if fault else wrong.stop()
+    with stream(200):
+        new = start(servers=[wrong], wait=False)
+        assert new.await_exit() == 1
+    assert "not taking over: zone . gets no answer" in new.log
+    old.await_log(UNHARMED)
+    assert RETIRED not in old.log and old.ctl("flush", "--all").returncode == 0
+
+
+def test_an_upstream_that_is_down_for_both_does_not_stop_an_upgrade(succeed, old, upstream):
+    upstream.stop()
+    assert ask("b.test").rcode == "SERVFAIL"
+    succeed(old)
+    assert ask("a.test").addresses == ["192.0.2.1"]
+
+
+def test_a_newcomer_that_is_killed_leaves_no_trace(start, succeed, old, silent, warm):
+    with stream(200):
+        new = start(servers=[silent], wait=False)
+        old.await_log(OFFERED)
+        new.kill()
+        old.await_log(UNHARMED)
+        succeed(old)
+
+
+def test_a_frozen_newcomer_is_given_up_and_starts_over_when_it_thaws(start, old, upstream):
+    upstream.fault(silent=True)
+    new = start(wait=False)
+    old.await_log(OFFERED)
+    new.popen.send_signal(signal.SIGSTOP)
+    upstream.heal()
+    try:
+        assert serves_from_cache(upstream)
+        assert "hand-over" in old.ctl("flush", "--all").stderr
+        wait_for(lambda: UNHARMED in old.log, "the old daemon to give up", 40)
+        assert serves_from_cache(upstream)
+    finally:
+        new.popen.send_signal(signal.SIGCONT)
+    old.await_log(RETIRED)
+    assert serves_from_cache(upstream)
+    assert new.stats()["queries"] == 2
+
+
+def test_a_newcomer_serves_if_the_old_daemon_dies_meanwhile(start, old, upstream):
+    upstream.fault(silent=True)
+    new = start(wait=False)
+    old.await_log(OFFERED)
+    wait_for(lambda: any(asked.is_probe for asked in upstream._log), "a probe")
+    old.kill()
+    assert serves_from_cache(upstream)
+    assert new.stats()["queries"] == 2
+
+
+def test_the_old_daemon_serves_again_after_sigkill(succeed, old, upstream):
+    succeed(old).kill()
+    assert serves_from_cache(upstream)
+    assert old.stats()["queries"] == 3
+    succeed(old)
+
+
+def test_undoing_an_upgrade_loses_no_query(succeed, old, warm):
+    with stream(1000):
+        for times in 1, 2, 3:
+            succeed(old).stop()
+            old.await_log(RESUMED, times)
+    assert old.stats()["queries"] > 0
+
+
+@pytest.mark.parametrize("middle_by", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("last_by", ["SIGTERM", "SIGKILL"])
+def test_the_first_of_three_serves_once_both_others_have_gone(succeed, old, upstream, middle_by,
+                                                              last_by):
+    middle = succeed(old)
+    last = succeed(middle)
+    end(middle, middle_by)
+    with Connection(tcp=True) as client:
+        client.exchange(query("a.test"))
+        assert last.stats()["queries"] == 1 and RESUMED not in old.log
+        end(last, last_by)
+        if last_by == "SIGTERM":
+            assert client.exchange(query("a.test")).addresses == ["192.0.2.1"]
+    assert serves_from_cache(upstream)
+    assert old.stats()["queries"] >= 3
+
+
+def test_only_the_newest_daemon_that_is_left_serves_again(succeed, old, upstream):
+    middle = succeed(old)
+    succeed(middle).kill()
+    assert serves_from_cache(upstream)
+    assert middle.stats()["queries"] == 2 and RESUMED not in old.log
+
+
+def test_a_frozen_newcomer_does_not_keep_a_standby_from_serving(start, succeed, old, silent,
+                                                                upstream):
+    middle = succeed(old)
+    last = start(servers=[silent], wait=False)
+    middle.await_log(OFFERED)
+    last.popen.send_signal(signal.SIGSTOP)
+    try:
+        middle.kill()
+        assert serves_from_cache(upstream)
+    finally:
+        last.kill()
+
+
+def test_two_newcomers_at_once_take_over_in_turn(start, old, warm):
+    with stream(1000):
+        daemons = [old, start(wait=False), start(wait=False)]
+        wait_for(lambda: sum(RETIRED in daemon.log for daemon in daemons) == 2, "two to retire")
+        for daemon in daemons:
+            if RETIRED in daemon.log:
+                daemon.stop()
+    assert sum(daemon.running for daemon in daemons) == 1
+
+
+def test_a_flush_reaches_the_daemons_that_stand_by(succeed, old, upstream):
+    ask("kept.test")
+    middle = succeed(old)
+    last = succeed(middle)
+    upstream.replace("a.test. 300 A 192.0.2.2")
+    assert last.ctl("flush", "a.test").returncode == 0
+    last.kill()
+    assert middle.stats()["entries"] <= 2
+    assert ask("a.test").addresses == ["192.0.2.2"]
+    middle.kill()
+    assert ask("a.test").addresses == ["192.0.2.2"]
+    with upstream.not_asked():
+        ask("kept.test")
+
+
+def test_another_user_may_not_take_over(start, old, upstream):
+    if Path("/proc/self/uid_map").read_text().split()[2] == "1":
+        pytest.skip("this user namespace has only one user")
+    # The capability lets it reach the binary and the socket, as a member of the group could.
+    new = start(wait=False, via=["setpriv", "--reuid=65534", "--inh-caps=+dac_override",
+                                 "--ambient-caps=+dac_override", "--pdeathsig=KILL"])
+    assert new.await_exit() == 1
+    assert "only root or the daemon's own user may take over" in new.log
+    assert serves_from_cache(upstream) and OFFERED not in old.log
+
+
+def test_a_daemon_with_other_addresses_does_not_take_over(start, old, upstream):
+    new = start("--listen=127.0.0.2", wait=False)
+    assert new.await_exit() == 1
+    assert "no address in common" in new.log
+    assert serves_from_cache(upstream)
+    assert old.stats()["queries"] == 3
+
+
+def test_addresses_may_be_added_and_dropped(succeed, old):
+    succeed(old, "--listen=127.0.0.1", "--listen=127.0.0.2")
+    old.stop()
+    assert ask("a.test").addresses == ask("a.test", server="127.0.0.2").addresses == ["192.0.2.1"]
+    with pytest.raises(ConnectionRefusedError):
+        ask("a.test", server="::1")
+
+
+def test_the_http_and_control_sockets_pass_there_and_back(start, succeed):
+    old = start("--http", web.ENDPOINT)
+    ask("a.test")
+    inode = CONTROL.stat().st_ino
+    new = succeed(old, "--http", web.ENDPOINT)
+    assert new.stats()["queries"] == web.metrics()("neardns_queries_total") == 0
+    assert web.status("/readyz") == 200 and "cannot serve HTTP" not in new.log
+
+    new.stop()
+    assert old.stats()["queries"] == web.metrics()("neardns_queries_total") == 1
+    assert web.status("/readyz") == 200 and CONTROL.stat().st_ino == inode
+
+
+def test_a_changed_upstream_drops_the_entries_of_its_zone_only(start, succeed, start_upstream,
+                                                               upstream):
+    vpn = start_upstream("127.0.0.11")
+    vpn.add("db.corp. 300 A 192.0.2.8")
+    upstream.add("db.corp. 300 A 192.0.2.7")
+    old = start(f"--forward=corp={upstream.endpoint}")
+    assert ask("a.test").addresses + ask("db.corp").addresses == ["192.0.2.1", "192.0.2.7"]
+
+    succeed(old, f"--forward=corp={vpn.endpoint}")
+    assert ask("db.corp").addresses == ["192.0.2.8"]
+    assert serves_from_cache(upstream)
+
+
+def test_sockets_pass_from_a_release_with_another_snapshot_format(start, machine):
+    """The test plays the old daemon, so it also pins the packets that all releases share."""
+    control = machine.enter_context(socket.socket(socket.AF_UNIX))
+    control.bind(str(CONTROL))
+    control.listen()
+    udp = machine.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    udp.bind(("127.0.0.1", 53))
+    tcp = machine.enter_context(socket.create_server(("127.0.0.1", 53)))
+    link, theirs = map(machine.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
+    for sock in control, link:
+        sock.settimeout(20)
+
+    new = start("--listen=127.0.0.1", wait=False)
+    with control.accept()[0] as call, call.makefile() as request:
+        assert json.load(request) == {"command": "handover", "version": 1,
+                                      "listen": ["127.0.0.1:53"]}
+        socket.send_fds(call, [b'{"handover":true}\n'], [theirs.fileno()])
+    for kind, sock in (b"S", udp), (b"S", tcp), (b"K", control), (b"?", udp):
+        socket.send_fds(link, [kind], [sock.fileno()])
+    for packet in b"Cneardns\n\0\0\0\2" + os.urandom(64), b"Cmore", b"O":
+        link.send(packet)
+
+    assert link.recv(100) == b"V"
+    new.await_log("skipping the old daemon's cache: its format is of a newer version")
+    assert ask("a.test").addresses == ask("a.test", tcp=True).addresses == ["192.0.2.1"]
+    assert new.stats()["queries"] == 2
