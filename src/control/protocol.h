@@ -17,6 +17,11 @@
 #define ND_CONTROL_KEY_ERROR "error"
 #define ND_CONTROL_KEY_RELOADED "reloaded"
 
+/* The one problem that neardnsctl may have to report on the daemon's behalf. */
+#define ND_CONTROL_LOOP_STALLED "loop_stalled"
+#define ND_CONTROL_LOOP_STALLED_ADVICE \
+    "Look for a CPU limit, a starved node, swapping, or a process that was stopped."
+
 /* The longest lines in each direction, with their newline. */
 enum {
     ND_CONTROL_REQUEST_MAX = 4096,

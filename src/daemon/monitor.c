@@ -8,6 +8,7 @@
 #include "util/log.h"
 
 #define STALL_MS 100
+#define AFTERMATH_MS 1000
 #define MARK_MS 5000
 
 const struct nd_stats *nd_monitor_stats(struct nd_daemon *daemon)
@@ -91,7 +92,13 @@ static void add_mark(struct nd_daemon *daemon)
     struct nd_mark *marks = daemon->monitor.marks;
     nd_report_free(marks[0].report);
     memmove(marks, marks + 1, (ND_MONITOR_MARKS - 1) * sizeof(*marks));
-    marks[ND_MONITOR_MARKS - 1] = (struct nd_mark){ nd_monitor_report(daemon), nd_now_ms() };
+
+    struct nd_mark *mark = &marks[ND_MONITOR_MARKS - 1];
+    *mark = (struct nd_mark){ .report = nd_monitor_report(daemon), .at_ms = nd_now_ms() };
+
+    /* What queued up in a stall is counted after it, and must not outlast its explanation. */
+    if (mark->at_ms - daemon->monitor.last_stall.ended_ms < AFTERMATH_MS)
+        mark->stall = daemon->monitor.last_stall;
 }
 
 static uint64_t lag_us(const struct nd_monitor *monitor)
@@ -104,10 +111,13 @@ void nd_monitor_check(struct nd_daemon *daemon)
 {
     struct nd_monitor *monitor = &daemon->monitor;
     uint64_t lag_ms = lag_us(monitor) / 1000;
-    if (lag_ms > STALL_MS) {
-        monitor->stalled_ms = nd_now_ms();
-        monitor->stall_length_ms = lag_ms;
-    }
+    if (lag_ms <= STALL_MS)
+        return;
+
+    monitor->last_stall = (struct nd_stall){ nd_now_ms(), lag_ms };
+    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
+        if (lag_ms > monitor->marks[i].stall.length_ms)
+            monitor->marks[i].stall = monitor->last_stall;
 }
 
 static void on_heartbeat(uv_timer_t *timer)

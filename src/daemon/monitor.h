@@ -12,16 +12,21 @@
 
 struct nd_daemon;
 
+struct nd_stall {
+    uint64_t ended_ms, length_ms; /* 0 if there was none */
+};
+
 /* The figures as they were at some time. */
 struct nd_mark {
     struct nd_report *report;
     uint64_t at_ms;
+    struct nd_stall stall; /* the longest since */
 };
 
 struct nd_monitor {
     uv_timer_t heartbeat;
     uint64_t beat_us; /* on libuv's clock, which stops in a suspend */
-    uint64_t stalled_ms, stall_length_ms;
+    struct nd_stall last_stall;
     struct nd_mark marks[ND_MONITOR_MARKS]; /* oldest first; a report is NULL if memory was short */
 };
 

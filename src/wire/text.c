@@ -101,7 +101,7 @@ int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
         reader.msg = msg;
         reader.at = ND_HEADER_SIZE + nd_name_len(answer->body) + 4;
     }
-    while (ok && nd_read_left(&reader)) {
+    for (size_t written = 0; ok && nd_read_left(&reader) && written < ND_ANSWER_TEXT_BYTES;) {
         struct nd_record record;
         size_t record_at = reader.at;
         nd_read_record(&reader, &record);
@@ -111,6 +111,7 @@ int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
                            nd_class_text(record.class).s, nd_type_text(record.type).s);
         if (!add_typed_data(out, &record, record_at))
             add_generic_data(out, &record.data);
+        written += ldns_buffer_position(out);
         ok = ldns_buffer_status_ok(out);
         if (ok)
             line(ctx, (const char *)ldns_buffer_begin(out));
@@ -118,5 +119,7 @@ int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
 
     ldns_buffer_free(out);
     free(msg);
-    return ok ? 0 : -ENOMEM;
+    if (!ok)
+        return -ENOMEM;
+    return nd_read_left(&reader) ? -E2BIG : 0;
 }

@@ -16,6 +16,9 @@ struct nd_mnemonic nd_type_text(uint16_t type);
 struct nd_mnemonic nd_class_text(uint16_t class);
 struct nd_mnemonic nd_rcode_text(unsigned rcode);
 
-/* Calls `line` for each record, with this TTL. Returns 0 or -ENOMEM. */
+/* Calls `line` for each record, with this TTL. Compressed names can make an answer's text a hundred
+ * times its size, so no record is begun past this much. Returns 0, -E2BIG if records were left out,
+ * or -ENOMEM. */
+#define ND_ANSWER_TEXT_BYTES (64 * 1024)
 int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
                    void (*line)(void *ctx, const char *text), void *ctx);

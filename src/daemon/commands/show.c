@@ -1,14 +1,14 @@
 /* `show`: the cache as text, a slice in each turn of the loop, and no faster than it is read. */
 #include "daemon/commands/commands.h"
 
+#include <errno.h>
+
 #include "daemon/commands/json.h"
 #include "daemon/daemon.h"
 #include "util/clock.h"
 #include "wire/text.h"
 
 #define SLICE_US 500
-#define STEP_ENTRIES 4
-#define STEP_ENTRIES_FILTERED 64
 #define UNSENT_BYTES (64 * 1024)
 
 struct show {
@@ -35,11 +35,12 @@ static json_t *describe(const struct nd_entry *entry, struct nd_entry_status sta
     nd_answer_key(&entry->answer, &key);
 
     json_auto_t *records = json_array();
-    if (nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), add_record, records) < 0)
+    int ret = nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), add_record, records);
+    if (ret == -ENOMEM)
         return NULL;
 
     /* clang-format off */
-    return json_pack("{ss ss ss sb sb ss ss sb si sO}",
+    return json_pack("{ss ss ss sb sb ss ss sb si sO sb}",
         "name", nd_name_text(key.question).s,
         "class", nd_class_text(nd_key_class(&key)).s,
         "type", nd_type_text(nd_key_type(&key)).s,
@@ -49,7 +50,8 @@ static json_t *describe(const struct nd_entry *entry, struct nd_entry_status sta
         "state", states[status.state],
         "in_use", status.in_use,
         "ttl", status.ttl_s,
-        "records", records);
+        "records", records,
+        "cut", ret == -E2BIG);
     /* clang-format on */
 }
 
@@ -85,10 +87,9 @@ static void on_closed(void *ctx, struct nd_control_call *call)
 static void run_slice(uv_idle_t *idle)
 {
     struct show *show = ND_CONTAINER(idle, struct show, idle);
-    size_t step = show->selection.with_subtree ? STEP_ENTRIES : STEP_ENTRIES_FILTERED;
 
     for (uint64_t end_us = nd_now_us() + SLICE_US; nd_now_us() < end_us;) {
-        if (!nd_cache_walk(show->daemon->cache, &show->cursor, step, visit, show) || show->error) {
+        if (!nd_cache_walk(show->daemon->cache, &show->cursor, 1, visit, show) || show->error) {
             on_closed(show, show->call);
             return;
         }

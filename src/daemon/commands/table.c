@@ -36,10 +36,12 @@ static void run_flush(void *ctx, struct nd_control_call *call, const json_t *req
         return;
     }
 
-    nd_state_outdate(daemon);
     struct nd_selection selection;
-    if (nd_request_selection(call, name, zone, &selection) &&
-        nd_resolver_flush(daemon->resolver, &selection, on_flushed, call) < 0)
+    if (!nd_request_selection(call, name, zone, &selection))
+        return;
+
+    nd_state_outdate(daemon);
+    if (nd_resolver_flush(daemon->resolver, &selection, on_flushed, call) < 0)
         nd_control_reply(call, NULL);
 }
 

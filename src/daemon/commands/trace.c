@@ -66,7 +66,7 @@ void nd_trace_reply(struct nd_list *traces, const struct nd_reply *reply, uint64
     /* Once lines are lost, none is sent until the reader has caught up and been told. */
     ND_LIST_FOR_EACH (struct trace, trace, traces, link)
         if (matches(trace, reply, total_us))
-            trace->lost += trace->lost || nd_control_unsent(trace->call) > UNSENT_BYTES ||
+            trace->lost += nd_control_unsent(trace->call) > (trace->lost ? 0 : UNSENT_BYTES) ||
                            nd_control_send(trace->call, describe(reply, total_us)) < 0;
 }
 

@@ -23,10 +23,20 @@ static void set(json_t *problem, const char *key, const char *value)
     json_object_set_new(problem, key, json_string(value));
 }
 
+/* It quotes a file, whose bytes need be neither UTF-8 nor fit for a terminal. */
+static json_t *refusal_text(const char *refusal)
+{
+    char text[1024];
+    snprintf(text, sizeof(text), "The last reload was refused: %s", refusal);
+    for (char *at = text; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return json_string(text);
+}
+
 static void judge_process(json_t *problems, const struct nd_daemon *daemon,
                           const struct nd_stats *now, const struct nd_mark *then)
 {
-    const struct nd_monitor *monitor = &daemon->monitor;
     const struct nd_stats *before = &then->report->stats;
 
     struct nd_histogram waits =
@@ -35,12 +45,11 @@ static void judge_process(json_t *problems, const struct nd_daemon *daemon,
     for (size_t i = SOCKET_SLOW_BUCKET; i < ND_HISTOGRAM_BUCKETS; i++)
         slow += waits.counts[i];
 
-    if (monitor->stalled_ms >= then->at_ms)
-        add(problems, "loop_stalled",
-            "Look for a CPU limit, a starved node, swapping, or a process that was stopped.",
+    if (then->stall.length_ms)
+        add(problems, ND_CONTROL_LOOP_STALLED, ND_CONTROL_LOOP_STALLED_ADVICE,
             json_sprintf("The event loop stood still for %" PRIu64 " ms, %" PRIu64
                          " s ago, and every query waited.",
-                         monitor->stall_length_ms, (nd_now_ms() - monitor->stalled_ms) / 1000));
+                         then->stall.length_ms, (nd_now_ms() - then->stall.ended_ms) / 1000));
     else if (drops ||
              (slow >= FEW_SOCKET_WAITS && slow * NOTABLE_SHARE > nd_histogram_count(&waits)))
         add(problems, "socket_queue",
@@ -51,13 +60,15 @@ static void judge_process(json_t *problems, const struct nd_daemon *daemon,
 
     if (now->settings_refused)
         add(problems, "bad_settings", "Mend the file, and check it with \"neardnsd --check\".",
-            json_sprintf("The last reload was refused: %s", daemon->reload.refusal));
+            refusal_text(daemon->reload.refusal));
 }
 
-/* Returns whether any is down. */
-static bool judge_servers(json_t *problems, const struct nd_zone *zone, const char *name)
+/* Returns whether an outage has held up fetches. A server that was down all along, while another
+ * answered, has not. */
+static bool judge_servers(json_t *problems, const struct nd_zone *zone, const char *name,
+                          uint64_t since_ms)
 {
-    bool any_down = false;
+    bool held_up = nd_zone_is_down(zone);
     const char *effect = nd_zone_is_down(zone) ? "Only cached names resolve in that zone."
                                                : "Another server is answering.";
 
@@ -76,16 +87,17 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
                              (nd_now_ms() - server->down_ms) / 1000,
                              nd_server_error_text(server->last_error).s, effect));
         set(problem, "upstream", nd_addr_text(&server->addr).s);
-        any_down = true;
+        held_up |= server->down_ms >= since_ms;
     }
 
     if (!zone->options.server_count)
         add(problems, "no_upstream", "Set an upstream, or add a nameserver to resolv.conf.",
             json_sprintf("Zone %s has no upstream. %s", name, effect));
-    return any_down;
+    return held_up;
 }
 
-/* One client cannot fill a zone, so a full zone is not blamed on any. Returns whether one is. */
+/* One client cannot fill a zone, so a full zone is not blamed on any. Returns whether a client is
+ * to blame. */
 static bool judge_load(json_t *problems, const struct nd_zone *zone, const char *name,
                        const struct nd_zone_stats *before)
 {
@@ -105,7 +117,10 @@ static bool judge_load(json_t *problems, const struct nd_zone *zone, const char 
 
     if (throttled) {
         struct nd_addr_text client = nd_addr_host_text(&zone->noisy_client);
-        set(add(problems, "noisy_client", "See what it asks with \"neardnsctl trace --client\".",
+        char advice[128];
+        snprintf(advice, sizeof(advice), "See what it asks with \"neardnsctl trace --client %s\".",
+                 client.s);
+        set(add(problems, "noisy_client", advice,
                 json_sprintf("Client %s has too many misses pending in zone %s, and %" PRIu64
                              " of its queries were turned away. Other clients are served.",
                              client.s, name, throttled)),
@@ -114,13 +129,11 @@ static bool judge_load(json_t *problems, const struct nd_zone *zone, const char 
     return throttled;
 }
 
-static void judge_fetches(json_t *problems, const struct nd_zone *zone, const char *name,
-                          const struct nd_zone_stats *before)
+static void judge_speed(json_t *problems, const struct nd_zone *zone, const char *name,
+                        const struct nd_zone_stats *before)
 {
-    const struct nd_zone_stats *now = &zone->stats;
-    uint64_t fetches = now->fetches - before->fetches;
-    uint64_t slow = now->slow_fetches - before->slow_fetches;
-    uint64_t failed = now->failed_fetches - before->failed_fetches;
+    uint64_t fetches = zone->stats.fetches - before->fetches;
+    uint64_t slow = zone->stats.slow_fetches - before->slow_fetches;
 
     if (slow * NOTABLE_SHARE > fetches) {
         struct nd_name_text example = nd_name_text(zone->slow_name.wire);
@@ -132,6 +145,13 @@ static void judge_fetches(json_t *problems, const struct nd_zone *zone, const ch
                              name, slow, ND_MAX(fetches, slow), example.s)),
             "name", example.s);
     }
+}
+
+static void judge_errors(json_t *problems, const struct nd_zone *zone, const char *name,
+                         const struct nd_zone_stats *before)
+{
+    uint64_t fetches = zone->stats.fetches - before->fetches;
+    uint64_t failed = zone->stats.failed_fetches - before->failed_fetches;
 
     if (failed >= FEW_FAILURES && failed * NOTABLE_SHARE > fetches) {
         struct nd_name_text example = nd_name_text(zone->failed_name.wire);
@@ -157,7 +177,6 @@ json_t *nd_verdict(const struct nd_daemon *daemon, const struct nd_report *now,
 {
     json_t *problems = json_array();
     judge_process(problems, daemon, &now->stats, then);
-    bool stalled = daemon->monitor.stalled_ms >= then->at_ms;
 
     for (size_t i = 0; i < now->zone_count; i++) {
         const struct nd_zone *zone = nd_resolver_zone(daemon->resolver, i);
@@ -166,10 +185,12 @@ json_t *nd_verdict(const struct nd_daemon *daemon, const struct nd_report *now,
         size_t first = json_array_size(problems);
 
         /* A stall, a dead server and one client's flood each make fetches look slow too. */
-        bool explained = judge_servers(problems, zone, name);
+        bool explained = judge_servers(problems, zone, name, then->at_ms);
         explained |= judge_load(problems, zone, name, &before);
-        if (!explained && !stalled)
-            judge_fetches(problems, zone, name, &before);
+        if (!explained && !then->stall.length_ms)
+            judge_speed(problems, zone, name, &before);
+        if (!explained)
+            judge_errors(problems, zone, name, &before);
 
         for (; first < json_array_size(problems); first++)
             set(json_array_get(problems, first), "zone", name);
