@@ -3,3 +3,6 @@ meson.add_install_script(
   'sh', '-c', 'to="$DESTDIR$2"; [ -e "$to" ] || [ -L "$to" ] || install -D -m 644 "$1" "$to"',
   'sh', files('neardns.conf'), config_dir / 'neardns.conf',
 )
+
+install_data('completion/neardnsctl',
+  install_dir: get_option('datadir') / 'bash-completion/completions')

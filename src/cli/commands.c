@@ -54,6 +54,42 @@ static int run_ready(struct nd_ctl_connection *conn, const struct nd_ctl_argumen
 
 const struct nd_ctl_command nd_ctl_commands[] = {
     {
+        .name = "status",
+        .summary = "say what is wrong, if anything, and what to do next",
+        .description = "Show where the time goes, each zone's queue and each upstream's health,\n"
+                       "and then a verdict on the last 10 to 15 seconds. Exit 0 if all is well,\n"
+                       "3 if there are problems, and 1 if there is no daemon to ask.",
+        .run = nd_ctl_status,
+    },
+    {
+        .name = "top",
+        .summary = "watch rates, latency, and the busiest names and clients",
+        .description = "Show each second's rates, latencies, and busiest names and clients. On a\n"
+                       "terminal it fills the screen until you press q. In a pipe, or with\n"
+                       "--count, one frame follows another.",
+        .takes = ND_CTL_COUNT,
+        .run = nd_ctl_top,
+    },
+    {
+        .name = "trace",
+        .operands = " [NAME]",
+        .summary = "watch queries as they are answered",
+        .description = "Show a line for each reply, with where its time went. NAME selects that\n"
+                       "name and all below it. Queries never wait for a slow reader: it loses\n"
+                       "lines, and is told how many.",
+        .takes = ND_CTL_NAME | ND_CTL_CLIENT | ND_CTL_SLOWER_THAN | ND_CTL_COUNT,
+        .run = nd_ctl_trace,
+    },
+    {
+        .name = "show",
+        .operands = " [NAME | --zone ZONE]",
+        .summary = "list cached answers",
+        .description = "List the cached answers for one name, a zone, or everything, as zone-file\n"
+                       "text with the TTL that is left. A comment gives the state of each.",
+        .takes = ND_CTL_NAME | ND_CTL_ZONE,
+        .run = nd_ctl_show,
+    },
+    {
         .name = "flush",
         .operands = " NAME | --zone ZONE | --all",
         .summary = "drop answers from the cache",

@@ -141,7 +141,8 @@ static int read_more(struct nd_ctl_connection *conn)
         return -EMSGSIZE;
 
     struct pollfd readable = { conn->fd, POLLIN, 0 };
-    int ready = poll(&readable, 1, conn->endless ? -1 : (int)conn->args->timeout_s * 1000);
+    int patience_s = conn->pace_s + conn->args->timeout_s;
+    int ready = poll(&readable, 1, conn->endless ? -1 : patience_s * 1000);
     if (ready == 0)
         return -ETIMEDOUT;
 

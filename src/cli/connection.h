@@ -10,8 +10,9 @@
 /* All zeroes, apart from the arguments. */
 struct nd_ctl_connection {
     const struct nd_ctl_arguments *args;
-    bool endless;   /* set this to wait for lines without a time-out */
-    bool timed_out; /* the reason for the last failure */
+    unsigned pace_s; /* set this to the time that a line takes when all is well */
+    bool endless;    /* set this to wait for lines without a time-out */
+    bool timed_out;  /* the reason for the last failure */
 
     int fd;
     char *input; /* NULL until connected */

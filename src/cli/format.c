@@ -85,3 +85,12 @@ struct nd_ctl_text nd_ctl_ms(const json_t *object, const char *key)
         snprintf(text.s, sizeof(text.s), "%.*f ms", ms < 10 ? 2 : 1, ms);
     return text;
 }
+
+struct nd_ctl_text nd_ctl_clock(time_t when)
+{
+    struct nd_ctl_text text = { "-" };
+    struct tm local;
+    if (localtime_r(&when, &local))
+        strftime(text.s, sizeof(text.s), "%T", &local);
+    return text;
+}

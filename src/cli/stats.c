@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/format.h"
-#include "util/macro.h"
+#include "cli/terminal.h"
 
 static const struct row {
     const char *heading; /* on a row of its own */
@@ -80,7 +80,7 @@ int nd_ctl_stats(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
     json_auto_t *stats = nd_ctl_ask(conn);
     for (size_t i = 0; stats && !args->json && i < ND_LEN(rows); i++) {
         if (rows[i].heading)
-            printf("%s%s\n", i > 0 ? "\n" : "", rows[i].heading);
+            nd_ctl_print(ND_CTL_BOLD, "%s%s\n", i > 0 ? "\n" : "", rows[i].heading);
         else
             print_row(&rows[i], stats);
     }

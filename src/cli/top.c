@@ -1,0 +1,128 @@
+/* `top`: a frame a second, on the whole screen or one after another. */
+#include "cli/commands.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <time.h>
+
+#include "cli/format.h"
+#include "cli/period.h"
+
+enum {
+    FRAME_S = 1,
+    SILENCE_S = 3,
+    REDRAW_MS = 500,
+
+    /* The title, the period, two headings with a gap before each, and the cursor's line. */
+    FIXED_LINES = 1 + ND_CTL_PERIOD_LINES + 4 + 1,
+};
+
+/* The key comes last, as it may be long. */
+static void print_ranking(const json_t *rows, const char *key, const char *heading, int most,
+                          double all_queries)
+{
+    nd_ctl_print(ND_CTL_BOLD, "\n%9s%8s%9s%10s  %s\n", "QUERIES", "SHARE", "MISSES", "SLOWEST",
+                 heading);
+
+    const json_t *row;
+    for (int i = 0; i < most && (row = json_array_get(rows, i)); i++) {
+        double queries = nd_ctl_number(row, "queries");
+        printf("%9s%7.1f%%%9s", nd_ctl_count(queries).s, 100 * queries / ND_MAX(all_queries, 1),
+               nd_ctl_count(nd_ctl_number(row, "misses")).s);
+        nd_ctl_print_wait(row, "max_ms");
+        printf("  %s\n", nd_ctl_string(row, key));
+    }
+}
+
+/* Leaves the line open. */
+static void print_title(const json_t *frame, time_t came)
+{
+    nd_ctl_print(ND_CTL_BOLD, "neardns top");
+    printf("  %s  %s", nd_ctl_clock(came).s, nd_ctl_entries(nd_ctl_number(frame, "entries")).s);
+}
+
+static void print_body(const json_t *frame, int lines)
+{
+    const json_t *names = json_object_get(frame, "names");
+    const json_t *clients = json_object_get(frame, "clients");
+    const json_t *replies = json_object_get(json_object_get(frame, "latency_ms"), "query");
+
+    /* Clients get a third of the room, or what the names leave. */
+    int room = ND_MAX(lines - FIXED_LINES, 2);
+    int client_rows = ND_MAX((room + 2) / 3, room - (int)json_array_size(names));
+    client_rows = ND_MIN(client_rows, (int)json_array_size(clients));
+
+    nd_ctl_print_period(frame);
+    print_ranking(names, "name", "NAME", room - client_rows, nd_ctl_number(replies, "count"));
+    print_ranking(clients, "client", "CLIENT", client_rows, nd_ctl_number(replies, "count"));
+}
+
+static void draw(const json_t *frame, time_t came)
+{
+    int lines = nd_ctl_screen_clear();
+    long silent_s = time(NULL) - came;
+
+    print_title(frame, came);
+    if (silent_s >= SILENCE_S)
+        nd_ctl_print(ND_CTL_BAD, "  silent for %ld s: its loop is stalled\n", silent_s);
+    else
+        nd_ctl_print(ND_CTL_FAINT, "  (q quits)\n");
+    print_body(frame, lines);
+    fflush(stdout);
+}
+
+static int run_on_screen(struct nd_ctl_connection *conn)
+{
+    json_auto_t *frame = nd_ctl_ask(conn);
+    if (!frame)
+        return EXIT_FAILURE;
+
+    struct pollfd daemon_and_keys[] = { { conn->fd, POLLIN, 0 }, { STDIN_FILENO, POLLIN, 0 } };
+    struct pollfd *daemon = &daemon_and_keys[0], *keys = &daemon_and_keys[1];
+    time_t came = time(NULL);
+    conn->endless = true;
+    nd_ctl_screen_enter();
+
+    for (char key = 0; frame && key != 'q';) {
+        draw(frame, came);
+        if (poll(daemon_and_keys, 2, nd_ctl_has_line(conn) ? 0 : REDRAW_MS) < 0)
+            continue;
+
+        if (keys->revents && read(keys->fd, &key, 1) <= 0)
+            keys->fd = -1;
+        if (daemon->revents || nd_ctl_has_line(conn)) {
+            /* The message about a hang-up must not vanish with the screen. */
+            if (daemon->revents & POLLHUP)
+                nd_ctl_screen_leave();
+            do {
+                json_decref(frame);
+                frame = nd_ctl_receive(conn);
+            } while (frame && daemon->revents & POLLHUP);
+            came = time(NULL);
+        }
+    }
+    nd_ctl_screen_leave();
+    return frame ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int nd_ctl_top(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
+{
+    conn->pace_s = FRAME_S;
+    if (!args->json && !args->count && nd_ctl_is_terminal())
+        return run_on_screen(conn);
+
+    for (unsigned long shown = 0; !args->count || shown < args->count; shown++) {
+        json_auto_t *frame = shown ? nd_ctl_receive(conn) : nd_ctl_ask(conn);
+        if (!frame)
+            return EXIT_FAILURE;
+        if (args->json)
+            continue;
+
+        if (shown)
+            putchar('\n');
+        print_title(frame, time(NULL));
+        putchar('\n');
+        print_body(frame, INT_MAX);
+    }
+    return EXIT_SUCCESS;
+}
