@@ -1,0 +1,109 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: neardns
+  labels:
+    app.kubernetes.io/name: neardns
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: neardns
+  # A new pod starts beside the old one and takes over its sockets and cache. The old one stands
+  # by for minReadySeconds, and serves again if the new one fails.
+  updateStrategy:
+    rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
+  minReadySeconds: 10
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: neardns
+      annotations:
+        kubectl.kubernetes.io/default-container: neardns
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9253"
+    spec:
+      # No container declares a port: here that would be a host port, and no surge pod would fit.
+      hostNetwork: true
+      dnsPolicy: Default
+      priorityClassName: system-node-critical
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      securityContext:
+        # Added capabilities reach only user 0. The group is the image's, for the control socket.
+        runAsUser: 0
+        runAsGroup: 10053
+        seccompProfile: {type: RuntimeDefault}
+
+      initContainers:
+        - name: neardns
+          image: neardns
+          # A sidecar, so it serves before traffic is intercepted and until that has ended.
+          restartPolicy: Always
+          env:
+            - &node-ip {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+          # Both pods of a rollout share the control socket; --own tells whose daemon answers.
+          startupProbe:
+            exec: {command: [neardnsctl, ready, --own]}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 30
+          # Not over HTTP, so that another program on that port cannot cost the node its cache.
+          livenessProbe:
+            exec: {command: [neardnsctl, ready]}
+            timeoutSeconds: 5
+            terminationGracePeriodSeconds: 5
+          resources:
+            requests: {cpu: 25m, memory: 48Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL], add: [NET_BIND_SERVICE, SETGID, SETUID]}
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: config, mountPath: /etc/neardns, readOnly: true}
+            - {name: kube-dns, mountPath: /etc/kube-dns, readOnly: true}
+            - {name: control, mountPath: /run/neardns}
+            - {name: state, mountPath: /var/lib/neardns}
+
+      containers:
+        - name: node
+          image: neardns
+          command: [neardns-node]
+          args:
+            - run
+            - --address=169.254.20.10
+            - --address=$(KUBE_DNS_SERVICE_HOST)
+            - --probe=kubernetes.default.svc.cluster.local
+            - --http=[$(NODE_IP)]:9353
+          env:
+            - *node-ip
+          readinessProbe:
+            exec: {command: [neardns-node, ready]}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 5m, memory: 8Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            # NET_RAW and the lock are for a firewall in legacy iptables.
+            capabilities: {drop: [ALL], add: [NET_ADMIN, NET_RAW]}
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: xtables-lock, mountPath: /run/xtables.lock}
+
+      volumes:
+        - name: config
+          configMap: {name: neardns}
+        - name: kube-dns
+          configMap: {name: kube-dns, optional: true}
+        # Where a new pod finds the old one.
+        - name: control
+          hostPath: {path: /run/neardns-daemonset, type: DirectoryOrCreate}
+        # Keeps the cache over a restart of the container.
+        - name: state
+          emptyDir: {}
+        - name: xtables-lock
+          hostPath: {path: /run/xtables.lock, type: FileOrCreate}

@@ -1,0 +1,23 @@
+# A cache on every node. docs/kubernetes.md is the runbook.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: kube-system
+
+resources:
+  - services.yaml
+  - daemonset.yaml
+
+# The ConfigMap's name holds a hash of its content. So a change of settings is a rollout, which
+# stops at the first node where it fails and can be undone.
+configMapGenerator:
+  - name: neardns
+    files: [neardns.conf]
+
+# Name the image that you built from docker/Dockerfile and pushed.
+images:
+  - {name: neardns, newName: localhost/neardns, newTag: 0.1.0}
+
+patches:
+#  - {path: patches/labelled-nodes.yaml, target: {kind: DaemonSet}}
+#  - {path: patches/dual-stack.yaml, target: {kind: DaemonSet}}
+#  - {path: patches/link-local-only.yaml, target: {kind: DaemonSet}}

@@ -1,0 +1,28 @@
+# The cluster's DNS pods under a second address, because neardns intercepts that of kube-dns.
+# NodeLocal DNSCache uses the same Service.
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-dns-upstream
+  labels:
+    k8s-app: kube-dns
+spec:
+  selector:
+    k8s-app: kube-dns
+  ports:
+    - {name: dns, port: 53, protocol: UDP}
+    - {name: dns-tcp, port: 53, protocol: TCP}
+---
+# Lets Prometheus find every node's metrics.
+apiVersion: v1
+kind: Service
+metadata:
+  name: neardns
+  labels:
+    app.kubernetes.io/name: neardns
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: neardns
+  ports:
+    - {name: metrics, port: 9253}
