@@ -116,8 +116,10 @@ static void write_piece(uv_work_t *work)
         if (save->follows_flush)
             unlinkat(save->dir_fd, FILE_NAME, 0);
     }
-    if (!ok || save->is_last)
-        nd_fclosep(&save->file);
+
+    /* Here, since closing may block. */
+    if (save->file && (!ok || save->is_last))
+        fclose(ND_MOVE(save->file));
 }
 
 static void free_save(struct nd_save *save)
