@@ -96,7 +96,8 @@ static void add_bucket(struct nd_cache *cache)
     }
 }
 
-static void remove_at(struct nd_cache *cache, struct nd_entry **link)
+/* The caller frees the entry. */
+static struct nd_entry *take_at(struct nd_cache *cache, struct nd_entry **link)
 {
     struct nd_entry *entry = *link;
     if (cache->observer)
@@ -107,7 +108,7 @@ static void remove_at(struct nd_cache *cache, struct nd_entry **link)
     cache->entries--;
     cache->probation_entries -= !entry->reused;
     cache->entry_bytes -= entry_cost(&entry->answer);
-    free(entry);
+    return entry;
 }
 
 /* A hand goes round the buckets, which costs no memory in the entries. While there are enough
@@ -136,7 +137,7 @@ static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
 static void evict(struct nd_cache *cache, size_t target_bytes, size_t most, uint64_t now_ms)
 {
     for (; most > 0 && cache->entries > 0 && used_bytes(cache) > target_bytes; most--) {
-        remove_at(cache, pick_victim(cache, now_ms));
+        free(take_at(cache, pick_victim(cache, now_ms)));
         cache->evictions++;
     }
 }
@@ -227,8 +228,9 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
     struct nd_entry history = { .asked_s = now_ms / 1000 };
     struct nd_entry **old = link_of(cache, &key);
     if (*old) {
-        history = **old;
-        remove_at(cache, old);
+        struct nd_entry *replaced = take_at(cache, old);
+        history = *replaced;
+        free(replaced);
     }
 
     /* One answer may not take a small cache for itself. */
@@ -241,7 +243,7 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
     evict(cache, cache->max_bytes - cost - sizeof(void *), cost / 32 + 1, now_ms);
 
     *entry = history;
-    entry->refresh = (struct nd_timer){ 0 };
+    entry->published = false;
     entry->expires_ms = now_ms + ttl_s * UINT64_C(1000);
     entry->ttl_s = ttl_s;
     memcpy((char *)entry + offsetof(struct nd_entry, answer), answer, nd_answer_size(answer));
@@ -262,7 +264,7 @@ void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry)
 
     struct nd_entry **link = link_of(cache, &key);
     if (*link)
-        remove_at(cache, link);
+        free(take_at(cache, link));
 }
 
 void nd_cache_set_due(struct nd_cache *cache, struct nd_entry *entry, uint64_t due_ms)
@@ -294,7 +296,7 @@ bool nd_cache_walk(struct nd_cache *cache, size_t *cursor, size_t count, nd_cach
             if (visit(ctx, *link))
                 link = &(*link)->next;
             else
-                remove_at(cache, link);
+                free(take_at(cache, link));
         }
     }
     return *cursor < cache->bucket_count;

@@ -22,6 +22,7 @@ struct nd_entry {
     uint64_t demand : 2;        /* whether, and how long, it counts as in use */
     uint64_t hits : 4;          /* recent ones; stops at its maximum */
     uint64_t counting_down : 1; /* the upstream is a cache, whose copy ends with ours */
+    uint64_t published : 1;     /* for the observer; clear in a new entry */
     uint64_t reused : 1;        /* eviction: asked for more than once */
 
     uint32_t asked_s : 24; /* eviction: when it was last asked for; wraps */
@@ -34,8 +35,8 @@ struct nd_entry {
 
 struct nd_cache;
 
-/* Told of an entry just before it is replaced or removed. Must not change the cache. */
-typedef void nd_cache_observer_fn(void *ctx, const struct nd_entry *entry);
+/* Told of an entry just before it is replaced or removed. Must not add or remove entries. */
+typedef void nd_cache_observer_fn(void *ctx, struct nd_entry *entry);
 
 /* Given each entry of a walk; returns whether to keep it. Must not add or remove entries. */
 typedef bool nd_cache_visit_fn(void *ctx, struct nd_entry *entry);

@@ -44,7 +44,8 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
     config->listen = calloc(listen->count, sizeof(*config->listen));
     config->allow = calloc(allow->count, sizeof(*config->allow));
     config->control_path = strdup(nd_scopes_get(scopes, ND_SET_CONTROL)->items->path);
-    if (!config->listen || !config->allow || !config->control_path)
+    config->user = strdup(nd_scopes_get(scopes, ND_SET_USER)->items->path);
+    if (!config->listen || !config->allow || !config->control_path || !config->user)
         return -ENOMEM;
 
     for (size_t i = 0; i < listen->count; i++)
@@ -61,6 +62,8 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
         return -ENOMEM;
 
     config->cache_bytes = nd_scopes_get(scopes, ND_SET_CACHE_SIZE)->items->number;
+    config->kernel_cache = nd_scopes_get(scopes, ND_SET_KERNEL_CACHE)->items->number;
+    config->user_is_default = nd_scopes_is_default(scopes, ND_SET_USER);
     config->listen_is_default = nd_scopes_is_default(scopes, ND_SET_LISTEN);
     config->control_is_default = nd_scopes_is_default(scopes, ND_SET_CONTROL);
     return 0;
@@ -119,6 +122,7 @@ void nd_config_free(struct nd_config *config)
     free(config->listen);
     free(config->allow);
     free(config->control_path);
+    free(config->user);
     free(config->state_dir);
     free(config->zones);
     free_strings(config->files, config->file_count);

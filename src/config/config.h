@@ -35,9 +35,13 @@ struct nd_config {
     size_t allow_count; /* at least 1 */
 
     size_t cache_bytes;
+    bool kernel_cache;
 
     char *control_path;
     bool control_is_default;
+
+    char *user;
+    bool user_is_default;
 
     char *state_dir;    /* or NULL */
     union nd_addr http; /* off if its family is AF_UNSPEC */

@@ -52,6 +52,12 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "32M",
         .help = "memory that the cache may take",
     },
+    [ND_SET_KERNEL_CACHE] = {
+        .name = "kernel-cache",
+        .kind = ND_KIND_AUTO,
+        .fallback = "auto",
+        .help = "answer hot names in the kernel, where possible",
+    },
     [ND_SET_CONTROL] = {
         .name = "control",
         .kind = ND_KIND_PATH,
@@ -71,6 +77,13 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .max = PATH_MAX - 1,
         .fallback = "",
         .help = "keep the cache in this directory over a restart",
+    },
+    [ND_SET_USER] = {
+        .name = "user",
+        .kind = ND_KIND_USER,
+        .max = LOGIN_NAME_MAX - 1,
+        .fallback = "neardns",
+        .help = "started as root, become this user",
     },
     [ND_SET_UPSTREAM] = {
         .name = "upstream",

@@ -14,9 +14,11 @@ enum nd_setting_id {
     ND_SET_FORWARD,
     ND_SET_KUBE_DNS_DIR,
     ND_SET_CACHE_SIZE,
+    ND_SET_KERNEL_CACHE,
     ND_SET_CONTROL,
     ND_SET_HTTP,
     ND_SET_STATE_DIR,
+    ND_SET_USER,
     ND_SET_UPSTREAM,
     ND_SET_TCP,
     ND_SET_MAX_TTL,
@@ -33,7 +35,9 @@ enum nd_kind {
     ND_KIND_CIDR,
     ND_KIND_FORWARD,
     ND_KIND_PATH,
+    ND_KIND_USER, /* kept like a path */
     ND_KIND_SWITCH,
+    ND_KIND_AUTO, /* auto, which is 1, or off */
     ND_KIND_NUMBER,
     ND_KIND_DURATION,
     ND_KIND_SIZE,

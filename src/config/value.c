@@ -78,16 +78,25 @@ static int parse_switch(const char *text, struct nd_value *value, struct nd_conf
     return 0;
 }
 
+static int parse_auto(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    value->number = strcasecmp(text, "auto") == 0;
+    if (!value->number && strcasecmp(text, "off") != 0)
+        return nd_config_fail(error, value->at, "\"%.64s\" is neither auto nor off", text);
+    return 0;
+}
+
 static int parse_path(const struct nd_setting *setting, const char *text, struct nd_value *value,
                       struct nd_config_error *error)
 {
+    const char *what = setting->kind == ND_KIND_USER ? "name" : "path";
     if (!*text && !*setting->fallback)
         return 0;
     if (!*text)
-        return nd_config_fail(error, value->at, "the path is empty");
+        return nd_config_fail(error, value->at, "the %s is empty", what);
     if (strlen(text) > setting->max)
-        return nd_config_fail(error, value->at, "the path is too long (at most %" PRIu64 " bytes)",
-                              setting->max);
+        return nd_config_fail(error, value->at, "the %s is too long (at most %" PRIu64 " bytes)",
+                              what, setting->max);
     value->path = strdup(text);
     return value->path ? 0 : -ENOMEM;
 }
@@ -178,9 +187,12 @@ int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd
     case ND_KIND_FORWARD:
         return parse_forward(text, out, error);
     case ND_KIND_PATH:
+    case ND_KIND_USER:
         return parse_path(setting, text, out, error);
     case ND_KIND_SWITCH:
         return parse_switch(text, out, error);
+    case ND_KIND_AUTO:
+        return parse_auto(text, out, error);
     case ND_KIND_NUMBER:
         return parse_quantity(setting, &numbers, text, out, error);
     case ND_KIND_DURATION:

@@ -20,6 +20,7 @@ static void on_reply(void *ctx, const struct nd_reply *reply)
     struct nd_daemon *daemon = ctx;
     nd_listen_reply(daemon->listener, reply->client, reply->msg, reply->len);
     nd_monitor_reply(daemon, reply);
+    nd_offload_reply(daemon, reply);
 }
 
 static void on_send(void *ctx, const struct nd_exchange *exchange)
@@ -42,6 +43,7 @@ static void on_notice(ND_UNUSED void *ctx, const struct nd_notice *notice)
 static void on_stored(void *ctx, struct nd_entry *entry)
 {
     struct nd_daemon *daemon = ctx;
+    nd_kernel_update(daemon->kernel, entry, nd_now_ms());
     nd_handover_entry_stored(&daemon->handover, entry);
     nd_state_entry_stored(&daemon->state, entry);
 }
@@ -117,6 +119,8 @@ int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
     nd_addresses_remove(daemon, old, config);
     nd_config_free(old);
     daemon->config = config;
+    nd_kernel_forget_clients(daemon->kernel);
+    nd_offload_review(daemon);
     return 0;
 }
 
@@ -182,6 +186,7 @@ static int start(struct nd_daemon *daemon)
     if (ret < 0)
         return ret;
 
+    nd_offload_load(daemon);
     nd_reload_start(&daemon->reload, daemon);
     nd_monitor_start(daemon);
     return nd_life_start(daemon);
@@ -189,6 +194,7 @@ static int start(struct nd_daemon *daemon)
 
 static void stop(struct nd_daemon *daemon)
 {
+    nd_kernel_free(ND_MOVE(daemon->kernel));
     nd_web_deinit(daemon);
     nd_monitor_stop(daemon);
     nd_reload_stop(&daemon->reload);

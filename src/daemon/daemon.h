@@ -8,6 +8,7 @@
 #include "control/control.h"
 #include "daemon/commands/commands.h"
 #include "daemon/monitor.h"
+#include "daemon/offload.h"
 #include "daemon/reload.h"
 #include "daemon/restart/handover.h"
 #include "daemon/restart/life.h"
@@ -15,6 +16,7 @@
 #include "daemon/restart/state.h"
 #include "daemon/restart/takeover.h"
 #include "daemon/web.h"
+#include "kernel/kernel.h"
 #include "listen/listen.h"
 #include "resolver/resolver.h"
 #include "upstream/upstream.h"
@@ -33,6 +35,7 @@ struct nd_daemon {
     struct nd_listen *listener;
     struct nd_upstream *upstream;
     struct nd_control *control;
+    struct nd_kernel *kernel; /* or NULL */
 
     struct nd_life life;
     struct nd_sockets sockets;

@@ -14,6 +14,8 @@
 const struct nd_stats *nd_monitor_stats(struct nd_daemon *daemon)
 {
     struct nd_stats *stats = &daemon->stats;
+    nd_kernel_collect(daemon->kernel, nd_now_ms());
+
     struct nd_cache_usage usage = nd_cache_usage(daemon->cache);
     stats->entries = usage.entries;
     stats->cache_bytes = usage.bytes;
@@ -129,6 +131,8 @@ static void on_heartbeat(uv_timer_t *timer)
     nd_histogram_add(&daemon->stats.latency_us.loop_lag, lag_us(monitor), 1);
     monitor->beat_us = uv_hrtime() / 1000;
     nd_life_beat(daemon);
+    nd_kernel_collect(daemon->kernel, nd_now_ms());
+    nd_offload_review(daemon);
 
     if (nd_now_ms() - monitor->marks[ND_MONITOR_MARKS - 1].at_ms >= MARK_MS)
         add_mark(daemon);

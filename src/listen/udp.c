@@ -153,6 +153,21 @@ static const struct nd_port *find_port(const struct nd_listen *listener, uint64_
     return NULL;
 }
 
+bool nd_listen_address_asked(const struct nd_listen *listener, const struct nd_client *client,
+                             union nd_addr *out)
+{
+    const struct nd_port *port = find_port(listener, client->socket_id);
+    if (!port)
+        return false;
+
+    *out = port->addr;
+    if (port->wildcard && out->sa.sa_family == AF_INET6)
+        out->in6.sin6_addr = client->asked_at.in6.ipi6_addr;
+    else if (port->wildcard)
+        out->in.sin_addr = client->asked_at.in.ipi_spec_dst;
+    return true;
+}
+
 void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, const uint8_t *msg,
                   size_t len)
 {

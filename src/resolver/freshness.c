@@ -136,6 +136,14 @@ bool nd_entry_ask(struct nd_resolver *r, struct nd_entry *entry)
     return servable;
 }
 
+void nd_resolver_note_hits(struct nd_resolver *r, struct nd_entry *entry, uint32_t hits,
+                           uint64_t now_ms)
+{
+    nd_set_time(r, now_ms);
+    entry->hits = ND_MIN(entry->hits + hits - 1, ND_ENTRY_MAX_HITS);
+    nd_entry_ask(r, entry);
+}
+
 static uint32_t allowed_ttl_s(const struct nd_zone_options *zone,
                               const struct nd_answer_facts *facts)
 {

@@ -80,6 +80,7 @@ struct nd_resolver {
 struct nd_request {
     const struct nd_client *client;
     const struct nd_query *query;
+    struct nd_entry *hit;
     bool waited;
     uint32_t slot_ms;
 };

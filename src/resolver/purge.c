@@ -123,6 +123,11 @@ void nd_purge_step(struct nd_resolver *r)
     }
 }
 
+bool nd_resolver_is_purging(const struct nd_resolver *r)
+{
+    return !nd_list_empty(&r->purges);
+}
+
 void nd_purges_free(struct nd_resolver *r)
 {
     nd_resolver_hold_flushes(r, false);

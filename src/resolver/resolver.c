@@ -18,6 +18,7 @@ static void give(struct nd_resolver *r, struct nd_request request, enum nd_outco
         .len = len,
         .outcome = outcome,
         .rcode = rcode,
+        .entry = request.hit,
         .waited = request.waited,
         .slot_ms = request.slot_ms,
     };
@@ -113,6 +114,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
         uint64_t expires_ms = entry->expires_ms;
         uint32_t ttl_s = expires_ms > r->now_ms ? (expires_ms - r->now_ms) / 1000 : 0;
         r->stats->hits++;
+        request.hit = entry;
         nd_give_answer(r, request, ND_OUTCOME_HIT, &entry->answer, ttl_s, entry->turn++);
     } else if (nd_local_answer(r, request)) {
         r->stats->local_answers++;

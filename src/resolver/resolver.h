@@ -31,8 +31,9 @@ struct nd_reply {
     size_t len;
     enum nd_outcome outcome;
     enum nd_rcode rcode;
-    bool waited;      /* for a fetch */
-    uint32_t slot_ms; /* the part of that wait in which the fetch had no slot */
+    struct nd_entry *entry; /* of a hit, or NULL */
+    bool waited;            /* for a fetch */
+    uint32_t slot_ms;       /* the part of that wait in which the fetch had no slot */
 };
 
 /* Something that an operator would want to read. */
@@ -100,6 +101,13 @@ int nd_resolver_flush(struct nd_resolver *resolver, const struct nd_selection *n
 
 /* While held, flushes take effect but `done` waits: a copy of the cache still has their entries. */
 void nd_resolver_hold_flushes(struct nd_resolver *resolver, bool held);
+
+/* Whether entries that are gone for queries are still in the cache. */
+bool nd_resolver_is_purging(const struct nd_resolver *resolver);
+
+/* Counts hits that were answered elsewhere as use of the entry. */
+void nd_resolver_note_hits(struct nd_resolver *resolver, struct nd_entry *entry, uint32_t hits,
+                           uint64_t now_ms);
 
 /* For reports. The zone is borrowed until the next nd_resolver_configure. */
 size_t nd_resolver_zone_count(const struct nd_resolver *resolver);

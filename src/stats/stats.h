@@ -12,6 +12,7 @@
 #define ND_COUNTERS(X) \
     X(queries, "Queries received from admitted clients") \
     X(hits, "Queries answered at once from the cache") \
+    X(kernel_hits, "Hits that were answered in the kernel") \
     X(negative_hits, "Hits that gave NXDOMAIN or no answer records") \
     X(misses, "Queries for which the cache had no fresh answer") \
     X(local_answers, "Queries for names that are never forwarded") \
@@ -41,6 +42,8 @@
     X(entries, "Answers in the cache") \
     X(cache_bytes, "Memory that the cache uses") \
     X(cache_max_bytes, "Memory that the cache may use") \
+    X(kernel_entries, "Answers that are published to the kernel") \
+    X(kernel_active, "1 while the kernel cache may answer, else 0") \
     X(pending_fetches, "Fetches under way or queued") \
     X(waiting_queries, "Queries waiting for a fetch") \
     X(socket_queue_bytes, "Kernel memory held by queries not yet read") \

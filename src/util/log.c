@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "util/clock.h"
@@ -19,6 +20,7 @@
 /* The queue is a pipe. Making stderr itself non-blocking would affect all who share it. */
 static int queue_in = STDERR_FILENO, queue_out = -1;
 static pthread_t writer;
+static bool has_writer;
 static atomic_uint_fast64_t dropped;
 
 static void write_all(const char *text, size_t len)
@@ -64,14 +66,15 @@ int nd_log_start(void)
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
 
     queue_out = ends[0];
-    int error = pthread_create(&writer, NULL, run_writer, NULL);
-    if (error) {
-        close(ends[0]);
-        close(ends[1]);
-        return -error;
-    }
     queue_in = ends[1];
     return 0;
+}
+
+int nd_log_start_thread(void)
+{
+    int error = has_writer ? 0 : pthread_create(&writer, NULL, run_writer, NULL);
+    has_writer = error == 0;
+    return -error;
 }
 
 void nd_log_stop(void)
@@ -84,8 +87,10 @@ void nd_log_stop(void)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 1;
-    if (pthread_timedjoin_np(writer, NULL, &deadline) == 0)
+    if (nd_log_start_thread() == 0 && pthread_timedjoin_np(writer, NULL, &deadline) == 0) {
         close(queue_out);
+        has_writer = false;
+    }
 }
 
 uint64_t nd_log_dropped(void)

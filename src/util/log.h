@@ -6,8 +6,10 @@
 
 #include "util/macro.h"
 
-/* Returns 0 or a negative errno. Until then, and after stop, lines are written directly. */
+/* Until then, and after stop, lines are written directly. Both return 0 or a negative errno. Lines
+ * only queue until the thread is started, which stop also does. */
 int nd_log_start(void);
+int nd_log_start_thread(void);
 
 /* Waits briefly for queued lines to be written. */
 void nd_log_stop(void);

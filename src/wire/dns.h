@@ -45,6 +45,13 @@ enum {
     ND_EDNS_DO = 0x8000,
 };
 
+/* The bits of a query that change its answer. They fit beside an rcode and the AD flag. */
+enum {
+    ND_KEY_CD = ND_FLAG_CD,
+    ND_KEY_DO = 0x0040,
+    ND_KEY_BITS = ND_KEY_CD | ND_KEY_DO,
+};
+
 enum nd_rcode {
     ND_NOERROR = 0,
     ND_FORMERR = 1,

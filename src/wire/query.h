@@ -7,13 +7,6 @@
 
 #include "wire/dns.h"
 
-/* The bits of a query that change its answer. They fit beside an rcode and the AD flag. */
-enum {
-    ND_KEY_CD = ND_FLAG_CD,
-    ND_KEY_DO = 0x0040,
-    ND_KEY_BITS = ND_KEY_CD | ND_KEY_DO,
-};
-
 /* What an answer is the answer to. */
 struct nd_key {
     uint16_t len; /* of question */

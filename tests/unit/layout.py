@@ -21,7 +21,8 @@ USES = {
     "config": "wire",
     "control": "util",
     "http": "stats",
-    "daemon": "resolver listen upstream config control http",
+    "kernel": "cache stats",
+    "daemon": "resolver listen upstream config control http kernel",
     "cli": "control/protocol.h util",
 }
 
@@ -50,7 +51,7 @@ def wrong_includes(src: Path) -> Iterator[str]:
         if part not in USES:
             yield f"{path}: {part} has no place in the layout"
         for header in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
-            if not {header, header.split("/")[0]} & reach(part):
+            if "/" in header and not {header, header.split("/")[0]} & reach(part):
                 yield f"{path}: {part} may not include {header}"
 
 

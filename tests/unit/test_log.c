@@ -56,6 +56,7 @@ START_TEST(a_full_pipe_loses_lines_and_says_how_many)
     };
     capture();
     ck_assert_int_eq(nd_log_start(), 0);
+    ck_assert_int_eq(nd_log_start_thread(), 0);
     for (int i = 0; i < LINES; i++)
         nd_log("nobody is reading this yet, and there is far more of it than two pipes hold");
     ck_assert_uint_gt(nd_log_dropped(), 0);

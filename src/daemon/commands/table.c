@@ -43,6 +43,7 @@ static void run_flush(void *ctx, struct nd_control_call *call, const json_t *req
     nd_state_outdate(daemon);
     if (nd_resolver_flush(daemon->resolver, &selection, on_flushed, call) < 0)
         nd_control_reply(call, NULL);
+    nd_offload_review(daemon);
 }
 
 static void run_reload(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)

@@ -24,26 +24,42 @@ struct nd_top {
     struct nd_busiest names, clients;
 };
 
-static void count(struct nd_top *top, struct nd_busiest *table, const void *key, size_t len,
-                  bool missed, uint32_t total_us)
+static struct nd_busy_row *add_name(struct nd_top *top, const uint8_t *name, uint32_t queries)
 {
-    struct nd_busy_row *row = nd_busiest_add(table, &top->secret, key, len, 1);
-    row->misses += missed;
+    return nd_busiest_add(&top->names, &top->secret, name, nd_name_len(name), queries);
+}
+
+static struct nd_busy_row *add_client(struct nd_top *top, const union nd_addr *addr,
+                                      uint32_t queries)
+{
+    size_t len;
+    const uint8_t *host = nd_addr_bytes(addr, &len);
+    uint8_t key[1 + sizeof(struct in6_addr)] = { addr->sa.sa_family };
+    memcpy(key + 1, host, len);
+    return nd_busiest_add(&top->clients, &top->secret, key, 1 + len, queries);
+}
+
+static void note_outcome(struct nd_busy_row *row, const struct nd_reply *reply, uint32_t total_us)
+{
+    row->misses += reply->outcome >= ND_OUTCOME_FETCHED;
     row->max_us = ND_MAX(row->max_us, total_us);
 }
 
 void nd_top_count(struct nd_top *top, const struct nd_reply *reply, uint64_t total_us)
 {
-    const struct nd_key *key = &reply->query->key;
-    bool missed = reply->outcome >= ND_OUTCOME_FETCHED;
-    if (key->len)
-        count(top, &top->names, key->question, key->len - 4, missed, total_us);
+    if (reply->query->key.len)
+        note_outcome(add_name(top, reply->query->key.question, 1), reply, total_us);
+    note_outcome(add_client(top, &reply->client->addr, 1), reply, total_us);
+}
 
-    size_t len;
-    const uint8_t *address = nd_addr_bytes(&reply->client->addr, &len);
-    uint8_t client[1 + sizeof(struct in6_addr)] = { reply->client->addr.sa.sa_family };
-    memcpy(client + 1, address, len);
-    count(top, &top->clients, client, 1 + len, missed, total_us);
+void nd_top_count_name(struct nd_top *top, const uint8_t *name, uint32_t hits)
+{
+    add_name(top, name, hits);
+}
+
+void nd_top_count_client(struct nd_top *top, const union nd_addr *client, uint32_t hits)
+{
+    add_client(top, client, hits);
 }
 
 static json_t *name_text(const uint8_t *key)

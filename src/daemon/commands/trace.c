@@ -110,6 +110,7 @@ void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *req
     }
     *trace = wanted;
     nd_list_append(&daemon->traces, &trace->link);
+    nd_offload_review(daemon);
     nd_control_watch(call, &(struct nd_control_watcher){ on_drained, on_closed, trace });
     nd_control_send(call, json_pack("{sb}", "tracing", true));
 }

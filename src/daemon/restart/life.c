@@ -5,6 +5,7 @@
 #include "daemon/addresses.h"
 #include "daemon/daemon.h"
 #include "daemon/notices.h"
+#include "daemon/privileges.h"
 #include "daemon/restart/service.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -35,7 +36,22 @@ static void set_serving(struct nd_daemon *daemon, bool serving)
     daemon->life.serving = serving;
     daemon->life.paused_ms = nd_now_ms();
     nd_resolver_allow_refresh(daemon->resolver, serving);
+    nd_offload_review(daemon);
     nd_web_beat(daemon);
+}
+
+/* The first thread, the log's, starts only once there is nothing for it to inherit. */
+static int confine(struct nd_daemon *daemon)
+{
+    nd_offload_attach(daemon);
+    int ret = nd_privileges_drop(daemon->config);
+    if (ret < 0)
+        return ret;
+
+    ret = nd_log_start_thread();
+    if (ret < 0)
+        nd_log("cannot start the log: %s", strerror(-ret));
+    return ret;
 }
 
 int nd_life_start(struct nd_daemon *daemon)
@@ -62,6 +78,13 @@ int nd_life_start(struct nd_daemon *daemon)
         return ret;
 
     nd_config_log_changes(config, NULL);
+    ret = confine(daemon);
+    if (ret < 0) {
+        if (daemon->control)
+            nd_control_pause(daemon->control, daemon->takeover.link);
+        return ret;
+    }
+
     set_serving(daemon, true);
     nd_takeover_commit(&daemon->takeover);
     nd_service_store(&daemon->sockets);

@@ -36,6 +36,15 @@ struct nd_save {
     uint8_t piece[ND_SNAPSHOT_PIECE_MAX];
 };
 
+bool nd_state_owns_file(const char *name)
+{
+    static const char *const ours[] = { ".", "..", FILE_NAME, NEW_FILE_NAME };
+    for (size_t i = 0; i < ND_LEN(ours); i++)
+        if (strcmp(name, ours[i]) == 0)
+            return true;
+    return false;
+}
+
 static int read_file(struct nd_snapshot_reader *reader, const char *dir)
 {
     ND_AUTO(nd_closep) int dir_fd = open(dir, O_DIRECTORY | O_CLOEXEC);

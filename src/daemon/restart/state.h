@@ -22,6 +22,9 @@ struct nd_state {
 /* Blocks. A snapshot that cannot be used is reported, and skipped whole. */
 void nd_state_load(struct nd_daemon *daemon);
 
+/* Whether a name in the state directory is one that we would leave there. */
+bool nd_state_owns_file(const char *name);
+
 /* Saves now and then. */
 void nd_state_beat(struct nd_daemon *daemon);
 

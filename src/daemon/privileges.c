@@ -1,0 +1,118 @@
+#include "daemon/privileges.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "daemon/restart/state.h"
+#include "util/log.h"
+
+/* Keeps those of `wanted` that the process has. */
+static int keep_capabilities(uint32_t wanted)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3], kept[ND_LEN(held)] = { 0 };
+    if (syscall(SYS_capget, &header, held) < 0)
+        return -errno;
+
+    kept[0].permitted = kept[0].effective = held[0].permitted & wanted;
+    return syscall(SYS_capset, &header, kept) < 0 ? -errno : 0;
+}
+
+/* A directory that holds anything else is not ours to give away. */
+static void give_state_dir(const char *path, const struct passwd *user)
+{
+    mkdir(path, 0700);
+    DIR *dir = opendir(path);
+    if (!dir)
+        return;
+
+    bool is_ours = true;
+    for (const struct dirent *entry; is_ours && (entry = readdir(dir));)
+        is_ours = nd_state_owns_file(entry->d_name);
+    if (is_ours && fchown(dirfd(dir), user->pw_uid, user->pw_gid) < 0 && errno != EINVAL)
+        nd_log("cannot give %s to user %s: %s", path, user->pw_name, strerror(errno));
+    closedir(dir);
+}
+
+static int become(const struct passwd *user)
+{
+    /* The kernel forgets this signal when the user changes. */
+    int parent_death_signal = 0;
+    prctl(PR_GET_PDEATHSIG, &parent_death_signal);
+
+    if (prctl(PR_SET_KEEPCAPS, 1) < 0 || initgroups(user->pw_name, user->pw_gid) < 0 ||
+        setgid(user->pw_gid) < 0 || setuid(user->pw_uid) < 0)
+        return -errno;
+    prctl(PR_SET_PDEATHSIG, parent_death_signal);
+    return 0;
+}
+
+/* In a container, root may be the only user there is, or may lack the right to become another. */
+static int leave_root(const struct nd_config *config)
+{
+    const char *name = config->user;
+    const struct passwd *user = getpwnam(name);
+    if (!user && config->user_is_default)
+        user = getpwnam(name = "nobody");
+    if (user && user->pw_uid == 0)
+        return 0;
+
+    if (user && config->state_dir && setgroups(0, NULL) == 0)
+        give_state_dir(config->state_dir, user);
+    int ret = user ? become(user) : -ENOENT;
+    if (ret < 0)
+        nd_log("cannot become user %s: %s%s", name, user ? strerror(-ret) : "there is no such user",
+               config->user_is_default ? "; staying root, without its capabilities" : "");
+    return config->user_is_default ? 0 : ret;
+}
+
+/* access() judges by the user alone, whatever capabilities are still held. */
+static const char *find_unreadable(const struct nd_config *config)
+{
+    for (size_t i = 0; i < config->file_count; i++)
+        if (access(config->files[i], R_OK) < 0 && errno == EACCES)
+            return config->files[i];
+    bool hidden = config->state_dir && access(config->state_dir, F_OK) < 0 && errno == EACCES;
+    return hidden ? config->state_dir : NULL;
+}
+
+static bool uses_a_low_port(const struct nd_config *config)
+{
+    bool low =
+        config->http.sa.sa_family != AF_UNSPEC && nd_addr_port(&config->http) < IPPORT_RESERVED;
+    for (size_t i = 0; i < config->listen_count; i++)
+        low |= nd_addr_port(&config->listen[i]) < IPPORT_RESERVED;
+    return low;
+}
+
+int nd_privileges_drop(const struct nd_config *config)
+{
+    bool was_root = geteuid() == 0;
+    int ret = was_root ? leave_root(config) : 0;
+    if (ret < 0)
+        return ret;
+
+    /* A reload may add an address, and must be able to read its files. */
+    uint32_t wanted = uses_a_low_port(config) ? CAP_TO_MASK(CAP_NET_BIND_SERVICE) : 0;
+    const char *unreadable = was_root ? find_unreadable(config) : NULL;
+    if (unreadable) {
+        nd_log("keeping CAP_DAC_READ_SEARCH, because the daemon's user may not read %s",
+               unreadable);
+        wanted |= CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    }
+
+    ret = keep_capabilities(wanted);
+    if (ret == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        ret = -errno;
+    if (ret < 0)
+        nd_log("cannot give up privileges: %s", strerror(-ret));
+    return ret;
+}

@@ -1,0 +1,96 @@
+#include "kernel/flows.h"
+
+#include <string.h>
+
+#include "util/macro.h"
+
+#define ADMITTED_MS 4000
+#define RENEW_MS 2000
+#define RETEST_MS 200
+
+static void put_address(__u32 out[static 4], const union nd_addr *addr)
+{
+    size_t len;
+    const uint8_t *bytes = nd_addr_bytes(addr, &len);
+    out[2] = htonl(0xffff);
+    memcpy((uint8_t *)(out + 4) - len, bytes, len);
+}
+
+union nd_addr nd_flow_client(const struct nd_kernel_flow *flow)
+{
+    union nd_addr addr = { .in6.sin6_family = AF_INET6 };
+    memcpy(&addr.in6.sin6_addr, flow->ends.client, sizeof(flow->ends.client));
+    if (IN6_IS_ADDR_V4MAPPED(&addr.in6.sin6_addr))
+        addr.in = (struct sockaddr_in){ AF_INET, .sin_addr.s_addr = flow->ends.client[3] };
+    return addr;
+}
+
+/* A process that asks one of its own host's addresses does so from that address, or from
+ * 127.0.0.1. Other clients do not come through loopback. */
+static bool comes_through_loopback(const union nd_addr *client, const union nd_addr *server)
+{
+    if (client->sa.sa_family == AF_INET6)
+        return !client->in6.sin6_scope_id && nd_addr_same_host(client, server);
+    return ntohl(client->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET ||
+           nd_addr_same_host(client, server);
+}
+
+/* To a firewall, a turned packet is no reply but a new packet from the server's port, which strict
+ * rules drop. So one is tried first. Loopback delivers it before send returns. */
+static bool turned_packets_arrive(const struct nd_kernel_shared *shared, union nd_addr client,
+                                  const union nd_addr *server)
+{
+    client.in.sin_port = 0; /* at the same place in both families */
+    uint64_t echo;
+
+    ND_AUTO(nd_closep)
+    int fd = socket(client.sa.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return fd >= 0 && bind(fd, &client.sa, nd_addr_size(&client)) == 0 &&
+           connect(fd, &server->sa, nd_addr_size(server)) == 0 &&
+           send(fd, &shared->echo, sizeof(echo), 0) == sizeof(echo) &&
+           recv(fd, &echo, sizeof(echo), 0) == sizeof(echo);
+}
+
+bool nd_flows_admit(struct nd_flows *flows, struct nd_kernel_shared *shared,
+                    const union nd_addr *client, const union nd_addr *server, uint64_t now_ms)
+{
+    if (!comes_through_loopback(client, server))
+        return false;
+
+    struct nd_kernel_ends ends = { .port = htons(nd_addr_port(server)) };
+    put_address(ends.client, client);
+    put_address(ends.server, server);
+    size_t index = nd_kernel_flow_index(&ends);
+    struct nd_kernel_flow *flow = &shared->flows[index];
+
+    /* Of two clients with one place, the first keeps it. */
+    bool admitted = now_ms < flow->until_ms;
+    if (admitted && !nd_kernel_same_ends(&flow->ends, &ends))
+        return false;
+    if (now_ms + ADMITTED_MS < flow->until_ms + RENEW_MS ||
+        now_ms < flows->tested_ms[index] + RETEST_MS)
+        return admitted;
+
+    uint16_t port = nd_addr_port(server);
+    shared->ports[port / 8] |= 1 << port % 8;
+    flows->tested_ms[index] = now_ms;
+    if (!turned_packets_arrive(shared, *client, server)) {
+        flow->until_ms = 0;
+        flows->tested_ms[index] += RENEW_MS;
+        return false;
+    }
+
+    flow->ends = ends;
+    flow->renew_ms = now_ms + RENEW_MS;
+    flows->until_ms = now_ms + ADMITTED_MS;
+    __atomic_store_n(&flow->until_ms, flows->until_ms, __ATOMIC_RELEASE);
+    return true;
+}
+
+void nd_flows_revoke(struct nd_flows *flows, struct nd_kernel_shared *shared)
+{
+    *flows = (struct nd_flows){ 0 };
+    memset(shared->ports, 0, sizeof(shared->ports));
+    for (size_t i = 0; i < ND_KERNEL_FLOWS; i++)
+        shared->flows[i].until_ms = 0;
+}

@@ -1,0 +1,239 @@
+#include "kernel/kernel.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "kernel/flows.h"
+#include "kernel/program.h"
+#include "util/clock.h"
+#include "util/macro.h"
+#include "wire/name.h"
+
+#define LEASE_MS 1000
+
+/* When little room is left, a few answers that have been idle make way at each collection. */
+#define LITTLE_ROOM (ND_KERNEL_ANSWERS / 16)
+#define IDLE_S 5
+#define SWEEP_SLOTS 256
+
+/* Each published entry has a slot, where the program counts its hits. */
+struct nd_kernel {
+    struct nd_program program;
+    struct nd_flows flows;
+    struct nd_cache *cache;
+    struct nd_stats *stats;
+    struct nd_kernel_events events;
+
+    size_t slots_used, free_count, hand; /* slots past slots_used have never been taken */
+    uint16_t free_slots[ND_KERNEL_ANSWERS];
+    struct nd_entry *entries[ND_KERNEL_ANSWERS];
+};
+
+static bool make_key(const struct nd_entry *entry, struct nd_kernel_key *out)
+{
+    struct nd_key key;
+    nd_answer_key(&entry->answer, &key);
+    size_t name_len = key.len - sizeof(out->type_and_class);
+    if (name_len > sizeof(out->name))
+        return false;
+
+    *out = (struct nd_kernel_key){ .bits = key.bits };
+    memcpy(out->name, key.question, name_len);
+    memcpy(&out->type_and_class, key.question + name_len, sizeof(out->type_and_class));
+    return true;
+}
+
+static bool make_answer(const struct nd_entry *entry, struct nd_kernel_answer *out)
+{
+    const struct nd_answer *answer = &entry->answer;
+    size_t start = nd_name_len(answer->body) + 4;
+    if (answer->len - start > ND_KERNEL_RECORD_BYTES)
+        return false;
+
+    *out = (struct nd_kernel_answer){
+        .expires_ms = entry->expires_ms,
+        .flags = answer->flags,
+        .len = answer->len - start,
+        .turn = entry->turn,
+    };
+    memcpy(out->counts, answer->counts, sizeof(out->counts));
+    memcpy(out->records, answer->body + start, out->len);
+
+    for (size_t at = start; at < answer->len; at = nd_answer_skip_data(answer->body, at)) {
+        if (out->record_count == ND_KERNEL_RECORDS_MAX)
+            return false;
+        at = nd_answer_skip_name(answer->body, at);
+        out->ttl_at[out->record_count++] = at + 4 - start;
+    }
+    if (answer->address_count > 1) {
+        out->address_count = answer->address_count;
+        out->address_size = nd_get16(answer->body + answer->address_at - 2);
+        out->address_at = answer->address_at - start;
+    }
+    return true;
+}
+
+/* A later server's answer may end at any moment, which only the daemon would notice. */
+static void publish(struct nd_kernel *kernel, struct nd_entry *entry, uint64_t now_ms)
+{
+    struct nd_kernel_key key;
+    struct nd_kernel_answer answer;
+    if (entry->published || kernel->stats->kernel_entries == ND_KERNEL_ANSWERS || entry->rank > 0 ||
+        now_ms >= entry->expires_ms || !make_answer(entry, &answer) || !make_key(entry, &key))
+        return;
+
+    if (!kernel->free_count)
+        kernel->free_slots[kernel->free_count++] = kernel->slots_used++;
+    answer.slot = kernel->free_slots[kernel->free_count - 1];
+    if (nd_program_put(&kernel->program, &key, &answer) < 0)
+        return;
+
+    kernel->free_count--;
+    kernel->entries[answer.slot] = entry;
+    kernel->stats->kernel_entries++;
+    entry->published = true;
+}
+
+static uint32_t take_count(__u32 *count)
+{
+    return __atomic_load_n(count, __ATOMIC_RELAXED)
+               ? __atomic_exchange_n(count, 0, __ATOMIC_RELAXED)
+               : 0;
+}
+
+/* A hit that was under way as its entry left is counted without it. */
+static void collect_slot(struct nd_kernel *kernel, size_t slot, bool leaving)
+{
+    uint32_t hits = take_count(&kernel->program.shared->hits[slot]);
+    if (!hits)
+        return;
+
+    kernel->stats->queries += hits;
+    kernel->stats->hits += hits;
+    kernel->stats->kernel_hits += hits;
+    if (kernel->entries[slot])
+        kernel->events.entry_hit(kernel->events.ctx, kernel->entries[slot], hits, leaving);
+}
+
+static void withdraw(void *ctx, struct nd_entry *entry)
+{
+    struct nd_kernel *kernel = ctx;
+    struct nd_kernel_key key;
+    struct nd_kernel_answer answer;
+    if (!entry->published || !make_key(entry, &key))
+        return;
+
+    /* Removing allocates nothing. Were it to fail, the program would give a wrong answer. */
+    if (nd_program_take(&kernel->program, &key, &answer) < 0)
+        abort();
+
+    collect_slot(kernel, answer.slot, true);
+    kernel->entries[answer.slot] = NULL;
+    kernel->free_slots[kernel->free_count++] = answer.slot;
+    kernel->stats->kernel_entries--;
+    entry->published = false;
+}
+
+int nd_kernel_new(struct nd_cache *cache, struct nd_stats *stats,
+                  const struct nd_kernel_events *events, struct nd_kernel **out)
+{
+    struct nd_kernel *kernel = calloc(1, sizeof(*kernel));
+    if (!kernel)
+        return -ENOMEM;
+
+    int ret = nd_program_load(&kernel->program);
+    if (ret < 0) {
+        nd_program_unload(&kernel->program);
+        free(kernel);
+        return ret;
+    }
+
+    kernel->cache = cache;
+    kernel->stats = stats;
+    kernel->events = *events;
+    kernel->program.shared->clock_offset_us = nd_clock_host_offset_us();
+    arc4random_buf(&kernel->program.shared->echo, sizeof(kernel->program.shared->echo));
+    nd_cache_observe(cache, withdraw, kernel);
+    *out = kernel;
+    return 0;
+}
+
+int nd_kernel_attach(struct nd_kernel *kernel, uint32_t id)
+{
+    return kernel ? nd_program_attach(&kernel->program, id) : 0;
+}
+
+void nd_kernel_free(struct nd_kernel *kernel)
+{
+    if (!kernel)
+        return;
+
+    /* On an older kernel the program stays attached, and would hold on to their memory. */
+    nd_kernel_lease(kernel, false, 0);
+    for (size_t slot = 0; slot < kernel->slots_used; slot++)
+        if (kernel->entries[slot])
+            withdraw(kernel, kernel->entries[slot]);
+
+    nd_cache_observe(kernel->cache, NULL, NULL);
+    nd_program_unload(&kernel->program);
+    free(kernel);
+}
+
+void nd_kernel_lease(struct nd_kernel *kernel, bool active, uint64_t now_ms)
+{
+    if (!kernel)
+        return;
+    __atomic_store_n(&kernel->program.shared->lease_ms, active ? now_ms + LEASE_MS : 0,
+                     __ATOMIC_SEQ_CST);
+    kernel->stats->kernel_active = active;
+}
+
+void nd_kernel_offer(struct nd_kernel *kernel, struct nd_entry *entry, const union nd_addr *client,
+                     const union nd_addr *server, uint64_t now_ms)
+{
+    if (kernel && now_ms + LEASE_MS / 10 < kernel->program.shared->lease_ms &&
+        nd_flows_admit(&kernel->flows, kernel->program.shared, client, server, now_ms))
+        publish(kernel, entry, now_ms);
+}
+
+/* A refreshed entry does not wait for its first hit, or each lifetime would wake the daemon. */
+void nd_kernel_update(struct nd_kernel *kernel, struct nd_entry *entry, uint64_t now_ms)
+{
+    if (!kernel)
+        return;
+    withdraw(kernel, entry);
+    if (nd_timer_is_set(&entry->refresh) && now_ms < kernel->flows.until_ms)
+        publish(kernel, entry, now_ms);
+}
+
+void nd_kernel_forget_clients(struct nd_kernel *kernel)
+{
+    if (kernel)
+        nd_flows_revoke(&kernel->flows, kernel->program.shared);
+}
+
+void nd_kernel_collect(struct nd_kernel *kernel, uint64_t now_ms)
+{
+    if (!kernel)
+        return;
+
+    for (size_t slot = 0; slot < kernel->slots_used; slot++)
+        collect_slot(kernel, slot, false);
+
+    for (size_t i = 0; i < ND_KERNEL_FLOWS; i++) {
+        struct nd_kernel_flow *flow = &kernel->program.shared->flows[i];
+        uint32_t hits = take_count(&flow->hits);
+        if (hits) {
+            union nd_addr client = nd_flow_client(flow);
+            kernel->events.client_hit(kernel->events.ctx, &client, hits);
+        }
+    }
+
+    for (int n = 0;
+         n < SWEEP_SLOTS && kernel->stats->kernel_entries + LITTLE_ROOM > ND_KERNEL_ANSWERS; n++) {
+        kernel->hand = (kernel->hand + 1) % ND_KERNEL_ANSWERS;
+        struct nd_entry *entry = kernel->entries[kernel->hand];
+        if (entry && nd_entry_idle_s(entry, now_ms) > IDLE_S)
+            withdraw(kernel, entry);
+    }
+}

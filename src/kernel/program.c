@@ -1,0 +1,93 @@
+#include "kernel/program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "util/macro.h"
+
+#define LOOPBACK_INDEX 1
+#define TCX_INGRESS 46 /* BPF_TCX_INGRESS, which older headers lack */
+#define FILTER_PRIORITY 53
+
+static _Alignas(8) const uint8_t object_bytes[] = {
+#include "object.h"
+};
+
+static int keep_what_is_needed(struct nd_program *program, const struct bpf_object *object)
+{
+    void *shared = mmap(NULL, sizeof(*program->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_object__find_map_fd_by_name(object, "neardns_shared"), 0);
+    if (shared == MAP_FAILED)
+        return -errno;
+    program->shared = shared;
+
+    program->fd =
+        fcntl(bpf_program__fd(bpf_object__next_program(object, NULL)), F_DUPFD_CLOEXEC, 0);
+    program->answers_fd =
+        fcntl(bpf_object__find_map_fd_by_name(object, "neardns_answers"), F_DUPFD_CLOEXEC, 0);
+    return program->fd < 0 || program->answers_fd < 0 ? -errno : 0;
+}
+
+int nd_program_load(struct nd_program *program)
+{
+    *program = (struct nd_program){ .fd = -1, .answers_fd = -1, .link_fd = -1 };
+
+    /* A failure is told in one line of ours. LIBBPF_LOG_LEVEL brings back the verifier's words. */
+    if (!getenv("LIBBPF_LOG_LEVEL"))
+        libbpf_set_print(NULL);
+
+    struct bpf_object *object = bpf_object__open_mem(object_bytes, sizeof(object_bytes), NULL);
+    if (!object)
+        return -errno;
+
+    int ret = bpf_object__load(object);
+    if (ret == 0)
+        ret = keep_what_is_needed(program, object);
+    bpf_object__close(object);
+    return ret;
+}
+
+/* Before Linux 6.6 there are only filters, which outlive the process. One without a lease does
+ * nothing, and the next daemon with that id replaces it. The qdisc may hold others' filters. */
+static int attach_filter(const struct nd_program *program, uint32_t id)
+{
+    LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = LOOPBACK_INDEX, .attach_point = BPF_TC_INGRESS);
+    LIBBPF_OPTS(bpf_tc_opts, filter, .prog_fd = program->fd, .flags = BPF_TC_F_REPLACE,
+                .handle = id | 1, .priority = FILTER_PRIORITY);
+
+    int ret = bpf_tc_hook_create(&hook);
+    return ret < 0 && ret != -EEXIST ? ret : bpf_tc_attach(&hook, &filter);
+}
+
+int nd_program_attach(struct nd_program *program, uint32_t id)
+{
+    int ret = bpf_link_create(program->fd, LOOPBACK_INDEX, TCX_INGRESS, NULL);
+    if (ret < 0)
+        return ret == -EINVAL ? attach_filter(program, id) : ret;
+    program->link_fd = ret;
+    return 0;
+}
+
+void nd_program_unload(struct nd_program *program)
+{
+    if (program->shared)
+        munmap(program->shared, sizeof(*program->shared));
+    nd_closep(&program->link_fd);
+    nd_closep(&program->answers_fd);
+    nd_closep(&program->fd);
+}
+
+int nd_program_put(const struct nd_program *program, const struct nd_kernel_key *key,
+                   const struct nd_kernel_answer *answer)
+{
+    return bpf_map_update_elem(program->answers_fd, key, answer, BPF_NOEXIST);
+}
+
+int nd_program_take(const struct nd_program *program, const struct nd_kernel_key *key,
+                    struct nd_kernel_answer *answer)
+{
+    return bpf_map_lookup_and_delete_elem(program->answers_fd, key, answer);
+}
