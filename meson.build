@@ -24,6 +24,7 @@ neardnsctl = executable('neardnsctl', cli_sources, dependencies: cli_deps, insta
 
 subdir('conf')
 subdir('docs')
+subdir('systemd')
 
 check = dependency('check', required: false, disabler: true)
 subdir('tests/unit')
