@@ -1,4 +1,4 @@
-"""Measures neardns beside other DNS caches, in private namespaces. All of it takes 5 minutes."""
+"""Measures neardns beside other DNS caches, in private namespaces. All of it takes 7 minutes."""
 
 import argparse
 import dataclasses
@@ -12,6 +12,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "system"))
 
 import rig  # noqa: E402
 
+import dump  # noqa: E402
 import hits  # noqa: E402
 import servers  # noqa: E402
 import storm  # noqa: E402
@@ -48,14 +49,14 @@ def share(text: str) -> float:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("only", nargs="?", choices=["hits", "storm"], help="run one benchmark, not both")
+    add("only", nargs="?", choices=["hits", "storm", "dump"], help="run one benchmark, not all")
     add("--build", type=Path, required=True, metavar="DIR", help="a meson build folder")
     add("--servers", type=list_of(*servers.COMMANDS), default=list(servers.COMMANDS),
         metavar="LIST", help=f"some of {','.join(servers.COMMANDS)}")
     add("--names", type=positive, metavar="N", help="how many names are asked for")
 
     add = parser.add_argument_group("hits").add_argument
-    add("--rounds", type=positive, metavar="N", help="rounds for each server")
+    add("--rounds", type=positive, metavar="N", help="rounds for each server, and for dump")
     add("--round", type=positive, dest="round_s", metavar="S", help="seconds in a round")
     add("--gso", action="store_true", help="send with UDP GSO, if the load cannot keep up")
 
@@ -87,14 +88,16 @@ def main() -> int:
     rig.unshare()
 
     right = True
-    if arguments.only != "storm":
+    if arguments.only in (None, "hits"):
         workload = hits.Workload(**overrides(hits.Workload, arguments))
         right = hits.run(build, arguments.servers, workload)
-    if arguments.only != "hits":
+    if arguments.only in (None, "storm"):
         storms = [dataclasses.replace(STORMS[variant], **overrides(Storm, arguments))
                   for variant in arguments.variants]
         caches = [kind for kind in arguments.servers if kind != "echo"]
         storm.run(build, caches, storms, arguments.jobs)
+    if arguments.only in (None, "dump"):
+        dump.run(build, dump.Workload(**overrides(dump.Workload, arguments)))
     return 0 if right else 1
 
 

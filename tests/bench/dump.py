@@ -1,0 +1,119 @@
+"""How long a query waits while a large cache is listed or flushed."""
+
+import json
+import os
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import rig
+
+import hits
+import upstream
+from servers import Server, ServerError
+from table import print_heading, print_table
+
+TARGET_MS = 10
+PAUSE_S = 0.0005
+AFTERMATH_S = 0.5  # memory may go back to the system after the command has returned
+COMMANDS = {"show": ["show"], "flush --all": ["flush", "--all"]}
+
+
+@dataclass(frozen=True)
+class Workload:
+    names: int = 1_000_000
+    rounds: int = 3
+
+
+@dataclass(frozen=True)
+class Round:
+    seconds: float
+    worst_ms: float
+    worst_idle_ms: float
+
+
+def worst_delay_ms(going_on: Callable[[], bool]) -> float:
+    """Asks for a local name, which no flush removes and only the daemon itself answers."""
+    wire, worst_s = rig.query("localhost"), 0.0
+    with rig.Connection() as client:
+        while going_on():
+            start = time.monotonic()
+            client.send(wire)
+            client.receive_wire()
+            worst_s = max(worst_s, time.monotonic() - start)
+            time.sleep(PAUSE_S)
+    return worst_s * 1000
+
+
+def lasting(seconds: float) -> Callable[[], bool]:
+    end = time.monotonic() + seconds
+    return lambda: time.monotonic() < end
+
+
+def ctl(server: Server, *args: str) -> list[str]:
+    return [str(server.build / "neardnsctl"), "--control", str(server.folder / "control"), *args]
+
+
+def expect_entries(server: Server, count: int) -> None:
+    entries = json.loads(subprocess.check_output(ctl(server, "stats", "--json")))["entries"]
+    if entries != count:
+        raise ServerError(f"the cache has {entries} entries, not {count}")
+
+
+def measure_command(server: Server, args: list[str]) -> Round:
+    start = time.monotonic()
+    with subprocess.Popen(ctl(server, *args), stdout=subprocess.DEVNULL) as command:
+        worst_ms = worst_delay_ms(lambda: command.poll() is None)
+    if command.returncode != 0:
+        raise ServerError(f"neardnsctl {args[0]} exited {command.returncode}")
+    seconds = time.monotonic() - start
+    return Round(seconds, max(worst_ms, worst_delay_ms(lasting(AFTERMATH_S))),
+                 worst_delay_ms(lasting(seconds + AFTERMATH_S)))
+
+
+def measure(build: Path, workload: Workload) -> dict[str, list[Round]]:
+    cores = sorted(os.sched_getaffinity(0))
+    rounds = defaultdict(list)
+    with rig.sandbox(), upstream.run(build) as mock:
+        mock.set(ttl=3600, delay=0)
+        load = hits.Load(build, hits.Workload(names=workload.names), mock)
+        with hits.pinned(cores[-1]):
+            server = Server("neardns", build)
+        with server, hits.pinned(cores[0]):
+            server.write("neardns.conf", "cache-size = 2G")
+            subprocess.check_output(ctl(server, "reload"))
+            for _ in range(workload.rounds):
+                load.fill(server)
+                expect_entries(server, workload.names)
+                for label, args in COMMANDS.items():
+                    rounds[label].append(measure_command(server, args))
+                expect_entries(server, 0)
+    return rounds
+
+
+def format_row(label: str, rounds: list[Round]) -> list[str]:
+    added_ms = median(each.worst_ms - each.worst_idle_ms for each in rounds)
+    return [
+        label,
+        f"{median(each.seconds for each in rounds):.2f}",
+        ", ".join(f"{each.worst_ms:.1f}" for each in rounds),
+        ", ".join(f"{each.worst_idle_ms:.1f}" for each in rounds),
+        f"{added_ms:.1f}",
+        "met" if added_ms <= TARGET_MS else "missed",
+    ]
+
+
+def run(build: Path, workload: Workload) -> None:
+    print_heading(
+        "Listing and flushing",
+        f"The worst delay of a query while neardnsctl works through {workload.names:,} entries, "
+        f"and for as long again with nothing running, in each of {workload.rounds} rounds. "
+        "Queries follow each other by half a millisecond. The daemon has one core; the queries "
+        "and neardnsctl share another. The delay added is the median over the rounds.")
+    print_table(
+        ["command", "took s", "worst ms", "worst ms, idle", "added ms", f"{TARGET_MS} ms target"],
+        [format_row(label, rounds) for label, rounds in measure(build, workload).items()])
