@@ -58,8 +58,8 @@ void nd_ctl_print_period(const json_t *period)
 {
     print_rates(json_object_get(period, "per_second"));
 
-    nd_ctl_print(ND_CTL_BOLD, "\n%-20s%10s%10s%10s\n", "WHERE THE TIME GOES", "COUNT", "MEDIAN",
-                 "P99");
+    nd_ctl_print(ND_CTL_BOLD, "\n%-20s%10s%10s%10s\n", "WHERE THE TIME GOES", "COUNT", "~MEDIAN",
+                 "~P99");
     for (size_t i = 0; i < ND_LEN(parts); i++) {
         const json_t *part = json_object_get(json_object_get(period, "latency_ms"), parts[i].key);
         printf("%-20s%10s", parts[i].label, nd_ctl_count(nd_ctl_number(part, "count")).s);

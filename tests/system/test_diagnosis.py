@@ -215,7 +215,7 @@ def test_status_for_people_has_the_figures_and_ends_with_the_verdict(daemon, ups
     for text in f"pid {daemon.popen.pid},", "127.0.0.1:53", "Zone .", "whole query":
         assert text in figures
     assert [upstream.endpoint, "down"] in [line.split()[:2] for line in figures.splitlines()]
-    assert f"Upstream {upstream.endpoint} of zone ." in verdict and "Next: Check" in verdict
+    assert f'Upstream {upstream.endpoint} of zone "."' in verdict and "Next: Check" in verdict
     assert "HEALTHY" not in done.stdout
 
 

@@ -82,7 +82,7 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
             add(problems, loops ? "forwarding_loop" : "upstream_down",
                 loops ? "Point that server, or neardns, at a real upstream."
                       : "Check that server, and the network and firewall on the way to it.",
-                json_sprintf("Upstream %s of zone %s has been down for %" PRIu64 " s: %s. %s",
+                json_sprintf("Upstream %s of zone \"%s\" has been down for %" PRIu64 " s: %s. %s",
                              nd_addr_text(&server->addr).s, name,
                              (nd_now_ms() - server->down_ms) / 1000,
                              nd_server_error_text(server->last_error).s, effect));
@@ -92,7 +92,7 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
 
     if (!zone->options.server_count)
         add(problems, "no_upstream", "Set an upstream, or add a nameserver to resolv.conf.",
-            json_sprintf("Zone %s has no upstream. %s", name, effect));
+            json_sprintf("Zone \"%s\" has no upstream. %s", name, effect));
     return held_up;
 }
 
@@ -109,7 +109,7 @@ static bool judge_load(json_t *problems, const struct nd_zone *zone, const char 
     if (delayed || refused) {
         add(problems, "zone_full",
             "See who misses with \"neardnsctl top\". If the load is wanted, raise max-pending.",
-            json_sprintf("Zone %s is full: %" PRIu64 " fetches waited for a slot, and %" PRIu64
+            json_sprintf("Zone \"%s\" is full: %" PRIu64 " fetches waited for a slot, and %" PRIu64
                          " queries were turned away.",
                          name, delayed, refused + throttled));
         return false;
@@ -121,7 +121,7 @@ static bool judge_load(json_t *problems, const struct nd_zone *zone, const char 
         snprintf(advice, sizeof(advice), "See what it asks with \"neardnsctl trace --client %s\".",
                  client.s);
         set(add(problems, "noisy_client", advice,
-                json_sprintf("Client %s has too many misses pending in zone %s, and %" PRIu64
+                json_sprintf("Client %s has too many misses pending in zone \"%s\", and %" PRIu64
                              " of its queries were turned away. Other clients are served.",
                              client.s, name, throttled)),
             "client", client.s);
@@ -140,7 +140,7 @@ static void judge_speed(json_t *problems, const struct nd_zone *zone, const char
         set(add(problems, "upstream_slow",
                 "See which names with \"neardnsctl trace --slower-than 250\"; the wait is "
                 "upstream.",
-                json_sprintf("Upstream is slow in zone %s: %" PRIu64 " of %" PRIu64
+                json_sprintf("Upstream is slow in zone \"%s\": %" PRIu64 " of %" PRIu64
                              " fetches took over 250 ms, the latest for %s",
                              name, slow, ND_MAX(fetches, slow), example.s)),
             "name", example.s);
@@ -156,7 +156,7 @@ static void judge_errors(json_t *problems, const struct nd_zone *zone, const cha
     if (failed >= FEW_FAILURES && failed * NOTABLE_SHARE > fetches) {
         struct nd_name_text example = nd_name_text(zone->failed_name.wire);
         set(add(problems, "upstream_failing", "Ask the upstream for that name with dig.",
-                json_sprintf("Upstream gives errors in zone %s: %" PRIu64 " of %" PRIu64
+                json_sprintf("Upstream gives errors in zone \"%s\": %" PRIu64 " of %" PRIu64
                              " fetches failed, the latest for %s",
                              name, failed, ND_MAX(fetches, failed), example.s)),
             "name", example.s);
