@@ -23,6 +23,7 @@ unit_tests = {
   'histogram': [stats],
   'busiest': [util, declare_dependency(sources: files('../../src/daemon/commands/busiest.c'))],
   'cache': [cache],
+  'snapshot': [cache, messages],
   'config': [config],
   'control': [control],
   'listen': [listen],
