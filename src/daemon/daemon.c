@@ -12,6 +12,8 @@
 static bool on_query(void *ctx, const struct nd_client *client, const uint8_t *msg, size_t len)
 {
     struct nd_daemon *daemon = ctx;
+    if (nd_kernel_is_echo(daemon->kernel, msg, len))
+        return false;
     return nd_resolver_query(daemon->resolver, client, msg, len, client->received_us / 1000);
 }
 
@@ -209,7 +211,8 @@ static void stop(struct nd_daemon *daemon)
     close_handles(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
-    nd_cache_free(daemon->cache);
+    /* The cache is left to the process's end. Freeing a large one takes long, and in a restart
+     * queries wait meanwhile. */
     nd_config_free(daemon->config);
 }
 

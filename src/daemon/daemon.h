@@ -57,7 +57,7 @@ struct nd_daemon {
     uv_signal_t signals[3];
 };
 
-/* Serves until told to stop, and frees everything. Returns 0, or a negative errno once logged. */
+/* Serves until told to stop; exit after it. Returns 0, or a negative errno once logged. */
 int nd_daemon_run(struct nd_daemon *daemon);
 
 /* Whether the cache and the settings may be changed: not while the cache is being passed on or
