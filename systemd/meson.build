@@ -17,3 +17,5 @@ configure_file(input: 'host/neardns-host.in', output: '@BASENAME@', configuratio
   install_dir: paths['sbindir'])
 install_data('host/links', 'host/resolv.sh', 'host/routes.awk', install_dir: share_dir)
 install_man('host/neardns-host.8')
+
+test('neardns-host', find_program('host/test'), suite: 'unit')
