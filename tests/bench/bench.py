@@ -1,10 +1,12 @@
-"""Measures neardns beside other DNS caches, in private namespaces. All of it takes 7 minutes."""
+"""Measures neardns beside other DNS caches, in private namespaces. All of it takes 10 minutes."""
 
 import argparse
 import dataclasses
+import json
 import os
+import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,24 @@ import rig  # noqa: E402
 
 import dump  # noqa: E402
 import hits  # noqa: E402
+import lookups  # noqa: E402
+import million  # noqa: E402
+import misses  # noqa: E402
+import rates  # noqa: E402
+import roster  # noqa: E402
+import scan  # noqa: E402
 import servers  # noqa: E402
+import startup  # noqa: E402
 import storm  # noqa: E402
+import targets  # noqa: E402
+from plan import Plan, Results  # noqa: E402
+from servers import DAEMON, ECHO, KERNEL  # noqa: E402
 from storm_types import Storm  # noqa: E402
+from table import print_heading  # noqa: E402
+
+PARTS = {part.__name__: part.run
+         for part in (hits, misses, lookups, startup, million, scan, dump)}
+TARGET_PARTS = ["hits", "misses", "lookups", "startup", "million"]
 
 STORMS = {
     "base": Storm(),
@@ -24,6 +41,12 @@ STORMS = {
     "wide": Storm(names=300, ttl_s=10, phase_s=15),
     "cold": Storm(cold=True, phase_s=15),
 }
+
+# To save time, slow parts leave out servers that do not lead in them, unless --servers is given.
+LEFT_OUT_OF_TARGETS = {"coredns", ECHO}
+LEFT_OUT_OF_MILLION = {"coredns"}
+MEMORY_TARGET_SERVERS = {KERNEL, DAEMON, "dnsmasq"}
+STORM_VARIANT_SERVERS = {KERNEL, DAEMON, "unbound", "dnsmasq"}
 
 
 def list_of(*choices: str) -> Callable[[str], list[str]]:
@@ -40,6 +63,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= 60:
+        raise argparse.ArgumentTypeError("give a number above 0, up to 60")
+    return float(text)
+
+
 def share(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError("give a number from 0 to 1")
@@ -49,16 +78,17 @@ def share(text: str) -> float:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("only", nargs="?", choices=["hits", "storm", "dump"], help="run one benchmark, not all")
+    add("only", nargs="?", type=list_of(*PARTS, "storm", "targets"), metavar="PARTS",
+        help=f"some of {','.join(PARTS)},storm; or targets, which takes 3 minutes")
     add("--build", type=Path, required=True, metavar="DIR", help="a meson build folder")
-    add("--servers", type=list_of(*servers.COMMANDS), default=list(servers.COMMANDS),
-        metavar="LIST", help=f"some of {','.join(servers.COMMANDS)}")
-    add("--names", type=positive, metavar="N", help="how many names are asked for")
-
-    add = parser.add_argument_group("hits").add_argument
-    add("--rounds", type=positive, metavar="N", help="rounds for each server, and for dump")
-    add("--round", type=positive, dest="round_s", metavar="S", help="seconds in a round")
-    add("--gso", action="store_true", help="send with UDP GSO, if the load cannot keep up")
+    add("--json", type=Path, metavar="FILE", help="for the figures; by default DIR/bench.json")
+    add("--servers", type=list_of(*servers.COMMANDS), metavar="LIST",
+        help=f"some of {','.join(servers.COMMANDS)}")
+    add("--names", type=positive, metavar="N", help="how many are asked for in hits and storm")
+    add("--many-names", type=positive, metavar="N", help="the same in million and dump")
+    add("--rounds", type=positive, metavar="N", help="rounds for each server")
+    add("--round", type=seconds, dest="round_s", metavar="S", help="seconds in a round")
+    add("--gso", action="store_true", help="use UDP GSO for hits on one core")
 
     add = parser.add_argument_group("storm", "A setting applies to each variant.").add_argument
     add("--variants", type=list_of(*STORMS), default=list(STORMS), metavar="LIST",
@@ -80,30 +110,63 @@ def overrides(settings: type, arguments: argparse.Namespace) -> dict[str, Any]:
             if (value := getattr(arguments, field.name, None)) is not None}
 
 
-def main() -> int:
+def choose_storms(plan: Plan,
+                  arguments: argparse.Namespace) -> dict[str, tuple[Storm, Sequence[str]]]:
+    kinds = variant_kinds = plan.caches
+    if not arguments.servers:
+        kinds = [kind for kind in kinds if kind != DAEMON or KERNEL not in kinds]
+        variant_kinds = [kind for kind in kinds if kind in STORM_VARIANT_SERVERS]
+    return {name: (dataclasses.replace(STORMS[name], **overrides(Storm, arguments)),
+                   kinds if name == "base" else variant_kinds) for name in arguments.variants}
+
+
+def run_part(part: str, plan: Plan, arguments: argparse.Namespace) -> Results:
+    if part == "storm":
+        return storm.run(plan.build, choose_storms(plan, arguments), arguments.jobs)
+    if part == "million" and not arguments.servers:
+        kept = (MEMORY_TARGET_SERVERS if plan.targets_only
+                else set(plan.servers) - LEFT_OUT_OF_MILLION)
+        plan = dataclasses.replace(plan, servers=[kind for kind in plan.servers if kind in kept])
+    if part == "dump" and not arguments.only and not arguments.rounds:
+        plan = dataclasses.replace(plan, rounds=1)
+    return PARTS[part](plan)
+
+
+def main() -> None:
     arguments = parse_arguments()
-    build = arguments.build.resolve()
+    parts = arguments.only or [*PARTS, "storm"]
+    targets_only = parts == ["targets"]
+    if "targets" in parts:
+        parts = list(dict.fromkeys(TARGET_PARTS + [part for part in parts if part != "targets"]))
+    kinds = arguments.servers or [kind for kind in servers.COMMANDS
+                                  if not targets_only or kind not in LEFT_OUT_OF_TARGETS]
+    plan = Plan(**overrides(Plan, arguments) | {
+        "build": arguments.build.resolve(), "servers": kinds, "targets_only": targets_only})
+    output = arguments.json or plan.build / "bench.json"
 
     # An ordinary user gets namespaces only while the process has a single thread.
     rig.unshare()
 
-    right = True
-    if arguments.only in (None, "hits"):
-        workload = hits.Workload(**overrides(hits.Workload, arguments))
-        right = hits.run(build, arguments.servers, workload)
-    if arguments.only in (None, "storm"):
-        storms = [dataclasses.replace(STORMS[variant], **overrides(Storm, arguments))
-                  for variant in arguments.variants]
-        caches = [kind for kind in arguments.servers if kind != "echo"]
-        storm.run(build, caches, storms, arguments.jobs)
-    if arguments.only in (None, "dump"):
-        dump.run(build, dump.Workload(**overrides(dump.Workload, arguments)))
-    return 0 if right else 1
+    versions = roster.prepare(plan)
+    plan = dataclasses.replace(plan, servers=list(versions))
+    versions = {kind: versions[kind] for kind in plan.caches} | {"linux": platform.release()}
+    print_heading("Versions", ", ".join(map(" ".join, versions.items())) + f". {rates.LEGEND}")
+
+    results: Results = {}
+    for part in parts:
+        results |= run_part(part, plan, arguments)
+        output.write_text(json.dumps({"versions": versions, "results": results}, indent=2) + "\n")
+
+    print(f"\nThe figures are in {output}; tests/bench/chart.py draws them.")
+    if set(TARGET_PARTS) <= set(parts):
+        targets.print_summary(results)
+    if any(row.get("wrong") for figures in results.values() for row in figures.values()):
+        raise servers.ServerError("some answers were wrong")
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        main()
     except (servers.ServerError, OSError) as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:

@@ -1,32 +1,25 @@
 """How long a query waits while a large cache is listed or flushed."""
 
 import json
-import os
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 import rig
 
-import hits
-import upstream
-from servers import Server, ServerError
+import load
+import nodes
+from plan import CLIENT_CORE, Plan, Results
+from servers import KERNEL, Server, ServerError, Tuning
 from table import print_heading, print_table
 
 TARGET_MS = 10
 PAUSE_S = 0.0005
 AFTERMATH_S = 0.5  # memory may go back to the system after the command has returned
 COMMANDS = {"show": ["show"], "flush --all": ["flush", "--all"]}
-
-
-@dataclass(frozen=True)
-class Workload:
-    names: int = 1_000_000
-    rounds: int = 3
 
 
 @dataclass(frozen=True)
@@ -75,23 +68,17 @@ def measure_command(server: Server, args: list[str]) -> Round:
                  worst_delay_ms(lasting(seconds + AFTERMATH_S)))
 
 
-def measure(build: Path, workload: Workload) -> dict[str, list[Round]]:
-    cores = sorted(os.sched_getaffinity(0))
+def measure(plan: Plan) -> dict[str, list[Round]]:
     rounds = defaultdict(list)
-    with rig.sandbox(), upstream.run(build) as mock:
-        mock.set(ttl=3600, delay=0)
-        load = hits.Load(build, hits.Workload(names=workload.names), mock)
-        with hits.pinned(cores[-1]):
-            server = Server("neardns", build)
-        with server, hits.pinned(cores[0]):
-            server.write("neardns.conf", "cache-size = 2G")
-            subprocess.check_output(ctl(server, "reload"))
-            for _ in range(workload.rounds):
-                load.fill(server)
-                expect_entries(server, workload.names)
-                for label, args in COMMANDS.items():
-                    rounds[label].append(measure_command(server, args))
-                expect_entries(server, 0)
+    with (nodes.start(plan, [KERNEL], Tuning(names=2 * plan.many_names)) as [node],
+          nodes.pinned(CLIENT_CORE)):
+        node.confine_server()
+        for _ in range(plan.rounds):
+            load.fill(node, plan.many_names)
+            expect_entries(node.server, plan.many_names)
+            for label, args in COMMANDS.items():
+                rounds[label].append(measure_command(node.server, args))
+            expect_entries(node.server, 0)
     return rounds
 
 
@@ -107,13 +94,16 @@ def format_row(label: str, rounds: list[Round]) -> list[str]:
     ]
 
 
-def run(build: Path, workload: Workload) -> None:
+def run(plan: Plan) -> Results:
     print_heading(
         "Listing and flushing",
-        f"The worst delay of a query while neardnsctl works through {workload.names:,} entries, "
-        f"and for as long again with nothing running, in each of {workload.rounds} rounds. "
+        f"The worst delay of a query while neardnsctl works through {plan.many_names:,} entries, "
+        f"and for as long again with nothing running, in each of {plan.rounds} rounds. "
         "Queries follow each other by half a millisecond. The daemon has one core; the queries "
         "and neardnsctl share another. The delay added is the median over the rounds.")
+    results = measure(plan)
     print_table(
         ["command", "took s", "worst ms", "worst ms, idle", "added ms", f"{TARGET_MS} ms target"],
-        [format_row(label, rounds) for label, rounds in measure(build, workload).items()])
+        [format_row(label, rounds) for label, rounds in results.items()])
+    return {"dump": {label: {"worst_ms": median(each.worst_ms for each in rounds)}
+                     for label, rounds in results.items()}}

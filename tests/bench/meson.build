@@ -2,9 +2,10 @@
 bench_programs = {
   'bench-echo': ['echo.c', 'net.c'],
   'bench-load': ['load.c', 'net.c', 'zone.c'],
+  'bench-lookup': ['lookup.c', 'net.c', 'zone.c'],
   'bench-upstream': ['upstream.c', 'net.c', 'zone.c'],
 }
 
 foreach name, sources : bench_programs
-  executable(name, sources)
+  executable(name, sources, dependencies: meson.get_compiler('c').find_library('m'))
 endforeach

@@ -67,6 +67,20 @@ int net_connect(int type, const char *ipv4)
     return fd;
 }
 
+const uint8_t *stream_take(const uint8_t **next, size_t *left, size_t *len)
+{
+    if (*left < sizeof(uint16_t))
+        return NULL;
+    *len = (size_t)(*next)[0] << 8 | (*next)[1];
+    if (*left < sizeof(uint16_t) + *len)
+        return NULL;
+
+    const uint8_t *message = *next + sizeof(uint16_t);
+    *next = message + *len;
+    *left -= sizeof(uint16_t) + *len;
+    return message;
+}
+
 uint64_t clock_ns(void)
 {
     struct timespec now;
@@ -81,4 +95,9 @@ uint64_t random_next(uint64_t *state)
     mixed = (mixed ^ (mixed >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
     mixed = (mixed ^ (mixed >> 27)) * UINT64_C(0x94d049bb133111eb);
     return mixed ^ (mixed >> 31);
+}
+
+double random_share(uint64_t *state)
+{
+    return (double)(random_next(state) >> 11) * 0x1p-53;
 }

@@ -31,7 +31,14 @@ unsigned batch_receive(struct batch *batch, int fd, int flags);
 int net_listen(int type, const char *ipv4);
 int net_connect(int type, const char *ipv4);
 
+/* Takes a DNS message and its length prefix off the `*left` bytes at `*next`. Returns the message,
+ * or NULL if it is not all there. */
+const uint8_t *stream_take(const uint8_t **next, size_t *left, size_t *len);
+
 uint64_t clock_ns(void);
 
 /* SplitMix64: any seed will do, and equal seeds give equal runs. */
 uint64_t random_next(uint64_t *state);
+
+/* At least 0, and less than 1. */
+double random_share(uint64_t *state);

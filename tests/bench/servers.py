@@ -1,29 +1,49 @@
 """The servers that are compared, each with its best settings for these workloads."""
 
-import os
+import contextlib
 import socket
+import tempfile
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import rig
 
 import upstream
 
+ADDRESS = "127.0.0.1"
+KERNEL, DAEMON, ECHO = "neardns", "neardns-nokernel", "echo"
+
 
 class ServerError(Exception):
     """A server failed in a way that leaves nothing to measure."""
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """What a server is set up for."""
+
+    names: int = 100_000  # The cache holds these, at one address each.
+    threads: int = 1
+    evicts: bool = False  # The cache will overflow.
+    outages: bool = False  # The upstream will fail.
+
+
 class Server(rig.Process):
     """One of COMMANDS, serving on port 53. It inherits the calling thread's cores."""
 
-    def __init__(self, kind: str, build: Path, address: str = "127.0.0.1") -> None:
+    def __init__(self, kind: str, build: Path, tuning: Tuning = Tuning()) -> None:
         super().__init__()
         self.kind = kind
         self.build = build
-        self.address = address
+        self.tuning = tuning
+        self.cleanup = contextlib.ExitStack()
+        self.companions: list[list[str]] = []  # Further commands, started once the first serves.
         try:
-            self.start(*COMMANDS[kind](self), ready=self._accepts)
+            self.start(*COMMANDS[kind](self), ready=self._listens,
+                       env={"GOMAXPROCS": str(tuning.threads)})
+            self.pids = [self.popen.pid, *map(self._start_companion, self.companions)]
         except AssertionError as error:
             raise ServerError(error) from None
 
@@ -33,42 +53,55 @@ class Server(rig.Process):
         path.write_text(text)
         return str(path)
 
-    def cpu_s(self) -> float:
-        """User and system time so far, over all threads."""
-        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
     def stop(self) -> None:
         lasted = self.running
         super().stop()
+        self.cleanup.close()
         if not lasted:
             raise ServerError(f"{self.kind} exited {self.popen.returncode}:\n{self.log}")
 
-    def _accepts(self) -> bool:
-        with socket.socket() as client:
-            return client.connect_ex((self.address, 53)) == 0
+    def _start_companion(self, command: list[str]) -> int:
+        process = rig.Process()
+        process.start(*command, ready=lambda: True)
+        return self.cleanup.enter_context(process).popen.pid
+
+    def _listens(self) -> bool:
+        """Tries much more often than the rig does, because start-up is timed."""
+        for _ in range(1000):
+            with socket.socket() as client:
+                if (client.connect_ex((ADDRESS, 53)) == 0
+                        and ":0035 " in Path("/proc/thread-self/net/udp").read_text()):
+                    return True
+            time.sleep(0.0005)
+        return False
 
 
 def neardns(server: Server) -> list[str]:
-    """The defaults, which is how users get it."""
+    """The defaults, but for the cache's size."""
     return [
         str(server.build / "neardnsd"),
-        *("--config", server.write("neardns.conf", "")),
-        *("--listen", server.address),
+        *("--config", server.write("neardns.conf", f"cache-size = {server.tuning.names // 7}K")),
+        *("--listen", ADDRESS),
         *("--upstream", upstream.ADDRESS),
         *("--control", str(server.folder / "control")),
+        *("--kernel-cache", "auto" if server.kind == KERNEL else "off"),
+        *("--user", "root"),  # A change of user would let it outlive a benchmark that is killed.
     ]
 
 
 def dnsdist(server: Server) -> list[str]:
     """It has no prefetch, and serves stale answers only once its health checks fail."""
     config = f"""
-        setLocal("{server.address}:53")
+        for _ = 1, {server.tuning.threads} do
+            addLocal("{ADDRESS}:53", {{reusePort = true, maxInFlight = 64}})
+        end
+        setMaxTCPClientThreads({server.tuning.threads})
         setSecurityPollSuffix("")
         setUDPMultipleMessagesVectorSize(64)
         setRingBuffersSize(100, 1)
         newServer({{address = "{upstream.ADDRESS}:53"}})
-        getPool(""):setCache(newPacketCache(200000, {{keepStaleData = true}}))
+        getPool(""):setCache(newPacketCache({server.tuning.names * 5 // 4},
+                                            {{keepStaleData = true}}))
         setStaleCacheEntriesTTL(86400)
     """
     return ["dnsdist", "--supervised", "--disable-syslog",
@@ -79,7 +112,7 @@ def unbound(server: Server) -> list[str]:
     """No validator, and a client timeout of 0: an expired answer is served at once."""
     config = f"""
         server:
-            interface: {server.address}
+            interface: {ADDRESS}
             username: ""
             chroot: ""
             pidfile: ""
@@ -87,9 +120,11 @@ def unbound(server: Server) -> list[str]:
             use-syslog: no
             do-not-query-localhost: no
             module-config: "iterator"
-            num-threads: 1
-            msg-cache-size: 64m
-            rrset-cache-size: 128m
+            num-threads: {server.tuning.threads}
+            so-reuseport: yes
+            incoming-num-tcp: 64
+            msg-cache-size: {server.tuning.names * 400}
+            rrset-cache-size: {server.tuning.names * 400}
             rrset-roundrobin: no
             prefetch: yes
             serve-expired: yes
@@ -114,18 +149,61 @@ def dnsmasq(server: Server) -> list[str]:
         "--no-resolv",
         "--no-hosts",
         "--bind-interfaces",
-        f"--listen-address={server.address}",
+        f"--listen-address={ADDRESS}",
         f"--server={upstream.ADDRESS}",
-        "--cache-size=100000",
+        f"--cache-size={server.tuning.names + 100}",
         "--use-stale-cache",
         "--fast-dns-retry=100",
     ]
 
 
+def knot(server: Server) -> list[str]:
+    """A stub with no validator: one process for each core, and their cache file in memory."""
+    cache = server.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/run"))
+    config = f"""
+        net.listen("{ADDRESS}", 53)
+        cache.open({server.tuning.names * 400}, "lmdb://{cache}")
+        trust_anchors.remove(".")
+        for _, name in ipairs({{"priming", "detect_time_skew", "detect_time_jump", "ta_sentinel",
+                               "ta_signal_query"}}) do
+            modules.unload(name)
+        end
+        policy.add(policy.all(policy.STUB("{upstream.ADDRESS}")))
+    """
+    if server.tuning.outages:
+        config += 'modules = {"serve_stale < cache", predict = {period = 0}}'
+    command = ["kresd", "--noninteractive", "--config", server.write("kresd.conf", config), cache]
+    server.companions = [command] * (server.tuning.threads - 1)
+    if server.tuning.evicts:
+        server.companions.append(["kres-cache-gc", "-c", cache, "-d", "100"])
+    return command
+
+
+def coredns(server: Server) -> list[str]:
+    """Only the cache and forward plugins. Its cache has 256 parts, each with its own limit."""
+    size = server.tuning.names * 5 // 4
+    config = f"""
+        .:53 {{
+            bind {ADDRESS}
+            cache {{
+                success {size}
+                denial {size}
+                {"prefetch 1 1m 20%" if server.tuning.outages else ""}
+                serve_stale
+            }}
+            forward . {upstream.ADDRESS}
+        }}
+    """
+    return ["coredns", "-quiet", "-conf", server.write("Corefile", config)]
+
+
 def echo(server: Server) -> list[str]:
-    return [str(server.build / "tests/bench/bench-echo"), server.address]
+    return [str(server.build / "tests/bench/bench-echo"), ADDRESS]
 
 
 COMMANDS: dict[str, Callable[[Server], list[str]]] = {
-    command.__name__: command for command in (neardns, dnsdist, unbound, dnsmasq, echo)
+    KERNEL: neardns,
+    DAEMON: neardns,
+    **{command.__name__: command for command in (dnsdist, unbound, dnsmasq, knot, coredns, echo)},
 }
+PEERS = [kind for kind in COMMANDS if kind not in (KERNEL, DAEMON, ECHO)]

@@ -6,15 +6,16 @@ import math
 import os
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rig
 
 import upstream
-from servers import Server, ServerError
-from storm_report import print_method, print_results
+from plan import Results
+from servers import Server, ServerError, Tuning
+from storm_report import print_method, print_results, summarize
 from storm_types import PATIENCE_S, Phase, Storm
 
 
@@ -76,14 +77,14 @@ def measure(build: Path, kind: str, storm: Storm) -> list[Phase]:
     with rig.sandbox(), upstream.run(build) as mock:
         rig.use_pod_resolv_conf()
         mock.set(ttl=storm.ttl_s, delay=storm.delay_ms, countdown=storm.countdown)
-        with Server(kind, build) as server:
+        with Server(kind, build, Tuning(outages=True)) as server:
             if not storm.cold:
                 fill_cache(server, storm.names)
             return run_phases(storm, mock)
 
 
-def run(build: Path, kinds: Sequence[str], storms: Sequence[Storm], jobs: int) -> None:
-    """Prints a table for each storm.
+def run(build: Path, storms: Mapping[str, tuple[Storm, Sequence[str]]], jobs: int) -> Results:
+    """Prints a table for each storm, which comes with the servers that go through it.
 
     Up to `jobs` servers are measured at once. Each has its own namespaces, and its own core for
     itself, Node and the upstream, so that none waits for another.
@@ -92,10 +93,16 @@ def run(build: Path, kinds: Sequence[str], storms: Sequence[Storm], jobs: int) -
     pool = ThreadPoolExecutor(min(jobs, len(cores)),
                               initializer=lambda: os.sched_setaffinity(0, [cores.pop()]))
     try:
-        futures = [{kind: pool.submit(measure, build, kind, storm) for kind in kinds}
-                   for storm in storms]
-        for storm, by_kind in zip(storms, futures):
+        futures = {name: {kind: pool.submit(measure, build, kind, storm) for kind in kinds}
+                   for name, (storm, kinds) in storms.items()}
+        results = {}
+        for name, (storm, _) in storms.items():
             print_method(storm)
-            print_results(storm, {kind: future.result() for kind, future in by_kind.items()})
+            phases = {kind: future.result() for kind, future in futures[name].items()}
+            print_results(storm, phases)
+            for i, loss in enumerate(storm.losses):
+                results[f"storm_{name}_loss_{loss:g}"] = {
+                    kind: summarize(each[i]) for kind, each in phases.items()}
+        return results
     finally:
         pool.shutdown(cancel_futures=True)

@@ -16,6 +16,18 @@ def percentile(times_ms: Sequence[float], share: float) -> float:
     return sorted(times_ms)[math.ceil(share * len(times_ms)) - 1]
 
 
+def answered(phase: Phase) -> float:
+    return 1 - phase.times_ms.count(math.inf) / len(phase.times_ms)
+
+
+def summarize(phase: Phase) -> dict[str, float]:
+    """JSON has no infinity, so a percentile that fell on an unanswered lookup is left out."""
+    times_ms = {"p50_ms": percentile(phase.times_ms, 0.5),
+                "p99_ms": percentile(phase.times_ms, 0.99)}
+    return {"answered": answered(phase), "upstream_rate": phase.upstream_rate,
+            **{key: time_ms for key, time_ms in times_ms.items() if time_ms != math.inf}}
+
+
 def format_ms(time_ms: float) -> str:
     if time_ms == math.inf:
         return f">{PATIENCE_S * 1000}"
@@ -32,11 +44,10 @@ def format_recovery(storm: Storm, phase: Phase) -> str:
 
 
 def format_row(kind: str, storm: Storm, phase: Phase) -> list[str]:
-    unanswered = phase.times_ms.count(math.inf)
     return [
         f"{phase.loss * 100:g}%",
         kind,
-        f"{1 - unanswered / len(phase.times_ms):.2%}",
+        f"{answered(phase):.2%}",
         *(format_ms(percentile(phase.times_ms, share)) for share in (0.5, 0.99, 1)),
         f"{phase.upstream_rate:.0f}",
         *([format_recovery(storm, phase)] if storm.cold else []),

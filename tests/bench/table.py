@@ -1,7 +1,7 @@
 """Prints results as a Markdown table that also reads well in a terminal."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def print_heading(title: str, method: str) -> None:
@@ -18,3 +18,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: in
             for i, (cell, width) in enumerate(zip(row, widths))
         )
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_figures(figures: Mapping[str, Mapping[str, float]],
+                  columns: Mapping[str, tuple[str, str]]) -> None:
+    """A row for each server. `columns` gives a title and a format for each figure."""
+    print_table(["server", *(title for title, _ in columns.values())],
+                [[kind, *(format(row[key], spec) if key in row else "-"
+                          for key, (_, spec) in columns.items())] for kind, row in figures.items()])

@@ -95,7 +95,7 @@ static uint32_t current_ttl_s(const struct upstream *upstream, const struct ques
 
 static bool loses_packet(struct upstream *upstream)
 {
-    return (double)(random_next(&upstream->random) >> 11) * 0x1p-53 < upstream->loss;
+    return random_share(&upstream->random) < upstream->loss;
 }
 
 static void delay_reply(struct upstream *upstream, struct reply *reply)
@@ -184,15 +184,10 @@ static void read_stream(struct upstream *upstream, struct stream *stream)
     stream->len += (size_t)got;
 
     struct route route = { .stream = stream, .generation = stream->generation };
-    const uint8_t *next = stream->input;
-    while (stream->len >= LENGTH_PREFIX) {
-        size_t len = (size_t)next[0] << 8 | next[1];
-        if (stream->len < LENGTH_PREFIX + len)
-            break;
-        take_query(upstream, route, next + LENGTH_PREFIX, len);
-        next += LENGTH_PREFIX + len;
-        stream->len -= LENGTH_PREFIX + len;
-    }
+    const uint8_t *next = stream->input, *query = NULL;
+    size_t len = 0;
+    while ((query = stream_take(&next, &stream->len, &len)))
+        take_query(upstream, route, query, len);
     memmove(stream->input, next, stream->len);
 }
 

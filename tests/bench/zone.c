@@ -21,7 +21,8 @@ enum {
     RCODE_MASK = 0x000f,
     POINTER = 0xc000,
     EDNS_SIZE = 1232,
-    FIRST_ADDRESS = 10 << 24,
+    FIRST_NETWORK = 10,
+    LARGE_ADDRESSES = 24,
     HOST_DIGITS = 8,
 };
 
@@ -55,11 +56,11 @@ static uint8_t *put32(uint8_t *at, uint32_t value)
     return put16(put16(at, value >> 16), value);
 }
 
-static uint8_t *put_header(uint8_t *at, uint16_t id, uint16_t flags, bool answer, bool authority,
-                           bool additional)
+static uint8_t *put_header(uint8_t *at, uint16_t id, uint16_t flags, uint16_t answers,
+                           bool authority, bool additional)
 {
     at = put16(put16(at, id), flags);
-    return put16(put16(put16(put16(at, 1), answer), authority), additional);
+    return put16(put16(put16(put16(at, 1), answers), authority), additional);
 }
 
 /* Everything of a record but its data. `owner` is the offset of a name in the message. */
@@ -121,6 +122,16 @@ static const uint8_t *find_apex(const uint8_t *name)
     return name;
 }
 
+static uint16_t count_addresses(uint32_t host)
+{
+    return host < ZONE_FIRST_LARGE ? 1 : LARGE_ADDRESSES;
+}
+
+uint32_t zone_address(uint32_t host, uint32_t index)
+{
+    return (FIRST_NETWORK + index) << 24 | host;
+}
+
 uint16_t zone_message_id(const uint8_t *message)
 {
     return get16(message);
@@ -135,6 +146,25 @@ void zone_write_query(uint8_t query[ZONE_QUERY_SIZE], uint16_t id, uint32_t host
     put16(put16(name + sizeof(host_pattern), ns_t_a), ns_c_in);
 }
 
+/* Returns the end of the record at `at`, or NULL unless it is an address of `name`. */
+static const uint8_t *read_address(const uint8_t *at, const uint8_t *end, const uint8_t *name,
+                                   uint32_t *address)
+{
+    bool compressed = end - at >= NS_INT16SZ && get16(at) == (POINTER | NS_HFIXEDSZ);
+    size_t owner_len = compressed ? NS_INT16SZ : sizeof(host_pattern);
+    if ((size_t)(end - at) < owner_len + NS_RRFIXEDSZ + NS_INADDRSZ ||
+        (!compressed && memcmp(at, name, owner_len) != 0))
+        return NULL;
+
+    const uint8_t *fields = at + owner_len;
+    const uint8_t *data = fields + NS_RRFIXEDSZ;
+    if (get16(fields) != ns_t_a || get16(fields + NS_INT16SZ) != ns_c_in ||
+        get16(data - NS_INT16SZ) != NS_INADDRSZ)
+        return NULL;
+    *address = get32(data);
+    return data + NS_INADDRSZ;
+}
+
 bool zone_check_reply(const uint8_t query[ZONE_QUERY_SIZE], const uint8_t *reply, size_t len)
 {
     const uint8_t *name = query + NS_HFIXEDSZ;
@@ -143,21 +173,22 @@ bool zone_check_reply(const uint8_t query[ZONE_QUERY_SIZE], const uint8_t *reply
         return false;
     if (get16(reply) != get16(query) ||
         (get16(reply + FLAGS) & (FLAG_QR | FLAG_TC | RCODE_MASK)) != FLAG_QR ||
-        get16(reply + QDCOUNT) != 1 || get16(reply + ANCOUNT) != 1 ||
+        get16(reply + QDCOUNT) != 1 || get16(reply + ANCOUNT) != count_addresses(host) ||
         memcmp(reply + NS_HFIXEDSZ, name, ZONE_QUERY_SIZE - NS_HFIXEDSZ) != 0)
         return false;
 
-    const uint8_t *owner = reply + ZONE_QUERY_SIZE;
-    bool compressed = get16(owner) == (POINTER | NS_HFIXEDSZ);
-    size_t owner_len = compressed ? NS_INT16SZ : sizeof(host_pattern);
-    if (len < ZONE_QUERY_SIZE + owner_len + NS_RRFIXEDSZ + NS_INADDRSZ ||
-        (!compressed && memcmp(owner, name, owner_len) != 0))
-        return false;
-
-    const uint8_t *fields = owner + owner_len;
-    const uint8_t *data = fields + NS_RRFIXEDSZ;
-    return get16(fields) == ns_t_a && get16(fields + NS_INT16SZ) == ns_c_in &&
-           get16(data - NS_INT16SZ) == NS_INADDRSZ && get32(data) == FIRST_ADDRESS + host;
+    /* Each address must come once, in any order. */
+    const uint8_t *at = reply + ZONE_QUERY_SIZE;
+    for (uint32_t missing = (1U << count_addresses(host)) - 1; missing;) {
+        uint32_t address = 0;
+        at = read_address(at, reply + len, name, &address);
+        uint32_t index = (address >> 24) - FIRST_NETWORK;
+        if (!at || index >= LARGE_ADDRESSES || !(missing & 1U << index) ||
+            address != zone_address(host, index))
+            return false;
+        missing &= ~(1U << index);
+    }
+    return true;
 }
 
 bool zone_parse_question(const uint8_t *query, size_t len, struct question *out)
@@ -202,15 +233,15 @@ size_t zone_write_reply(uint8_t reply[ZONE_REPLY_MAX], const struct question *qu
     uint32_t host = 0;
     bool is_host = parse_host(name, &host);
     bool exists = is_host || name == apex || name_equals(name, host_tld);
-    bool answered = is_host && question->type == ns_t_a;
+    uint16_t answers = is_host && question->type == ns_t_a ? count_addresses(host) : 0;
     uint16_t flags = FLAG_QR | FLAG_RA | (get16(query + FLAGS) & FLAG_RD) |
                      (exists ? ns_r_noerror : ns_r_nxdomain);
 
-    uint8_t *at = put_header(reply, get16(query), flags, answered, !answered, question->edns);
+    uint8_t *at = put_header(reply, get16(query), flags, answers, !answers, question->edns);
     at = mempcpy(at, name, question->name_len + NS_QFIXEDSZ);
-    if (answered)
-        at = put32(put_record(at, NS_HFIXEDSZ, ns_t_a, ttl_s, NS_INADDRSZ), FIRST_ADDRESS + host);
-    else
+    for (uint32_t i = 0; i < answers; i++)
+        at = put32(put_record(at, NS_HFIXEDSZ, ns_t_a, ttl_s, NS_INADDRSZ), zone_address(host, i));
+    if (!answers)
         at = put_soa(at, (size_t)(apex - query), ttl_s);
     if (question->edns)
         at = put_opt(at);

@@ -1,8 +1,9 @@
 /*
  * The names that the benchmarks ask for, and their answers.
  *
- * Host N is hNNNNNNNN.bench.example. Its only record is the address 10.0.0.0 + N, so a client
- * can check any answer without a table. No other name exists, the hosts' parents aside.
+ * Host N is hNNNNNNNN.bench.example. Its address is 10.0.0.0 + N, so a client can check any answer
+ * without a table. From ZONE_FIRST_LARGE on, a host has 24 addresses: 11.0.0.0 + N too, and so on.
+ * No other name exists, the hosts' parents aside.
  */
 #pragma once
 
@@ -12,8 +13,9 @@
 
 enum {
     ZONE_HOSTS_MAX = 1 << 24,
+    ZONE_FIRST_LARGE = 16000000,
     ZONE_QUERY_SIZE = 41,
-    ZONE_REPLY_MAX = 384,
+    ZONE_REPLY_MAX = 512,
 };
 
 /* Borrows the query that it was parsed from. */
@@ -23,6 +25,9 @@ struct question {
     uint16_t type;
     bool edns;
 };
+
+/* In host byte order. */
+uint32_t zone_address(uint32_t host, uint32_t index);
 
 /* Writes the query for a host's address. */
 void zone_write_query(uint8_t query[ZONE_QUERY_SIZE], uint16_t id, uint32_t host);

@@ -1,0 +1,30 @@
+"""Cache misses a second."""
+
+from collections import Counter
+
+import load
+import nodes
+import rates
+from plan import Plan, Results
+
+IN_FLIGHT = 128
+
+
+def run(plan: Plan) -> Results:
+    asked = Counter[str]()
+
+    def measure(node: nodes.Node) -> load.Round:
+        first = asked[node.server.kind]
+        result = load.from_own_core(node, plan.round_s, "--fill", "--sleep", "--gso",
+                                    f"--first={first}", f"--names={load.FIRST_LARGE_HOST - first}")
+        asked[node.server.kind] += result.right + result.wrong + IN_FLIGHT
+        return result
+
+    with nodes.start(plan, plan.caches) as running:
+        for node in running:
+            node.confine_server()
+        return {"misses": rates.compare(
+            "Misses, one core",
+            "Every name is new, and the upstream answers at once over UDP. The server has one "
+            "core. The load and the upstream share the other, so the load saves time with UDP GSO.",
+            running, measure)}

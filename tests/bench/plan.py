@@ -1,0 +1,32 @@
+"""What a run is asked to measure, and the shape of what it finds."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from servers import ECHO
+
+CORES = sorted(os.sched_getaffinity(0))[:2]
+CLIENT_CORE, SERVER_CORE = CORES[0], CORES[-1]
+
+Figures = dict[str, dict[str, float]]  # By server, then by figure.
+Results = dict[str, Figures]  # By measure.
+
+
+@dataclass(frozen=True)
+class Plan:
+    build: Path
+    servers: list[str]
+    names: int = 10_000
+    many_names: int = 1_000_000
+    rounds: int = 3
+    round_s: float = 1
+    gso: bool = False
+    targets_only: bool = False
+
+    @property
+    def caches(self) -> list[str]:
+        return [kind for kind in self.servers if kind != ECHO]
+
+    def program(self, name: str) -> str:
+        return str(self.build / "tests/bench" / name)
