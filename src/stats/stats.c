@@ -32,15 +32,34 @@ const struct nd_histogram *nd_stat_histogram(const struct nd_stat *stat,
     return (const struct nd_histogram *)((const char *)stats + stat->offset);
 }
 
-#define PICK_TYPE(name, number) type == (number) ? &stats->replies_by_type.name:
-#define PICK_RCODE(name, number) rcode == (number) ? &stats->replies_by_rcode.name:
+#define CASE(name, number) \
+    case (number):         \
+        return &counts->name;
+
+static uint64_t *count_of_type(struct nd_stats *stats, uint16_t type)
+{
+    __typeof__(stats->replies_by_type) *counts = &stats->replies_by_type;
+    switch (type) {
+        ND_COUNTED_TYPES(CASE)
+    default:
+        return &counts->other;
+    }
+}
+
+static uint64_t *count_of_rcode(struct nd_stats *stats, unsigned rcode)
+{
+    __typeof__(stats->replies_by_rcode) *counts = &stats->replies_by_rcode;
+    switch (rcode) {
+        ND_COUNTED_RCODES(CASE)
+    default:
+        return &counts->other;
+    }
+}
 
 void nd_stats_count_replies(struct nd_stats *stats, uint16_t type, unsigned rcode, size_t bytes,
                             uint64_t times)
 {
-    /* clang-format off */
-    *(ND_COUNTED_TYPES(PICK_TYPE) &stats->replies_by_type.other) += times;
-    *(ND_COUNTED_RCODES(PICK_RCODE) &stats->replies_by_rcode.other) += times;
-    /* clang-format on */
+    *count_of_type(stats, type) += times;
+    *count_of_rcode(stats, rcode) += times;
     nd_histogram_add(&stats->reply_bytes, bytes, times);
 }
