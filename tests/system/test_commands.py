@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dns.zonefile
@@ -170,7 +171,8 @@ def test_a_person_is_told_of_lost_lines_too(daemon):
 
 
 def test_top_counts_exactly_while_names_are_few(daemon):
-    with request(daemon, "top") as top:
+    with request(daemon, "top") as endless:
+        top = itertools.islice(endless, 30)
         next(top)
         for _ in range(7):
             ask("a.test", source="127.0.0.66")
@@ -191,24 +193,30 @@ def test_top_finds_the_busy_name_among_very_many_in_fixed_memory(start_daemon, u
         status = Path(f"/proc/{daemon.popen.pid}/status").read_text()
         return int(re.search(r"VmRSS:\s+(\d+)", status)[1])
 
+    def count_busy(frames):
+        """Up to the query from ::1."""
+        count = 0
+        for frame in itertools.islice(frames, 300):
+            count += sum(row["queries"] for row in frame["names"] if row["name"] == "busy.invalid.")
+            if any(row["client"] == "::1" for row in frame["clients"]):
+                break
+        return count
+
     def flood_with(numbers):
         flood.ask("busy.invalid" if n % 10 == 0 else f"{n:060}.{n:060}.invalid" for n in numbers)
 
     daemon = start_daemon("--upstream", upstream.endpoint,
                           env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
-    with request(daemon, "top") as top, Flood() as flood:
+    with ThreadPoolExecutor() as pool, request(daemon, "top") as top, Flood() as flood:
         next(top)
+        busy = pool.submit(count_busy, top)  # a reader that falls behind would skip frames
         flood_with(range(5000))
         before_kib = resident_kib()
         flood_with(range(5000, 50_000))
-        assert resident_kib() - before_kib < 2048  # the names alone are 5 MiB
-
-        busy = replies = 0
-        while replies < daemon.stats()["queries"]:
-            frame = next(top)
-            replies += frame["latency_ms"]["query"]["count"]
-            busy += sum(row["queries"] for row in frame["names"] if row["name"] == "busy.invalid.")
-    assert 4900 <= busy <= 5000
+        grown_kib = resident_kib() - before_kib
+        ask("localhost", server="::1")
+        assert 4900 <= busy.result() <= 5000
+    assert grown_kib < 2048  # the names alone are 5 MiB
 
 
 def test_top_in_a_pipe_prints_plain_frames(daemon):
@@ -264,7 +272,7 @@ def test_ready_tells_its_own_daemon_from_another_containers(daemon):
 def test_socat_is_client_enough(filled):
     requests = '{"command":"show","name":"a.test"}\n{"command":"flush"}\n{"command":"ready"}\n'
     output = subprocess.check_output(["socat", "-t", "20", "-", f"UNIX-CONNECT:{filled.control}"],
-                                     input=requests, text=True)
+                                     input=requests, text=True, timeout=60)
     entry, shown, refusal, ready = map(json.loads, output.splitlines())
     assert entry["records"][0].endswith("IN A 192.0.2.1")
     assert (shown, list(refusal), ready["ready"]) == ({"shown": 1}, ["error"], True)
