@@ -115,7 +115,7 @@ def test_a_daemon_that_is_draining_still_hands_over(start, old, upstream):
 
 
 def test_the_old_daemon_waits_for_sigterm_and_removes_nothing(succeed, old, upstream):
-    new = succeed(old)
+    new = succeed(old, "--user=root")  # another user may not remove the control socket at the end
     assert serves_from_cache(upstream)
     time.sleep(1)
     assert new.stats()["queries"] == 2
@@ -288,7 +288,7 @@ def test_another_user_may_not_take_over(start, old, upstream):
     if Path("/proc/self/uid_map").read_text().split()[2] == "1":
         pytest.skip("this user namespace has only one user")
     # The capability lets it reach the binary and the socket, as a member of the group could.
-    new = start(wait=False, via=["setpriv", "--reuid=65534", "--inh-caps=+dac_override",
+    new = start(wait=False, via=["setpriv", "--reuid=60000", "--inh-caps=+dac_override",
                                  "--ambient-caps=+dac_override", "--pdeathsig=KILL"])
     assert new.await_exit() == 1
     assert "only root or the daemon's own user may take over" in new.log

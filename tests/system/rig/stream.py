@@ -27,8 +27,8 @@ TCP_EVERY = 10
 NEW_CONNECTION_EVERY = 251
 
 # Sending waits while this many are unanswered, and then catches up. Otherwise a stall of the whole
-# machine would end in a burst that overflows a socket.
-WINDOW = 200
+# machine would end in a burst of replies that overflows our own socket, which holds under 200.
+WINDOW = 100
 
 
 def answer_everything(upstream: Upstream) -> None:
