@@ -171,21 +171,21 @@ static void go_on(struct nd_save *save)
 static void begin_save(struct nd_daemon *daemon, bool may_end)
 {
     struct nd_save *save = calloc(1, sizeof(*save));
-    if (!save)
+    struct nd_dump *dump = save ? nd_dump_new(daemon->resolver, daemon->cache) : NULL;
+    if (!dump) {
+        free(save);
         return;
+    }
 
     save->daemon = daemon;
+    save->dump = dump;
     save->dir_fd = -1;
     save->may_end = may_end;
     save->follows_flush = daemon->state.outdated;
     daemon->state.outdated = false;
     snprintf(save->dir, sizeof(save->dir), "%s", daemon->config->state_dir);
-    save->dump = nd_dump_new(daemon->resolver, daemon->cache);
     daemon->state.save = save;
-    if (save->dump)
-        go_on(save);
-    else
-        free_save(save);
+    go_on(save);
 }
 
 void nd_state_beat(struct nd_daemon *daemon)
