@@ -129,6 +129,8 @@ void nd_listen_measure(struct nd_listen *listener)
 
 static int init_port(struct nd_port *port, struct nd_listen *listener, int fd)
 {
+    port->listener = listener;
+
     int type;
     socklen_t type_len = sizeof(type), addr_len = sizeof(port->addr);
     if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &type_len) < 0 ||
@@ -139,7 +141,6 @@ static int init_port(struct nd_port *port, struct nd_listen *listener, int fd)
     if (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0)
         return -errno;
 
-    port->listener = listener;
     port->id = ++listener->last_port_id;
     port->fd = fd;
     port->tcp = type == SOCK_STREAM;
