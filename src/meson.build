@@ -7,6 +7,7 @@ ldns = dependency('ldns')
 libuv = dependency('libuv')
 libm = cc.find_library('m')
 microhttpd = dependency('libmicrohttpd')
+openssl = dependency('openssl', version: '>= 3.0')
 systemd = dependency('libsystemd')
 threads = dependency('threads')
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/flags.h"
+#include "config/local.h"
 #include "config/sources.h"
 #include "config/zones.h"
 
@@ -11,7 +12,7 @@
 static const char *optional_path(const struct nd_scopes *scopes, enum nd_setting_id id)
 {
     const struct nd_values *values = nd_scopes_get(scopes, id);
-    return values->count ? values->items->path : NULL;
+    return values->count ? values->items->text : NULL;
 }
 
 static int fill_zones(struct nd_config *config, const struct nd_scopes *scopes,
@@ -22,10 +23,20 @@ static int fill_zones(struct nd_config *config, const struct nd_scopes *scopes,
     int ret = 0;
 
     if (!nd_zones_have_servers(scopes, &(struct nd_name){ 0 }))
-        ret = nd_sources_load_resolv_conf(config, path->path, &resolv_conf, error);
-    else if (strcmp(path->path, nd_settings[ND_SET_RESOLV_CONF].fallback) != 0)
+        ret = nd_sources_load_resolv_conf(config, path->text, &resolv_conf, error);
+    else if (strcmp(path->text, nd_settings[ND_SET_RESOLV_CONF].fallback) != 0)
         ret = nd_config_warn(config, path->at, "not read, because upstream servers are set");
     return ret < 0 ? ret : nd_zones_build(config, scopes, &resolv_conf, error);
+}
+
+static int fill_records(struct nd_config *config, const struct nd_scopes *scopes,
+                        struct nd_config_error *error)
+{
+    const struct nd_values *hosts = nd_scopes_get(scopes, ND_SET_HOSTS);
+    int ret = 0;
+    for (size_t i = 0; i < hosts->count && ret == 0; i++)
+        ret = nd_sources_load_hosts(config, hosts->items[i].text, error);
+    return ret < 0 ? ret : nd_local_build(config, scopes, error);
 }
 
 static void add_listen(struct nd_config *config, const union nd_addr *addr)
@@ -43,8 +54,8 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
 
     config->listen = calloc(listen->count, sizeof(*config->listen));
     config->allow = calloc(allow->count, sizeof(*config->allow));
-    config->control_path = strdup(nd_scopes_get(scopes, ND_SET_CONTROL)->items->path);
-    config->user = strdup(nd_scopes_get(scopes, ND_SET_USER)->items->path);
+    config->control_path = strdup(nd_scopes_get(scopes, ND_SET_CONTROL)->items->text);
+    config->user = strdup(nd_scopes_get(scopes, ND_SET_USER)->items->text);
     if (!config->listen || !config->allow || !config->control_path || !config->user)
         return -ENOMEM;
 
@@ -90,6 +101,10 @@ static int load(struct nd_config *config, int argc, char *const argv[],
         ret = fill_daemon(config, &scopes);
     if (ret == 0)
         ret = fill_zones(config, &scopes, error);
+    if (ret == 0)
+        ret = fill_records(config, &scopes, error);
+    if (ret == 0 && config->uses_tls && optional_path(&scopes, ND_SET_TLS_CA_FILE))
+        ret = nd_sources_load_ca_file(config, optional_path(&scopes, ND_SET_TLS_CA_FILE), error);
     return ret;
 }
 
@@ -125,6 +140,7 @@ void nd_config_free(struct nd_config *config)
     free(config->user);
     free(config->state_dir);
     free(config->zones);
+    nd_records_deinit(&config->records);
     free_strings(config->files, config->file_count);
     free_strings(config->warnings, config->warning_count);
     free(config);

@@ -8,12 +8,14 @@
 
 #include "util/addr.h"
 #include "util/macro.h"
+#include "wire/records.h"
 #include "wire/route.h"
 
 #define ND_CONFIG_MAX_LISTEN 64
 #define ND_CONFIG_MAX_ALLOW 1024
 #define ND_CONFIG_MAX_ZONES 1000 /* besides the root */
 #define ND_CONFIG_MAX_FILE_BYTES (1 << 20)
+#define ND_CONFIG_MAX_HOSTS_BYTES (64 << 20)
 #define ND_CONFIG_MESSAGE_BYTES 512
 
 enum nd_config_action {
@@ -49,6 +51,11 @@ struct nd_config {
     /* The root is first, and each zone comes after those that enclose it. */
     struct nd_zone_options *zones;
     size_t zone_count;
+
+    bool uses_tls;
+    const char *tls_ca_file; /* one of `files`, or NULL for the system's authorities */
+
+    struct nd_records records;
 
     /* A change to one of these calls for a reload. They need not exist. */
     char **files;

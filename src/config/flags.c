@@ -10,6 +10,9 @@
 static const char *const placeholders[] = {
     [ND_KIND_ADDRESS] = " ADDR[:PORT]",
     [ND_KIND_ENDPOINT] = " ADDR:PORT",
+    [ND_KIND_SERVER] = " ADDR[:PORT]",
+    [ND_KIND_ZONE] = " ZONE",
+    [ND_KIND_RECORD] = " RECORD",
     [ND_KIND_CIDR] = " CIDR",
     [ND_KIND_FORWARD] = " ZONE=ADDR[:PORT]",
     [ND_KIND_PATH] = " PATH",

@@ -6,9 +6,9 @@
 void nd_scope_clear(struct nd_scope *scope, enum nd_setting_id id)
 {
     struct nd_values *values = &scope->of[id];
-    if (nd_settings[id].kind == ND_KIND_PATH || nd_settings[id].kind == ND_KIND_USER)
+    if (nd_settings[id].kind >= ND_KIND_PATH)
         for (size_t i = 0; i < values->count; i++)
-            free(values->items[i].path);
+            free(values->items[i].text);
     free(values->items);
     *values = (struct nd_values){ 0 };
 }

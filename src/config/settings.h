@@ -13,6 +13,10 @@ enum nd_setting_id {
     ND_SET_RESOLV_CONF,
     ND_SET_FORWARD,
     ND_SET_KUBE_DNS_DIR,
+    ND_SET_TLS_CA_FILE,
+    ND_SET_HOSTS,
+    ND_SET_RECORD,
+    ND_SET_LOCAL_ZONE,
     ND_SET_CACHE_SIZE,
     ND_SET_KERNEL_CACHE,
     ND_SET_CONTROL,
@@ -32,15 +36,20 @@ enum nd_setting_id {
 enum nd_kind {
     ND_KIND_ADDRESS,
     ND_KIND_ENDPOINT, /* an address that must have a port, or nothing */
+    ND_KIND_SERVER,   /* an address, or one with TLS */
     ND_KIND_CIDR,
+    ND_KIND_ZONE,
     ND_KIND_FORWARD,
-    ND_KIND_PATH,
-    ND_KIND_USER, /* kept like a path */
     ND_KIND_SWITCH,
     ND_KIND_AUTO, /* auto, which is 1, or off */
     ND_KIND_NUMBER,
     ND_KIND_DURATION,
     ND_KIND_SIZE,
+
+    /* From here on, they are kept as text. */
+    ND_KIND_PATH,
+    ND_KIND_USER,
+    ND_KIND_RECORD,
 };
 
 struct nd_setting {

@@ -9,11 +9,13 @@
 #include <sys/stat.h>
 
 #include "config/file.h"
+#include "config/hosts.h"
 #include "config/kube_dns.h"
 
 struct text {
     char *bytes; /* a zero byte follows them */
     size_t len;
+    size_t max_len; /* if 0, that of a settings file */
 };
 
 static int read_all(int fd, struct text *text)
@@ -25,14 +27,14 @@ static int read_all(int fd, struct text *text)
         return -ESPIPE;
 
     /* Only the pages that are written take memory. */
-    text->bytes = malloc(ND_CONFIG_MAX_FILE_BYTES + 1);
+    text->bytes = malloc(text->max_len + 1);
     if (!text->bytes)
         return -ENOMEM;
 
     for (ssize_t got = 1; got > 0; text->len += got) {
-        if (text->len > ND_CONFIG_MAX_FILE_BYTES)
+        if (text->len > text->max_len)
             return -EFBIG;
-        got = read(fd, text->bytes + text->len, ND_CONFIG_MAX_FILE_BYTES + 1 - text->len);
+        got = read(fd, text->bytes + text->len, text->max_len + 1 - text->len);
         if (got < 0)
             return -errno;
     }
@@ -62,6 +64,9 @@ static int read_file(struct nd_config *config, const char *path, struct text *te
     if (ret < 0)
         return ret;
 
+    if (!text->max_len)
+        text->max_len = ND_CONFIG_MAX_FILE_BYTES;
+
     /* Without O_NONBLOCK, a pipe with no writer would hang a reload. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     ret = fd < 0 ? -errno : read_all(fd, text);
@@ -69,8 +74,7 @@ static int read_file(struct nd_config *config, const char *path, struct text *te
 
     struct nd_place at = { .file = path };
     if (ret == -EFBIG)
-        nd_config_fail(error, at, "the file is too large (at most %dM)",
-                       ND_CONFIG_MAX_FILE_BYTES >> 20);
+        nd_config_fail(error, at, "the file is too large (at most %zuM)", text->max_len >> 20);
     else if (ret == -ESPIPE)
         nd_config_fail(error, at, "a pipe cannot be read again for a reload (name a file)");
     else if (ret < 0)
@@ -195,5 +199,32 @@ int nd_sources_load_resolv_conf(struct nd_config *config, const char *path,
     if (ret == 0 && !out->server_count)
         ret = nd_config_warn(config, (struct nd_place){ .file = path },
                              "no nameserver, so there is no upstream until one is added");
+    return ret;
+}
+
+int nd_sources_load_hosts(struct nd_config *config, const char *path, struct nd_config_error *error)
+{
+    struct text text = { .max_len = ND_CONFIG_MAX_HOSTS_BYTES };
+    struct nd_place at = { .file = path };
+    int ret = read_file(config, path, &text, error);
+    if (ret == 0)
+        ret = nd_hosts_parse(text.bytes, text.len, &config->records, &at.line);
+    free(text.bytes);
+
+    if (ret == -ENOENT)
+        return nd_config_warn(config, at, "no such file, so it has no names until it appears");
+    if (ret == 0 && at.line)
+        return nd_config_warn(config, at, "skipping what is not a plain address or a host name");
+    return ret;
+}
+
+int nd_sources_load_ca_file(struct nd_config *config, const char *path,
+                            struct nd_config_error *error)
+{
+    struct text text = { 0 };
+    int ret = read_file(config, path, &text, error);
+    free(text.bytes);
+    if (ret == 0)
+        config->tls_ca_file = last_file(config);
     return ret;
 }

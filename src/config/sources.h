@@ -14,3 +14,11 @@ int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct n
 
 int nd_sources_load_resolv_conf(struct nd_config *config, const char *path,
                                 struct nd_resolv_conf *out, struct nd_config_error *error);
+
+/* Adds to config->records. */
+int nd_sources_load_hosts(struct nd_config *config, const char *path,
+                          struct nd_config_error *error);
+
+/* Only sees that it can be read. */
+int nd_sources_load_ca_file(struct nd_config *config, const char *path,
+                            struct nd_config_error *error);

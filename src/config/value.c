@@ -86,19 +86,21 @@ static int parse_auto(const char *text, struct nd_value *value, struct nd_config
     return 0;
 }
 
-static int parse_path(const struct nd_setting *setting, const char *text, struct nd_value *value,
+static int parse_text(const struct nd_setting *setting, const char *text, struct nd_value *value,
                       struct nd_config_error *error)
 {
-    const char *what = setting->kind == ND_KIND_USER ? "name" : "path";
-    if (!*text && !*setting->fallback)
+    const char *what = setting->kind == ND_KIND_USER     ? "name"
+                       : setting->kind == ND_KIND_RECORD ? "record"
+                                                         : "path";
+    if (!*text && !*setting->fallback && !setting->list_max)
         return 0;
     if (!*text)
         return nd_config_fail(error, value->at, "the %s is empty", what);
     if (strlen(text) > setting->max)
         return nd_config_fail(error, value->at, "the %s is too long (at most %" PRIu64 " bytes)",
                               what, setting->max);
-    value->path = strdup(text);
-    return value->path ? 0 : -ENOMEM;
+    value->text = strdup(text);
+    return value->text ? 0 : -ENOMEM;
 }
 
 static int parse_address(const char *text, uint16_t default_port, struct nd_value *value,
@@ -121,6 +123,33 @@ static int parse_address(const char *text, uint16_t default_port, struct nd_valu
                           "\"%.64s\" is not an IP address (names are not looked up; write it like "
                           "192.0.2.1, 192.0.2.1:53 or [2001:db8::1]:53)",
                           text);
+}
+
+static int parse_server(const char *text, struct nd_value *value, struct nd_config_error *error)
+{
+    static const char scheme[] = "tls://",
+                      name_bytes[] = "-._:0123456789abcdefghijklmnopqrstuvwxyz";
+    if (strncasecmp(text, scheme, strlen("tls:")) != 0)
+        return parse_address(text, ND_DNS_PORT, value, error);
+
+    const char *hash = strchr(text, '#');
+    size_t len = hash ? strlen(hash + 1) : 0;
+    len -= len > 0 && hash[len] == '.';
+    for (size_t i = 0; i < len && len < sizeof(value->tls_name); i++)
+        value->tls_name[i] = nd_lower(hash[1 + i]);
+
+    /* To OpenSSL, a name that starts with a dot stands for any below it. */
+    if (strncasecmp(text, scheme, strlen(scheme)) != 0 || len == 0 || value->tls_name[0] == '.' ||
+        strspn(value->tls_name, name_bytes) != len)
+        return nd_config_fail(error, value->at,
+                              "\"%.64s\" needs the name in the server's certificate (write "
+                              "\"tls://ADDR[:PORT]#NAME\", with the quotes)",
+                              text);
+
+    char *address = strndup(text + strlen(scheme), hash - text - strlen(scheme));
+    int ret = address ? parse_address(address, ND_TLS_PORT, value, error) : -ENOMEM;
+    free(address);
+    return ret;
 }
 
 static int parse_cidr(const char *text, struct nd_value *value, struct nd_config_error *error)
@@ -168,7 +197,7 @@ static int parse_forward(const char *text, struct nd_value *value, struct nd_con
         return -ENOMEM;
     int ret = nd_value_parse_zone(zone, value->at, &value->zone, error);
     free(zone);
-    return ret < 0 ? ret : parse_address(equals + 1, ND_DNS_PORT, value, error);
+    return ret < 0 ? ret : parse_server(equals + 1, value, error);
 }
 
 int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd_place at,
@@ -182,13 +211,18 @@ int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd
         return parse_address(text, ND_DNS_PORT, out, error);
     case ND_KIND_ENDPOINT:
         return *text ? parse_address(text, 0, out, error) : 0;
+    case ND_KIND_SERVER:
+        return parse_server(text, out, error);
+    case ND_KIND_ZONE:
+        return nd_value_parse_zone(text, at, &out->zone, error);
     case ND_KIND_CIDR:
         return parse_cidr(text, out, error);
     case ND_KIND_FORWARD:
         return parse_forward(text, out, error);
     case ND_KIND_PATH:
     case ND_KIND_USER:
-        return parse_path(setting, text, out, error);
+    case ND_KIND_RECORD:
+        return parse_text(setting, text, out, error);
     case ND_KIND_SWITCH:
         return parse_switch(text, out, error);
     case ND_KIND_AUTO:

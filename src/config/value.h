@@ -9,11 +9,12 @@ struct nd_value {
     struct nd_place at;
     union {
         uint64_t number; /* also seconds, bytes, and 0 or 1 for a switch */
-        char *path;      /* the holder frees it; NULL if an optional one is empty */
+        char *text;      /* the holder frees it; NULL if an optional one is empty */
         struct nd_cidr cidr;
         struct {
             union nd_addr addr;
             struct nd_name zone; /* of a forward; for a plain address, the root */
+            char tls_name[ND_TLS_NAME_SIZE];
         };
     };
 };

@@ -109,7 +109,16 @@ static int take_from_source(struct builder *b, struct nd_zone_options *zone, str
 {
     size_t index = 0;
     for (const struct nd_value *value; (value = next_server(source, &index));) {
+        size_t rank = zone->server_count;
+        if (!*value->tls_name != !*first_server(source)->tls_name)
+            return nd_config_fail(b->error, value->at,
+                                  "%s has servers with TLS and without, so its queries could fall "
+                                  "back to clear text (use one kind)",
+                                  nd_name_text(zone->name.wire).s);
+
         int ret = add_server(b->config, zone, &value->addr, value->at);
+        if (zone->server_count > rank)
+            memcpy(zone->tls_names[rank], value->tls_name, sizeof(value->tls_name));
         if (ret == -ENOSPC)
             return nd_config_fail(b->error, value->at, "too many servers for %s (at most %d)",
                                   nd_name_text(zone->name.wire).s, ND_ZONE_MAX_SERVERS);
@@ -125,7 +134,7 @@ static int take_from_source(struct builder *b, struct nd_zone_options *zone, str
 
 static int take_from_resolv_conf(struct builder *b, struct nd_zone_options *zone)
 {
-    struct nd_place at = { .file = nd_scopes_get(b->scopes, ND_SET_RESOLV_CONF)->items->path };
+    struct nd_place at = { .file = nd_scopes_get(b->scopes, ND_SET_RESOLV_CONF)->items->text };
     for (size_t i = 0; i < b->resolv_conf->server_count; i++) {
         int ret = add_server(b->config, zone, &b->resolv_conf->servers[i], at);
         if (ret == -ENOSPC)
@@ -156,6 +165,7 @@ static int fill_servers(struct builder *b, struct nd_zone_options *zone)
     while (!nd_name_within(zone->name.wire, outer->name.wire))
         outer--;
     memcpy(zone->servers, outer->servers, sizeof(zone->servers));
+    memcpy(zone->tls_names, outer->tls_names, sizeof(zone->tls_names));
     zone->server_count = outer->server_count;
     return 0;
 }
@@ -221,6 +231,8 @@ int nd_zones_build(struct nd_config *config, const struct nd_scopes *scopes,
     for (size_t i = 0; i < config->zone_count && ret == 0; i++) {
         fill_limits(scopes, &config->zones[i]);
         ret = fill_servers(&b, &config->zones[i]);
+        if (config->zones[i].tls_names[0][0])
+            config->zones[i].tcp = config->uses_tls = true;
     }
     return ret;
 }

@@ -100,6 +100,15 @@ static void on_signal(uv_signal_t *handle, int signal)
         nd_life_stop(daemon);
 }
 
+/* The part of applying settings that cannot fail. */
+static void lend_settings(struct nd_daemon *daemon, const struct nd_config *config)
+{
+    nd_listen_allow(daemon->listener, config->allow, config->allow_count);
+    nd_cache_resize(daemon->cache, config->cache_bytes);
+    nd_resolver_use_records(daemon->resolver, &config->records);
+    nd_upstream_trust(daemon->upstream, ND_MOVE(daemon->reload.trust));
+}
+
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
                     struct nd_config_error *error)
 {
@@ -115,8 +124,7 @@ int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
         return ret;
     }
 
-    nd_listen_allow(daemon->listener, config->allow, config->allow_count);
-    nd_cache_resize(daemon->cache, config->cache_bytes);
+    lend_settings(daemon, config);
     nd_config_log_changes(config, old);
     nd_addresses_remove(daemon, old, config);
     nd_config_free(old);
@@ -144,7 +152,7 @@ static int create_parts(struct nd_daemon *daemon)
     if (ret == 0)
         ret = nd_listen_new(&daemon->loop, &daemon->stats, on_query, daemon, &daemon->listener);
     if (ret == 0)
-        nd_listen_allow(daemon->listener, config->allow, config->allow_count);
+        lend_settings(daemon, config);
     else
         nd_log("cannot start: %s", strerror(-ret));
     return ret;
@@ -214,6 +222,7 @@ static void stop(struct nd_daemon *daemon)
     /* The cache is left to the process's end. Freeing a large one takes long, and in a restart
      * queries wait meanwhile. */
     nd_config_free(daemon->config);
+    nd_trust_free(daemon->reload.trust);
 }
 
 int nd_daemon_run(struct nd_daemon *daemon)

@@ -61,5 +61,6 @@ int main(int argc, char **argv)
         break;
     }
     nd_config_free(daemon.config);
+    nd_trust_free(daemon.reload.trust);
     return EXIT_SUCCESS;
 }

@@ -9,13 +9,24 @@
 
 struct nd_error_text nd_server_error_text(int error)
 {
+    static const struct {
+        int error;
+        const char *text;
+    } own_words[] = {
+        { -ETIMEDOUT, "no reply, even to probes" },
+        { -EBADMSG, "malformed reply" },
+        { -ELOOP, "it forwards our queries back to us" },
+        { -ND_ETLS_UNTRUSTED, "its certificate is not trusted" },
+        { -ND_ETLS_NAME, "its certificate is for another name" },
+        { -ND_ETLS_DATE, "its certificate has expired, or is not yet valid" },
+        { -ND_ETLS_HANDSHAKE, "the TLS handshake failed" },
+    };
+
     struct nd_error_text text;
-    snprintf(text.s, sizeof(text.s), "%s",
-             error == -ETIMEDOUT ? "no reply, even to probes"
-             : error == -EBADMSG ? "malformed reply"
-             : error == -ELOOP   ? "it forwards our queries back to us"
-             : error < 0         ? strerror(-error)
-                                 : nd_rcode_text(error).s);
+    snprintf(text.s, sizeof(text.s), "%s", error < 0 ? strerror(-error) : nd_rcode_text(error).s);
+    for (size_t i = 0; i < ND_LEN(own_words); i++)
+        if (own_words[i].error == error)
+            snprintf(text.s, sizeof(text.s), "%s", own_words[i].text);
     return text;
 }
 
@@ -73,7 +84,7 @@ static void log_upstreams(const struct nd_zone_options *zone, const struct nd_zo
         end = stpcpy(stpcpy(end, i ? ", " : ""), nd_addr_text(&zone->servers[i]).s);
     }
     if (changed && zone->server_count)
-        nd_log("forwarding to %s", list);
+        nd_log("forwarding to %s%s", list, zone->tls_names[0][0] ? ", over TLS" : "");
 }
 
 void nd_config_log_changes(const struct nd_config *config, const struct nd_config *old)

@@ -2,6 +2,7 @@
  * mounts, and so covers a file that is rewritten, replaced, re-linked or not there yet. */
 #include "daemon/reload.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -26,6 +27,20 @@ static uint64_t stamp_of(const struct nd_config *config)
     return stamp;
 }
 
+static int load_trust(struct nd_reload *reload)
+{
+    const char *file = reload->loaded->tls_ca_file;
+    nd_trust_free(ND_MOVE(reload->trust));
+    int ret = reload->loaded->uses_tls ? nd_trust_new(file, &reload->trust) : 0;
+    if (ret < 0) {
+        reload->error.usage = false;
+        snprintf(reload->error.text, sizeof(reload->error.text), "%.256s: %s", file ? file : "TLS",
+                 ret == -EINVAL ? "no certificate in PEM form" : strerror(-ret));
+        nd_config_free(ND_MOVE(reload->loaded));
+    }
+    return ret;
+}
+
 /* Only a load tells which files matter, so it is repeated until they were the same before and
  * after it. Otherwise a change made during the load could be missed for good. */
 static int load(struct nd_reload *reload)
@@ -39,7 +54,7 @@ static int load(struct nd_reload *reload)
 
         uint64_t stamp = stamp_of(reload->loaded);
         if (stamp == reload->loaded_stamp || tries == LOAD_TRIES)
-            return 0;
+            return load_trust(reload);
         reload->loaded_stamp = stamp;
         nd_config_free(ND_MOVE(reload->loaded));
     }

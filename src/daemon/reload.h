@@ -7,6 +7,7 @@
 
 #include "config/config.h"
 #include "control/control.h"
+#include "upstream/tls.h"
 
 struct nd_daemon;
 
@@ -28,6 +29,7 @@ struct nd_reload {
     const struct nd_config *watched;
     uint64_t loaded_stamp, seen_stamp;
     struct nd_config *loaded;
+    struct nd_trust *trust; /* for the settings last loaded, until they are applied */
     bool failed;
     struct nd_config_error error;
 };

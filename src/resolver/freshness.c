@@ -181,6 +181,10 @@ uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, si
 {
     uint32_t ttl_s = allowed_ttl_s(&fetch->zone->options, facts);
 
+    /* A local record may have come while the fetch was under way. */
+    if (nd_local_covers(r, &fetch->key))
+        return 0;
+
     /* What is not to be cached still outdates what was. */
     struct nd_entry *entry = ttl_s == 0 || !fetch->owner ? nd_entry_find(r, &fetch->key) : NULL;
     if (entry && entry->rank == rank && follow_countdown(r, entry, ttl_s))

@@ -19,20 +19,26 @@
 #define PROBE_PREFIX "\030neardns-"
 #define PROBE_LABEL_SIZE (1 + 030)
 
+/* A new TLS connection takes two round trips before the query's own. */
+static uint32_t trips(const struct nd_server *server)
+{
+    return server->is_tls ? 3 : 1;
+}
+
 uint32_t nd_server_timeout_ms(const struct nd_server *server)
 {
     if (!server->rtt_us)
-        return TIMEOUT_FIRST_MS;
+        return TIMEOUT_FIRST_MS * trips(server);
     uint32_t usual_ms = ND_CLAMP(server->rtt_us * 2 / 1000, TIMEOUT_MIN_MS, TIMEOUT_MAX_MS);
-    return ND_MAX(usual_ms, server->path_us * 3 / 2 / 1000);
+    return ND_MAX(usual_ms, server->path_us * trips(server) * 3 / 2 / 1000);
 }
 
 static uint32_t silence_limit_ms(const struct nd_zone *zone, const struct nd_server *server)
 {
     bool is_last = server == &zone->servers[zone->options.server_count - 1];
-    if (!server->rtt_us && is_last)
+    if (!server->rtt_us && (is_last || server->is_tls))
         return SILENCE_UNKNOWN_MS;
-    return ND_MAX(SILENCE_MS, server->path_us * 3 / 1000);
+    return ND_MAX(SILENCE_MS, server->path_us * trips(server) * 3 / 1000);
 }
 
 /* The path falls to a quick reply at once, and rises slowly, so slow names barely move it. */
@@ -52,6 +58,8 @@ void nd_server_send(struct nd_resolver *r, const struct nd_zone *zone, struct nd
 {
     exchange->server = server->addr;
     exchange->zone_id = zone->id;
+    if (server->is_tls)
+        exchange->tls_name = zone->options.tls_names[server - zone->servers];
 
     /* Over UDP it is probes that take new ports, since they follow silence on all of them. */
     bool stream_is_silent = unanswered_ms && unanswered_ms >= server->stream_ms;
@@ -92,7 +100,7 @@ static void plan_probe(struct nd_resolver *r, struct nd_server *server)
 {
     uint64_t due_ms = r->now_ms + PROBE_LOOPING_MS;
     if (server->health == ND_SERVER_SILENT) {
-        due_ms = r->now_ms + ND_MAX(PROBE_SILENT_MS, server->path_us / 2 / 1000);
+        due_ms = r->now_ms + ND_MAX(PROBE_SILENT_MS, server->path_us * trips(server) / 2 / 1000);
         due_ms = ND_MIN(due_ms, server->down_ms);
     } else if (server->health == ND_SERVER_DOWN) {
         /* On a common beat, so that one wake-up serves all. */

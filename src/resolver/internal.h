@@ -49,6 +49,19 @@ struct nd_fetch {
     struct nd_key key;
 };
 
+struct nd_purge {
+    struct nd_list link;
+    size_t cursor, dropped;
+
+    /* What it drops: the entries that this resolver's records hide, else by table, else by name. */
+    const struct nd_resolver *resolver;
+    struct nd_suffixes doomed;
+    struct nd_selection names;
+
+    nd_resolver_flushed_fn *done;
+    void *ctx;
+};
+
 struct nd_resolver {
     struct nd_cache *cache;
     struct nd_stats *stats;
@@ -57,10 +70,12 @@ struct nd_resolver {
     uint64_t now_ms; /* set by each call from outside; never goes back */
 
     struct nd_suffixes zones;
-    uint32_t last_id; /* of zones and fetches */
+    const struct nd_records *records; /* or NULL */
+    uint32_t last_id;                 /* of zones and fetches */
     uint64_t next_probe_ms;
     bool refresh_paused;
     struct nd_timers fetch_timers;
+    struct nd_purge local_purge; /* among the purges while there may be entries that records hide */
     struct nd_list purges;
     struct nd_list held_flushes; /* purges that are over, and yet to be reported */
     bool holds_flushes;
@@ -104,6 +119,8 @@ static inline void nd_notify(struct nd_resolver *r, struct nd_notice notice)
 
 /* resolver.c: replies. */
 
+void nd_give_error(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
+                   enum nd_rcode rcode, enum nd_ede ede);
 void nd_give_answer(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
                     const struct nd_answer *answer, uint32_t ttl_s, unsigned turn);
 /* Returns false, with no reply, if the cache has nothing that the zone allows. */
@@ -111,8 +128,10 @@ bool nd_give_stale(struct nd_resolver *r, struct nd_request request, struct nd_z
 void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request, struct nd_zone *zone,
                            enum nd_ede ede);
 
-/* local.c: names that are never forwarded. Returns whether it replied. */
+/* local.c: names that are never forwarded. */
 
+bool nd_local_covers(const struct nd_resolver *r, const struct nd_key *key);
+/* Returns whether it replied. */
 bool nd_local_answer(struct nd_resolver *r, struct nd_request request);
 
 /* zones.c: which zone a name belongs to. */

@@ -1,5 +1,5 @@
-/* Names that are never forwarded: `localhost` and `invalid` (RFC 6761), and `id.server`, which
- * asks who the server itself is (RFC 4892) and so serves as a probe. */
+/* Names that are never forwarded: local records, `localhost` and `invalid` (RFC 6761), and
+ * `id.server`, which asks who the server itself is (RFC 4892) and so serves as a probe. */
 #include <string.h>
 
 #include "resolver/internal.h"
@@ -9,7 +9,18 @@
 static const uint8_t localhost[] = "\011localhost", invalid[] = "\007invalid";
 static const uint8_t id_server[] = "\002id\006server";
 
-/* Builds the reply that a server would give, so that every answer is made the same way. */
+/* Given the reply that a server would give, so that every answer is made the same way. */
+static void give_parsed(struct nd_resolver *r, struct nd_request request, const uint8_t *msg,
+                        size_t len)
+{
+    struct nd_answer_facts facts;
+    if (nd_answer_parse(&request.query->key, msg, len, &r->parsed, &facts) == 0)
+        nd_give_answer(r, request, ND_OUTCOME_LOCAL, &r->parsed.answer, facts.ttl_s,
+                       r->stats->local_answers);
+    else
+        nd_give_error(r, request, ND_OUTCOME_LOCAL, ND_SERVFAIL, ND_EDE_INVALID_DATA);
+}
+
 static void give_local(struct nd_resolver *r, struct nd_request request, enum nd_rcode rcode,
                        const void *data, size_t data_len)
 {
@@ -25,10 +36,24 @@ static void give_local(struct nd_resolver *r, struct nd_request request, enum nd
         at = nd_put16(nd_put32(at, LOCAL_TTL_S), data_len);
         at = mempcpy(at, data, data_len);
     }
+    give_parsed(r, request, msg, at - msg);
+}
 
-    struct nd_answer_facts facts;
-    nd_answer_parse(key, msg, at - msg, &r->parsed, &facts);
-    nd_give_answer(r, request, ND_OUTCOME_LOCAL, &r->parsed.answer, LOCAL_TTL_S, 0);
+static bool give_record(struct nd_resolver *r, struct nd_request request)
+{
+    const struct nd_key *key = &request.query->key;
+    if (!nd_local_covers(r, key))
+        return false;
+
+    /* The buffer is free until the parsed answer is written to it. */
+    give_parsed(r, request, r->reply, nd_records_reply(r->records, key, r->reply));
+    return true;
+}
+
+bool nd_local_covers(const struct nd_resolver *r, const struct nd_key *key)
+{
+    return r->records && r->records->count &&
+           nd_records_cover(r->records, key, nd_zone_of(r, key->question)->options.name.wire);
 }
 
 bool nd_local_answer(struct nd_resolver *r, struct nd_request request)
@@ -41,7 +66,7 @@ bool nd_local_answer(struct nd_resolver *r, struct nd_request request)
     else if (nd_name_within(key->question, invalid))
         give_local(r, request, ND_NXDOMAIN, NULL, 0);
     else if (!nd_name_within(key->question, localhost))
-        return false;
+        return give_record(r, request);
     else if (type == ND_TYPE_A)
         give_local(r, request, ND_NOERROR, (const uint8_t[]){ 127, 0, 0, 1 }, 4);
     else if (type == ND_TYPE_AAAA)

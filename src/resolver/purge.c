@@ -7,19 +7,14 @@
 
 #define PURGE_STEP 1024
 
-struct nd_purge {
-    struct nd_list link;
-    size_t cursor, dropped;
-
-    struct nd_suffixes doomed;
-    struct nd_selection names; /* if there is no table */
-
-    nd_resolver_flushed_fn *done;
-    void *ctx;
-};
-
 static bool covers(const struct nd_purge *purge, const struct nd_entry *entry)
 {
+    if (purge->resolver) {
+        struct nd_key key;
+        nd_answer_key(&entry->answer, &key);
+        return nd_local_covers(purge->resolver, &key);
+    }
+
     const uint8_t *name = entry->answer.body;
     return purge->doomed.rows ? nd_suffixes_find(&purge->doomed, name) != NULL
                               : nd_selection_has(&purge->names, name);
@@ -39,7 +34,8 @@ static void end_purge(struct nd_purge *purge)
         purge->done(purge->ctx, purge->dropped);
     nd_list_remove(&purge->link);
     free(purge->doomed.rows);
-    free(purge);
+    if (!purge->resolver)
+        free(purge);
 }
 
 int nd_resolver_flush(struct nd_resolver *r, const struct nd_selection *names,
@@ -56,6 +52,20 @@ int nd_resolver_flush(struct nd_resolver *r, const struct nd_selection *names,
     if (r->io.flushed)
         r->io.flushed(r->io.ctx, names);
     return 0;
+}
+
+/* This purge needs no memory, so a reload cannot fail halfway. */
+void nd_resolver_use_records(struct nd_resolver *r, const struct nd_records *records)
+{
+    if (r->local_purge.resolver)
+        nd_list_remove(&r->local_purge.link);
+
+    r->records = records;
+    r->local_purge = (struct nd_purge){ 0 };
+    if (records->count) {
+        r->local_purge.resolver = r;
+        nd_list_append(&r->purges, &r->local_purge.link);
+    }
 }
 
 void nd_resolver_hold_flushes(struct nd_resolver *r, bool held)

@@ -25,8 +25,8 @@ static void give(struct nd_resolver *r, struct nd_request request, enum nd_outco
     r->io.reply(r->io.ctx, &reply);
 }
 
-static void give_error(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
-                       enum nd_rcode rcode, enum nd_ede ede)
+void nd_give_error(struct nd_resolver *r, struct nd_request request, enum nd_outcome outcome,
+                   enum nd_rcode rcode, enum nd_ede ede)
 {
     give(r, request, outcome, rcode, nd_reply_error(request.query, rcode, ede, r->reply));
 }
@@ -61,7 +61,7 @@ void nd_give_stale_or_fail(struct nd_resolver *r, struct nd_request request, str
         return;
     r->stats->failed_answers++;
     zone->stats.failed_answers++;
-    give_error(r, request, ND_OUTCOME_FAILED, ND_SERVFAIL, ede);
+    nd_give_error(r, request, ND_OUTCOME_FAILED, ND_SERVFAIL, ede);
 }
 
 int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct nd_secret *secret,
@@ -104,7 +104,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
     if (rcode != ND_NOERROR) {
         r->stats->bad_queries++;
         if (rcode > 0)
-            give_error(r, request, ND_OUTCOME_BAD_QUERY, rcode, ND_EDE_NONE);
+            nd_give_error(r, request, ND_OUTCOME_BAD_QUERY, rcode, ND_EDE_NONE);
         return rcode > 0;
     }
 
@@ -120,7 +120,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
         r->stats->local_answers++;
     } else if (nd_servers_detect_loop(r, query.key.question)) {
         r->stats->bad_queries++;
-        give_error(r, request, ND_OUTCOME_BAD_QUERY, ND_REFUSED, ND_EDE_NONE);
+        nd_give_error(r, request, ND_OUTCOME_BAD_QUERY, ND_REFUSED, ND_EDE_NONE);
     } else {
         r->stats->misses++;
         nd_fetch_miss(r, request, entry);

@@ -10,6 +10,7 @@
 #include "cache/snapshot.h"
 #include "stats/stats.h"
 #include "util/hash.h"
+#include "wire/records.h"
 #include "wire/route.h"
 
 struct nd_resolver;
@@ -78,6 +79,10 @@ void nd_resolver_free(struct nd_resolver *resolver);
  * whose first server changes are dropped from the cache. Returns 0, or -ENOMEM with no change. */
 int nd_resolver_configure(struct nd_resolver *resolver, const struct nd_zone_options *zones,
                           size_t count, uint64_t now_ms);
+
+/* Borrows local records until the next call, and drops what the cache has for their names. Call it
+ * after each nd_resolver_configure. */
+void nd_resolver_use_records(struct nd_resolver *resolver, const struct nd_records *records);
 
 /* Returns whether the message gets a reply: exactly one, now or within two seconds. */
 bool nd_resolver_query(struct nd_resolver *resolver, const struct nd_client *client,

@@ -17,6 +17,7 @@ enum nd_health {
 
 struct nd_server {
     union nd_addr addr;
+    bool is_tls;
     enum nd_health health;
 
     /* Both are 0 until it first replies. */

@@ -2,6 +2,7 @@
  * is kept whole; any other is replaced, so that replies from its old servers are ignored. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "resolver/internal.h"
 
@@ -35,7 +36,8 @@ static bool same_name_and_transport(const struct nd_zone *zone,
                                     const struct nd_zone_options *options)
 {
     return zone && nd_name_equal(zone->options.name.wire, options->name.wire) &&
-           zone->options.tcp == options->tcp;
+           zone->options.tcp == options->tcp &&
+           memcmp(zone->options.tls_names, options->tls_names, sizeof(options->tls_names)) == 0;
 }
 
 static bool can_keep(const struct nd_zone *zone, const struct nd_zone_options *options)
@@ -62,6 +64,7 @@ static struct nd_server server_for(struct nd_resolver *r, const struct nd_zone_o
 
     return (struct nd_server){
         .addr = *addr,
+        .is_tls = options->tls_names[0][0],
         .nonce = nd_random_next(&r->random),
         .recovered_ms = before ? r->now_ms : 0,
     };

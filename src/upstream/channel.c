@@ -34,6 +34,7 @@ struct nd_channel {
     ares_channel ares;
     struct nd_socket *sock; /* while c-ares has it open */
     union nd_addr server;
+    const char *tls_name;
     bool tcp;
     bool spent;
     bool answered; /* at least once */
@@ -184,6 +185,8 @@ static int hook_connect(ND_UNUSED ares_socket_t fd, ND_UNUSED const struct socka
 {
     struct nd_channel *channel = ctx;
     channel->error = nd_socket_connect(channel->sock, &channel->server);
+    if (channel->error == 0 && *channel->tls_name)
+        channel->error = nd_socket_secure(channel->sock, channel->shared->trust, channel->tls_name);
     return channel->error < 0 ? hook_error(EIO) : 0;
 }
 
@@ -290,7 +293,7 @@ static int init_ares(ares_channel *out)
 }
 
 int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server, bool tcp,
-                   void *ctx, struct nd_channel **out)
+                   const char *tls_name, void *ctx, struct nd_channel **out)
 {
     static const struct ares_socket_functions hooks = {
         .asocket = hook_socket,
@@ -304,7 +307,9 @@ int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server
     if (!channel)
         return -ENOMEM;
 
-    *channel = (struct nd_channel){ .shared = shared, .ctx = ctx, .server = *server, .tcp = tcp };
+    *channel = (struct nd_channel){
+        .shared = shared, .ctx = ctx, .server = *server, .tcp = tcp, .tls_name = tls_name
+    };
     nd_list_init(&channel->ended);
     int ret = init_ares(&channel->ares);
     if (ret < 0)
@@ -330,13 +335,13 @@ int nd_channel_shared_init(struct nd_channel_shared *shared, uv_loop_t *loop,
     if (getrandom(&shared->random.secret, sizeof(shared->random.secret), 0) < 0)
         return -errno;
 
-    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would frame its stand-ins for TCP.
-     */
+    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would frame its stand-ins. */
     unsetenv("RES_OPTIONS");
     return ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS ? 0 : -ENOMEM;
 }
 
-void nd_channel_shared_deinit(ND_UNUSED struct nd_channel_shared *shared)
+void nd_channel_shared_deinit(struct nd_channel_shared *shared)
 {
+    nd_trust_free(shared->trust);
     ares_library_cleanup();
 }

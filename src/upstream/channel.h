@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <uv.h>
 
+#include "upstream/tls.h"
 #include "util/list.h"
 #include "util/random.h"
 #include "wire/route.h"
@@ -25,6 +26,7 @@ struct nd_request {
     uint16_t id;
 
     struct nd_exchange exchange;
+    char tls_name[];
 };
 
 /* result is NULL if no reply came in time. Called from the loop, or from send, flush or expire, but
@@ -37,6 +39,7 @@ struct nd_channel_shared {
     uv_loop_t *loop;
     struct nd_random random;
     nd_channel_ended_fn *ended;
+    struct nd_trust *trust;
 };
 
 /* Returns 0 or a negative errno. */
@@ -44,9 +47,10 @@ int nd_channel_shared_init(struct nd_channel_shared *shared, uv_loop_t *loop,
                            nd_channel_ended_fn *ended);
 void nd_channel_shared_deinit(struct nd_channel_shared *shared);
 
-/* The socket is opened by the first send. Returns 0 or -ENOMEM. */
+/* The socket is opened by the first send. tls_name is borrowed, and empty for no TLS. Returns 0 or
+ * -ENOMEM. */
 int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server, bool tcp,
-                   void *ctx, struct nd_channel **out);
+                   const char *tls_name, void *ctx, struct nd_channel **out);
 
 /* Drops what is pending, in silence. */
 void nd_channel_free(struct nd_channel *channel);

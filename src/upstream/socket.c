@@ -27,6 +27,7 @@ struct nd_socket {
     int fd;      /* -1 once freed */
     int watched; /* the events that poll waits for */
     bool tcp;
+    struct nd_tls *tls;    /* or NULL */
     struct frames out, in; /* datagrams need no `in` */
     const struct nd_socket_events *events;
     void *ctx;
@@ -76,12 +77,30 @@ static int write_datagrams(struct nd_socket *sock)
     return 0;
 }
 
+/* These two return a length or a negative errno. */
+
+static ssize_t send_bytes(struct nd_socket *sock, const void *bytes, size_t len)
+{
+    if (sock->tls)
+        return nd_tls_write(sock->tls, bytes, len);
+    ssize_t sent = send(sock->fd, bytes, len, MSG_NOSIGNAL);
+    return sent >= 0 ? sent : errno == EPIPE ? -ECONNRESET : -errno;
+}
+
+static ssize_t receive_bytes(struct nd_socket *sock, void *bytes, size_t len)
+{
+    if (sock->tls)
+        return nd_tls_read(sock->tls, bytes, len);
+    ssize_t got = recv(sock->fd, bytes, len, 0);
+    return got > 0 ? got : got < 0 ? -errno : -ECONNRESET;
+}
+
 static int write_stream(struct nd_socket *sock)
 {
     struct frames *out = &sock->out;
-    ssize_t sent = send(sock->fd, out->bytes + out->start, out->end - out->start, MSG_NOSIGNAL);
+    ssize_t sent = send_bytes(sock, out->bytes + out->start, out->end - out->start);
     if (sent < 0)
-        return errno == EPIPE ? -ECONNRESET : -errno;
+        return sent;
     out->start += sent;
     return 0;
 }
@@ -117,9 +136,9 @@ static int read_stream(struct nd_socket *sock)
     if (reserve(in, room) < 0)
         return -ENOMEM;
 
-    ssize_t got = recv(sock->fd, in->bytes + in->end, room, 0);
-    if (got <= 0)
-        return got < 0 ? -errno : -ECONNRESET;
+    ssize_t got = receive_bytes(sock, in->bytes + in->end, room);
+    if (got < 0)
+        return got;
     in->end += got;
 
     /* A server that uses Nagle's algorithm holds its next bytes until these are acknowledged. */
@@ -139,7 +158,14 @@ static int read_stream(struct nd_socket *sock)
 
 static int read_some(struct nd_socket *sock)
 {
-    return sock->tcp ? read_stream(sock) : read_datagrams(sock);
+    if (!sock->tcp)
+        return read_datagrams(sock);
+
+    int ret;
+    do
+        ret = read_stream(sock);
+    while (ret == 0 && sock->tls && nd_tls_has_bytes(sock->tls));
+    return ret;
 }
 
 static void fail(struct nd_socket *sock, int error)
@@ -163,7 +189,8 @@ static void on_poll(uv_poll_t *poll, int status, int ready)
     if (status < 0)
         sock->watched = 0;
 
-    int ret = status < 0 || (ready & UV_READABLE) ? read_some(sock) : 0;
+    /* TLS may have to write before it can read. */
+    int ret = status < 0 || (ready & UV_READABLE) || sock->tls ? read_some(sock) : 0;
     if (ret < 0 && ret != -EAGAIN)
         fail(sock, ret);
     else if (sock->fd >= 0)
@@ -181,7 +208,8 @@ void nd_socket_flush(struct nd_socket *sock)
     }
 
     /* uv_poll_start costs two epoll_ctl calls, even when nothing changes. */
-    int wanted = UV_READABLE | (ret == -EAGAIN ? UV_WRITABLE : 0);
+    bool blocked = sock->tls ? nd_tls_wants_write(sock->tls) : ret == -EAGAIN;
+    int wanted = UV_READABLE | (blocked ? UV_WRITABLE : 0);
     if (wanted != sock->watched) {
         sock->watched = wanted;
         uv_poll_start(&sock->poll, wanted, on_poll);
@@ -238,6 +266,7 @@ static void on_closed(uv_handle_t *handle)
 void nd_socket_free(struct nd_socket *sock)
 {
     uv_close((uv_handle_t *)&sock->poll, on_closed);
+    nd_tls_free(ND_MOVE(sock->tls));
     close(sock->fd);
     sock->fd = -1;
 }
@@ -252,4 +281,10 @@ int nd_socket_connect(struct nd_socket *sock, const union nd_addr *server)
     if (connect(sock->fd, &server->sa, nd_addr_size(server)) < 0 && errno != EINPROGRESS)
         return -errno;
     return 0;
+}
+
+int nd_socket_secure(struct nd_socket *sock, struct nd_trust *trust, const char *name)
+{
+    sock->tls = nd_tls_new(trust, sock->fd, name);
+    return sock->tls ? 0 : -ENOMEM;
 }

@@ -1,5 +1,5 @@
 /* What lies under a channel's hooks: a connected socket that moves whole messages, in batches.
- * It knows framing and nothing else of DNS, so TLS belongs here too, around the stream's I/O. */
+ * It knows framing and nothing else of DNS. A stream may have TLS around it. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <uv.h>
 
+#include "upstream/tls.h"
 #include "util/addr.h"
 
 struct nd_socket;
@@ -32,6 +33,9 @@ int nd_socket_fd(const struct nd_socket *sock);
 /* The kernel picks a random source port, and from then on admits only what comes from the server's
  * address and port. Does not wait for a handshake. Returns 0 or a negative errno. */
 int nd_socket_connect(struct nd_socket *sock, const union nd_addr *server);
+
+/* Call before the first flush. Returns 0 or -ENOMEM. */
+int nd_socket_secure(struct nd_socket *sock, struct nd_trust *trust, const char *name);
 
 /* Copies a message, for the next flush. Returns 0 or -ENOMEM. */
 int nd_socket_queue(struct nd_socket *sock, const uint8_t *msg, size_t len);

@@ -6,6 +6,7 @@
 #include "upstream/upstream.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "upstream/channel.h"
 #include "util/list.h"
@@ -62,6 +63,7 @@ struct pool {
     struct nd_upstream *upstream;
     union nd_addr server;
     bool tcp;
+    char tls_name[ND_TLS_NAME_SIZE];
     const struct limits *limits;
     unsigned links, pending;
 
@@ -134,8 +136,8 @@ static struct link *open_link(struct pool *pool)
 {
     struct nd_upstream *upstream = pool->upstream;
     struct link *link = calloc(1, sizeof(*link));
-    if (!link ||
-        nd_channel_new(&upstream->shared, &pool->server, pool->tcp, link, &link->channel) < 0) {
+    if (!link || nd_channel_new(&upstream->shared, &pool->server, pool->tcp, pool->tls_name, link,
+                                &link->channel) < 0) {
         free(link);
         return NULL;
     }
@@ -168,8 +170,9 @@ static void close_an_idle_link(struct nd_upstream *upstream)
 /* Pools */
 
 /* Makes the pool if there is none. NULL without memory. */
-static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_exchange *exchange)
+static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_request *request)
 {
+    const struct nd_exchange *exchange = &request->exchange;
     static const struct nd_secret no_secret; /* the operator chooses the servers */
     size_t len;
     const uint8_t *host = nd_addr_bytes(&exchange->server, &len);
@@ -177,7 +180,8 @@ static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_excha
     struct nd_list *bucket = &upstream->pools[hash % POOL_BUCKETS];
 
     ND_LIST_FOR_EACH (struct pool, pool, bucket, in_bucket)
-        if (pool->tcp == exchange->tcp && nd_addr_equal(&pool->server, &exchange->server))
+        if (pool->tcp == exchange->tcp && nd_addr_equal(&pool->server, &exchange->server) &&
+            strcmp(pool->tls_name, request->tls_name) == 0)
             return pool;
 
     struct pool *pool = malloc(sizeof(*pool));
@@ -189,6 +193,7 @@ static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_excha
         .tcp = exchange->tcp,
         .limits = exchange->tcp ? &tcp_limits : &udp_limits,
     };
+    snprintf(pool->tls_name, sizeof(pool->tls_name), "%s", request->tls_name);
     nd_list_append(bucket, &pool->in_bucket);
     if (upstream->pool_count++ == 0)
         uv_timer_start(&upstream->tick, on_tick, TICK_MS, TICK_MS);
@@ -291,7 +296,7 @@ static struct link *choose_link(struct pool *pool, bool renew)
 
 static void start_request(struct nd_upstream *upstream, struct nd_request *request)
 {
-    struct pool *pool = get_pool(upstream, &request->exchange);
+    struct pool *pool = get_pool(upstream, request);
     struct link *link = pool && has_room(pool) ? choose_link(pool, request->exchange.renew) : NULL;
     if (!link) {
         struct nd_result result = { .error = -ENOBUFS };
@@ -368,14 +373,30 @@ static void on_tick(uv_timer_t *tick)
 
 void nd_upstream_send(struct nd_upstream *upstream, const struct nd_exchange *exchange)
 {
-    struct nd_request *request = upstream->queued < QUEUE_MAX ? malloc(sizeof(*request)) : NULL;
+    const char *tls_name = exchange->tls_name ? exchange->tls_name : "";
+    size_t name_size = strlen(tls_name) + 1;
+    struct nd_request *request =
+        upstream->queued < QUEUE_MAX ? malloc(sizeof(*request) + name_size) : NULL;
     if (!request)
         return;
 
     request->exchange = *exchange;
+    request->exchange.tls_name = NULL;
+    request->exchange.tcp |= name_size > 1;
+    memcpy(request->tls_name, tls_name, name_size);
     nd_list_append(&upstream->queue, &request->link);
     upstream->queued++;
     uv_idle_start(&upstream->idle, on_idle);
+}
+
+void nd_upstream_trust(struct nd_upstream *upstream, struct nd_trust *trust)
+{
+    nd_trust_free(upstream->shared.trust);
+    upstream->shared.trust = trust;
+
+    ND_LIST_FOR_EACH (struct link, link, &upstream->links, in_upstream)
+        if (*link->pool->tls_name)
+            retire_link(link);
 }
 
 int nd_upstream_new(uv_loop_t *loop, nd_upstream_result_fn *on_result, void *ctx,

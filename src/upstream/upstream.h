@@ -3,6 +3,7 @@
 
 #include <uv.h>
 
+#include "upstream/tls.h"
 #include "wire/route.h"
 
 /* How long a reply is waited for. */
@@ -21,6 +22,9 @@ int nd_upstream_new(uv_loop_t *loop, nd_upstream_result_fn *on_result, void *ctx
 
 /* Drops what is pending, without results. The memory goes when the loop next runs. Accepts NULL. */
 void nd_upstream_free(struct nd_upstream *upstream);
+
+/* Takes the authorities for TLS, or NULL. Connections made under the old ones take no more. */
+void nd_upstream_trust(struct nd_upstream *upstream, struct nd_trust *trust);
 
 /* Copies the exchange, to be sent before the loop next sleeps. A failure comes as a result, or,
  * if there is not even the memory for that, looks like a lost packet. */

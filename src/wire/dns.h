@@ -15,6 +15,7 @@ enum {
     ND_UDP_MAX = 1232, /* fits the smallest IPv6 MTU, so it is never fragmented */
     ND_MESSAGE_MAX = 65535,
     ND_DNS_PORT = 53,
+    ND_TLS_PORT = 853,
 };
 
 /* Offsets in the header. */

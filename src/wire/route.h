@@ -1,6 +1,7 @@
 /* Where messages come from and go to: the words that the core shares with the edges. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,6 +28,7 @@ struct nd_client {
 /* One query to one server. A plain value, which comes back with the result. */
 struct nd_exchange {
     union nd_addr server;
+    const char *tls_name; /* or NULL; borrowed only while it is being sent */
     bool tcp;
     bool plain; /* without EDNS */
     bool renew; /* the open sockets to the server have gone silent, so take a new one */
@@ -35,6 +37,14 @@ struct nd_exchange {
     uint32_t zone_id, serial;
 
     struct nd_key key;
+};
+
+/* Why a TLS server was not accepted. */
+enum {
+    ND_ETLS_UNTRUSTED = EKEYREJECTED,
+    ND_ETLS_NAME = ENOKEY,
+    ND_ETLS_DATE = EKEYEXPIRED,
+    ND_ETLS_HANDSHAKE = EPROTO,
 };
 
 /* How an exchange ended. One that just gets no reply has no result. */
@@ -51,6 +61,7 @@ struct nd_result {
 };
 
 #define ND_ZONE_MAX_SERVERS 8
+#define ND_TLS_NAME_SIZE 254
 
 /* Where the names under a suffix are resolved, and within which limits. */
 struct nd_zone_options {
@@ -58,7 +69,8 @@ struct nd_zone_options {
     union nd_addr servers[ND_ZONE_MAX_SERVERS]; /* in order of preference */
     size_t server_count;                        /* may be 0 */
     bool tcp;
-    uint32_t max_ttl_s, max_negative_ttl_s; /* at most ND_TTL_MAX_S */
+    char tls_names[ND_ZONE_MAX_SERVERS][ND_TLS_NAME_SIZE]; /* for all, and then with tcp; or none */
+    uint32_t max_ttl_s, max_negative_ttl_s;                /* at most ND_TTL_MAX_S */
     uint32_t max_stale_s;
     uint32_t max_pending;  /* fetches */
     uint32_t refresh_rate; /* a second; 0 turns refresh-ahead off */

@@ -31,7 +31,7 @@ CORE = ["wire", "cache", "resolver"]
 # All that the core may call outside itself. What is not listed counts as I/O.
 PURE = re.compile(
     r"""(__)?(mem[a-z]+|str[a-z]+|bcmp|v?snprintf|[cm]alloc|realloc(array)?|free)(_chk)?
-    | qsort | bsearch | in6addr_\w+
+    | qsort(_r)? | bsearch | in6addr_\w+
     | nd_(hash|timers_\w+|stats_\w+|histogram_\w+)
     | nd_addr_(bytes|equal|same_host|port|text|host_text)
     | ldns_(str2rdf_dname|dname_new_frm_data|wire2rr|\w+2str|(rdf|rr|buffer)_\w+)

@@ -1,0 +1,126 @@
+#include "config/hosts.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "util/addr.h"
+#include "util/macro.h"
+#include "wire/name.h"
+
+#define TTL_S 10
+
+struct line {
+    const char *at, *end;
+};
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r' || c == '\v' || c == '\f' || c == '\0';
+}
+
+/* Copies the next word, or as much of it as fits. Returns false at the end of the line. */
+static bool next_word(struct line *line, char *out, size_t size)
+{
+    while (line->at < line->end && is_space(*line->at))
+        line->at++;
+
+    size_t len = 0;
+    for (; line->at < line->end && !is_space(*line->at); line->at++)
+        if (len + 1 < size)
+            out[len++] = *line->at;
+    out[len] = '\0';
+    return len > 0;
+}
+
+/* A host's name has no escapes, and no wildcards either. */
+static bool parse_name(const char *text, struct nd_name *out)
+{
+    size_t at = 0;
+    for (size_t len; *text; text += len + (text[len] == '.')) {
+        len = strcspn(text, ".*\\");
+        if (len == 0 || len > ND_LABEL_MAX || at + 1 + len >= ND_NAME_MAX ||
+            (text[len] && text[len] != '.'))
+            return false;
+        out->wire[at++] = len;
+        for (size_t i = 0; i < len; i++)
+            out->wire[at++] = nd_lower(text[i]);
+    }
+    out->wire[at] = 0;
+    return true;
+}
+
+static struct nd_name reverse_name(const uint8_t *host, size_t len)
+{
+    char text[80], *at = text;
+    for (size_t i = len; i-- > 0;)
+        at += len == 4 ? snprintf(at, 5, "%u.", host[i])
+                       : snprintf(at, 5, "%x.%x.", host[i] & 15, host[i] >> 4);
+    snprintf(at, text + sizeof(text) - at, "%s.arpa", len == 4 ? "in-addr" : "ip6");
+
+    struct nd_name name;
+    parse_name(text, &name);
+    return name;
+}
+
+static int add(struct nd_records *records, const struct nd_name *name, uint16_t type,
+               const uint8_t *data, size_t len)
+{
+    return nd_records_add(
+        records, &(struct nd_local_record){ name->wire, ND_FROM_HOSTS, type, TTL_S, data, len });
+}
+
+/* Returns 0, -ENOMEM, or -EINVAL if some of the line was skipped. */
+static int parse_line(struct line line, struct nd_records *records)
+{
+    char word[2 * ND_NAME_MAX];
+    if (!next_word(&line, word, sizeof(word)))
+        return 0;
+
+    /* DNS cannot carry the scope of an address. */
+    struct nd_cidr host;
+    if (strpbrk(word, "%/") || nd_cidr_parse(word, &host) < 0)
+        return -EINVAL;
+    size_t len;
+    const uint8_t *bytes = nd_addr_bytes(&host.base, &len);
+
+    /* Block lists give thousands of names the wildcard address. */
+    bool needs_name = !nd_addr_is_wildcard(&host.base);
+    int ret = 0;
+
+    for (struct nd_name name; next_word(&line, word, sizeof(word));) {
+        if (!parse_name(word, &name)) {
+            ret = -EINVAL;
+            continue;
+        }
+        if (add(records, &name, len == 4 ? ND_TYPE_A : ND_TYPE_AAAA, bytes, len) < 0)
+            return -ENOMEM;
+        if (needs_name) {
+            struct nd_name reverse = reverse_name(bytes, len);
+            if (add(records, &reverse, ND_TYPE_PTR, name.wire, nd_name_len(name.wire)) < 0)
+                return -ENOMEM;
+        }
+        needs_name = false;
+    }
+    return ret;
+}
+
+int nd_hosts_parse(const char *text, size_t len, struct nd_records *records, unsigned *bad_line)
+{
+    static const char bom[] = "\xef\xbb\xbf";
+    size_t at = len >= strlen(bom) && memcmp(text, bom, strlen(bom)) == 0 ? strlen(bom) : 0;
+    *bad_line = 0;
+
+    for (unsigned number = 1; at < len; number++) {
+        const char *start = text + at, *newline = memchr(start, '\n', len - at);
+        size_t line_len = newline ? (size_t)(newline - start) : len - at;
+        const char *comment = memchr(start, '#', line_len);
+        at += line_len + 1;
+
+        int ret = parse_line((struct line){ start, comment ? comment : start + line_len }, records);
+        if (ret == -ENOMEM)
+            return ret;
+        if (ret < 0 && !*bad_line)
+            *bad_line = number;
+    }
+    return 0;
+}

@@ -1,0 +1,107 @@
+#include "config/local.h"
+
+#include <errno.h>
+#include <ldns/ldns.h>
+#include <string.h>
+
+#define DEFAULT_TTL_S 60
+
+static void free_rr(ldns_rr **rr)
+{
+    ldns_rr_free(*rr);
+}
+
+static void free_buffer(ldns_buffer **buffer)
+{
+    ldns_buffer_free(*buffer);
+}
+
+/* Names count from the root, with or without their final dot. */
+static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_error *error)
+{
+    const char *text = value->text + strspn(value->text, " \t");
+    ldns_status status = ldns_rr_new_frm_str(out, text, DEFAULT_TTL_S, NULL, NULL);
+    if (status == LDNS_STATUS_MEM_ERR)
+        return -ENOMEM;
+
+    const char *why = NULL;
+    if (status != LDNS_STATUS_OK)
+        why = ldns_get_errorstr_by_id(status);
+    else if (strchr(text, '\n'))
+        why = "give one record, on one line";
+    else if (ldns_rr_get_class(*out) != LDNS_RR_CLASS_IN)
+        why = "the class must be IN";
+    else if (!ldns_rr_get_type(*out) || ldns_rr_get_type(*out) == LDNS_RR_TYPE_OPT ||
+             (ldns_rr_get_type(*out) & 0xff80) == 0x80 || !ldns_rr_rd_count(*out))
+        why = "it needs a type, and data";
+    if (!why)
+        return 0;
+    return nd_config_fail(error, value->at, "\"%.64s\": %s (write it like \"db.lan A 192.0.2.1\")",
+                          text, why);
+}
+
+static int add_record(struct nd_records *records, const struct nd_value *value,
+                      struct nd_config_error *error)
+{
+    ND_AUTO(free_rr) ldns_rr *rr = NULL;
+    int ret = parse(value, &rr, error);
+    if (ret < 0)
+        return ret;
+
+    ND_AUTO(free_buffer) ldns_buffer *data = ldns_buffer_new(64);
+    if (!data || ldns_rr_rdata2buffer_wire(data, rr) != LDNS_STATUS_OK)
+        return -ENOMEM;
+
+    struct nd_local_record record = {
+        .name = ldns_rdf_data(ldns_rr_owner(rr)),
+        .type = ldns_rr_get_type(rr),
+        .ttl_s = ND_MIN(ldns_rr_ttl(rr), ND_TTL_MAX_S),
+        .data = ldns_buffer_begin(data),
+        .len = ldns_buffer_position(data),
+    };
+    ret = nd_records_check(&record);
+    if (ret == -EBADMSG)
+        return nd_config_fail(error, value->at, "\"%.64s\": the data does not fit the type",
+                              value->text);
+    return ret < 0 ? ret : nd_records_add(records, &record);
+}
+
+/* A stub resolver does not follow an alias by itself, so the target must be known here. */
+static int check_alias(const struct nd_records *records, const struct nd_value *value,
+                       struct nd_config_error *error)
+{
+    ND_AUTO(free_rr) ldns_rr *rr = NULL;
+    int ret = parse(value, &rr, error);
+    if (ret < 0 || ldns_rr_get_type(rr) != LDNS_RR_TYPE_CNAME)
+        return ret;
+
+    const uint8_t *name = ldns_rdf_data(ldns_rr_owner(rr));
+    if (nd_records_count(records, name) > 1)
+        return nd_config_fail(error, value->at, "\"%.64s\": an alias can have no other record",
+                              value->text);
+    if (!nd_records_resolve_alias(records, name))
+        return nd_config_fail(error, value->at,
+                              "\"%.64s\": an alias must lead to a name in record or hosts",
+                              value->text);
+    return 0;
+}
+
+int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
+                   struct nd_config_error *error)
+{
+    const struct nd_values *records = nd_scopes_get(scopes, ND_SET_RECORD);
+    const struct nd_values *zones = nd_scopes_get(scopes, ND_SET_LOCAL_ZONE);
+    int ret = 0;
+
+    for (size_t i = 0; i < zones->count && ret == 0; i++)
+        ret = nd_records_add(&config->records,
+                             &(struct nd_local_record){ .name = zones->items[i].zone.wire,
+                                                        .source = ND_LOCAL_ZONE });
+    for (size_t i = 0; i < records->count && ret == 0; i++)
+        ret = add_record(&config->records, &records->items[i], error);
+    if (ret == 0)
+        ret = nd_records_finish(&config->records);
+    for (size_t i = 0; i < records->count && ret == 0; i++)
+        ret = check_alias(&config->records, &records->items[i], error);
+    return ret;
+}

@@ -1,0 +1,329 @@
+/* Rows are sorted by their names read from the root outwards. All that lies below a name then
+ * follows it, and each of its ancestors is a prefix of its path. */
+#include "wire/records.h"
+
+#include <errno.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/macro.h"
+#include "wire/answer.h"
+#include "wire/name.h"
+#include "wire/reader.h"
+
+#define MAX_ALIASES 8
+
+enum {
+    TYPE_SVCB = 64,
+    TYPE_HTTPS = 65
+};
+
+struct row {
+    uint32_t ttl_s;
+    uint16_t type, len;
+    uint8_t source, path_len;
+    uint8_t bytes[]; /* the path, then the data */
+};
+
+struct path {
+    size_t len;
+    uint8_t bytes[ND_NAME_MAX + 2];
+};
+
+/* Positions in the index. */
+struct range {
+    size_t first, end;
+};
+
+static struct path path_of(const uint8_t *name)
+{
+    struct path path = { .len = nd_name_len(name) - 1 };
+    for (size_t at = path.len; *name; name += 1 + *name) {
+        at -= 1 + *name;
+        for (size_t i = 0; i <= *name; i++)
+            path.bytes[at + i] = nd_lower(name[i]);
+    }
+    return path;
+}
+
+static const struct row *row_at(const struct nd_records *records, size_t position)
+{
+    return (const struct row *)(records->rows + records->index[position]);
+}
+
+static const uint8_t *data_of(const struct row *row)
+{
+    return row->bytes + row->path_len;
+}
+
+static size_t row_size(size_t bytes)
+{
+    return (offsetof(struct row, bytes) + bytes + alignof(struct row) - 1) & -alignof(struct row);
+}
+
+static int compare_bytes(const uint8_t *a, size_t a_len, const uint8_t *b, size_t b_len)
+{
+    int order = memcmp(a, b, ND_MIN(a_len, b_len));
+    return order ? order : (int)a_len - (int)b_len;
+}
+
+static int compare_rows(const struct row *a, const struct row *b)
+{
+    int order = compare_bytes(a->bytes, a->path_len, b->bytes, b->path_len);
+    if (!order)
+        order = a->type - b->type;
+
+    /* A host has one name, from its first line. */
+    if (order || (a->type == ND_TYPE_PTR && a->source == ND_FROM_HOSTS && b->source == a->source))
+        return order;
+    return compare_bytes(data_of(a), a->len, data_of(b), b->len);
+}
+
+static int compare_offsets(const void *a, const void *b, void *rows)
+{
+    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+    const struct row *first = (struct row *)((uint8_t *)rows + x);
+    const struct row *second = (struct row *)((uint8_t *)rows + y);
+
+    int order = compare_bytes(first->bytes, first->path_len, second->bytes, second->path_len);
+    if (!order)
+        order = first->type - second->type;
+    if (!order && first->type == ND_TYPE_PTR)
+        order = first->source - second->source;
+    if (!order)
+        order = compare_rows(first, second);
+    return order ? order : (x > y) - (x < y);
+}
+
+int nd_records_add(struct nd_records *records, const struct nd_local_record *record)
+{
+    struct path path = path_of(record->name);
+    size_t size = row_size(path.len + record->len);
+
+    if (records->size + size > records->capacity) {
+        size_t capacity = 2 * (records->size + size);
+        uint8_t *rows = capacity <= UINT32_MAX ? realloc(records->rows, capacity) : NULL;
+        if (!rows)
+            return -ENOMEM;
+        records->rows = rows;
+        records->capacity = capacity;
+    }
+
+    struct row *row = memset(records->rows + records->size, 0, size);
+    row->ttl_s = record->ttl_s;
+    row->type = record->type;
+    row->len = record->len;
+    row->source = record->source;
+    row->path_len = path.len;
+    memcpy(row->bytes, path.bytes, path.len);
+    if (record->len)
+        memcpy(row->bytes + path.len, record->data, record->len);
+    records->size += size;
+    records->count++;
+    return 0;
+}
+
+int nd_records_finish(struct nd_records *records)
+{
+    if (!records->count)
+        return 0;
+    records->index = calloc(records->count, sizeof(*records->index));
+    if (!records->index)
+        return -ENOMEM;
+
+    for (size_t i = 1; i < records->count; i++) {
+        const struct row *row = row_at(records, i - 1);
+        records->index[i] = records->index[i - 1] + row_size(row->path_len + row->len);
+    }
+    qsort_r(records->index, records->count, sizeof(*records->index), compare_offsets,
+            records->rows);
+
+    size_t kept = 1;
+    for (size_t i = 1; i < records->count; i++)
+        if (compare_rows(row_at(records, kept - 1), row_at(records, i)) != 0)
+            records->index[kept++] = records->index[i];
+    records->count = kept;
+    return 0;
+}
+
+void nd_records_deinit(struct nd_records *records)
+{
+    free(records->rows);
+    free(records->index);
+}
+
+/* The first position whose path is not before this one or, with `after`, is after it. */
+static size_t bound(const struct nd_records *records, const uint8_t *path, size_t len, bool after)
+{
+    size_t low = 0, high = records->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const struct row *row = row_at(records, middle);
+        if (compare_bytes(row->bytes, row->path_len, path, len) < after)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A zone's mark has type 0, so it comes first, and is left out. */
+static struct range records_at(const struct nd_records *records, const uint8_t *path, size_t len)
+{
+    struct range range = { bound(records, path, len, false), bound(records, path, len, true) };
+    range.first += range.first < range.end && row_at(records, range.first)->source == ND_LOCAL_ZONE;
+    return range;
+}
+
+/* A name's own records, or else those of the nearest wildcard above it. */
+static struct range match(const struct nd_records *records, const uint8_t *name)
+{
+    struct path path = path_of(name);
+    struct range range = records_at(records, path.bytes, path.len);
+
+    for (; range.first == range.end && *name; name += 1 + *name) {
+        path.len -= 1 + *name;
+        path.bytes[path.len] = 1;
+        path.bytes[path.len + 1] = '*';
+        range = records_at(records, path.bytes, path.len + 2);
+    }
+    return range;
+}
+
+static bool has_row_under(const struct nd_records *records, const struct path *path, bool only_mark)
+{
+    size_t position = bound(records, path->bytes, path->len, false);
+    const struct row *row = position < records->count ? row_at(records, position) : NULL;
+    return row && row->path_len >= path->len && memcmp(row->bytes, path->bytes, path->len) == 0 &&
+           (!only_mark || (row->path_len == path->len && row->source == ND_LOCAL_ZONE));
+}
+
+static bool in_local_zone(const struct nd_records *records, const uint8_t *name, size_t min_len)
+{
+    for (struct path path = path_of(name); path.len + 1 >= min_len; name += 1 + *name) {
+        if (has_row_under(records, &path, true))
+            return true;
+        if (!*name)
+            break;
+        path.len -= 1 + *name;
+    }
+    return false;
+}
+
+bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
+                      const uint8_t *forwarded_zone)
+{
+    if (!records->count)
+        return false;
+
+    /* SVCB and HTTPS records can carry addresses too. */
+    uint16_t type = nd_key_type(key);
+    bool seeks_address = type == ND_TYPE_A || type == ND_TYPE_AAAA || type == ND_TYPE_ANY ||
+                         type == TYPE_SVCB || type == TYPE_HTTPS;
+
+    struct range range =
+        nd_key_class(key) == ND_CLASS_IN ? match(records, key->question) : (struct range){ 0 };
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct row *row = row_at(records, i);
+        if (seeks_address || row->source == ND_FROM_SETTINGS || row->type == type)
+            return true;
+    }
+    return in_local_zone(records, key->question, nd_name_len(forwarded_zone));
+}
+
+/* Returns NULL unless the records are an alias. */
+static const struct row *alias_in(const struct nd_records *records, struct range range)
+{
+    const struct row *row = range.first < range.end ? row_at(records, range.first) : NULL;
+    return row && row->type == ND_TYPE_CNAME ? row : NULL;
+}
+
+/* A record that does not fit is left out. */
+static uint8_t *put_record(uint8_t *msg, uint8_t *at, const uint8_t *owner, const struct row *row)
+{
+    size_t owner_len = nd_name_len(owner);
+    if (at - msg + owner_len + ND_RR_FIXED_SIZE + row->len > ND_MESSAGE_MAX - ND_OPT_SIZE)
+        return at;
+
+    nd_put16(msg + ND_AT_COUNTS, nd_get16(msg + ND_AT_COUNTS) + 1);
+    at = nd_put16(nd_put16(mempcpy(at, owner, owner_len), row->type), ND_CLASS_IN);
+    return mempcpy(nd_put16(nd_put32(at, row->ttl_s), row->len), data_of(row), row->len);
+}
+
+size_t nd_records_reply(const struct nd_records *records, const struct nd_key *key, uint8_t *out)
+{
+    uint8_t *at = out + nd_query_write(key, 0, false, out);
+    uint16_t type = nd_key_type(key);
+    const uint8_t *name = key->question;
+    struct range range = match(records, name);
+
+    struct path path = path_of(name);
+    bool exists = range.first < range.end || has_row_under(records, &path, false);
+    nd_put16(out + ND_AT_FLAGS, ND_FLAG_QR | (exists ? ND_NOERROR : ND_NXDOMAIN));
+    if (nd_key_class(key) != ND_CLASS_IN)
+        return at - out;
+
+    const struct row *alias;
+    for (int n = 0; n < MAX_ALIASES && type != ND_TYPE_CNAME && type != ND_TYPE_ANY &&
+                    (alias = alias_in(records, range));
+         n++) {
+        at = put_record(out, at, name, alias);
+        name = data_of(alias);
+        range = match(records, name);
+    }
+    for (size_t i = range.first; i < range.end; i++)
+        if (row_at(records, i)->type == type || type == ND_TYPE_ANY)
+            at = put_record(out, at, name, row_at(records, i));
+    return at - out;
+}
+
+bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *name)
+{
+    for (int n = 0; n <= MAX_ALIASES; n++) {
+        struct range range = match(records, name);
+        const struct row *alias = alias_in(records, range);
+        if (!alias)
+            return range.first < range.end;
+        name = data_of(alias);
+    }
+    return false;
+}
+
+size_t nd_records_count(const struct nd_records *records, const uint8_t *name)
+{
+    struct path path = path_of(name);
+    struct range range = records_at(records, path.bytes, path.len);
+    return range.end - range.first;
+}
+
+int nd_records_check(const struct nd_local_record *record)
+{
+    uint8_t target[ND_NAME_MAX];
+    struct nd_reader data = { .msg = record->data, .end = record->len };
+    if (record->type == ND_TYPE_CNAME &&
+        (nd_read_name(&data, target) != record->len || data.failed))
+        return -EBADMSG;
+
+    struct {
+        uint8_t msg[ND_MESSAGE_MAX];
+        union nd_answer_buffer answer;
+    } *scratch = malloc(sizeof(*scratch));
+    struct nd_records alone = { 0 };
+    struct nd_local_record at_root = *record;
+    at_root.name = (const uint8_t *)"";
+
+    int ret = scratch ? nd_records_add(&alone, &at_root) : -ENOMEM;
+    if (ret == 0)
+        ret = nd_records_finish(&alone);
+    if (ret == 0) {
+        struct nd_key key;
+        struct nd_answer_facts facts;
+        nd_key_init(&key, at_root.name, record->type, ND_CLASS_IN);
+        size_t len = nd_records_reply(&alone, &key, scratch->msg);
+        ret = nd_answer_parse(&key, scratch->msg, len, &scratch->answer, &facts);
+    }
+    nd_records_deinit(&alone);
+    free(scratch);
+    return ret;
+}

@@ -1,0 +1,55 @@
+/* Local records: a table that is filled once, and then only read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wire/query.h"
+
+enum nd_record_source {
+    ND_FROM_SETTINGS, /* its name has no other data */
+    ND_FROM_HOSTS,    /* its name has no other addresses; other types are still forwarded */
+    ND_LOCAL_ZONE,    /* no record, but the mark of a zone that is never forwarded */
+};
+
+struct nd_local_record {
+    const uint8_t *name; /* in lower case; a first label of * makes it a wildcard */
+    enum nd_record_source source;
+    uint16_t type;
+    uint32_t ttl_s;
+    const uint8_t *data; /* with no compressed names */
+    uint16_t len;
+};
+
+/* All zeroes is an empty table. */
+struct nd_records {
+    uint8_t *rows;
+    size_t size, capacity;
+    uint32_t *index; /* offsets in rows, sorted */
+    size_t count;
+};
+
+/* Returns 0, -ENOMEM, or -EBADMSG if the data is not what its type calls for. */
+int nd_records_check(const struct nd_local_record *record);
+
+/* Both return 0 or -ENOMEM. Finish before reading. */
+int nd_records_add(struct nd_records *records, const struct nd_local_record *record);
+int nd_records_finish(struct nd_records *records);
+
+void nd_records_deinit(struct nd_records *records);
+
+/* Whether the question is answered here. forwarded_zone is the zone that it would otherwise go to,
+ * which overrides a local zone above it. */
+bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
+                      const uint8_t *forwarded_zone);
+
+/* Writes the reply that a server would give to a question that is covered, and returns its length.
+ * out has room for any message. */
+size_t nd_records_reply(const struct nd_records *records, const struct nd_key *key, uint8_t *out);
+
+/* Whether a name is an alias that ends, within a few steps, at a name with records here. */
+bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *name);
+
+/* How many records a name has itself. */
+size_t nd_records_count(const struct nd_records *records, const uint8_t *name);
