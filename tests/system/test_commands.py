@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import signal
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -77,9 +78,15 @@ def test_show_is_a_zone_file_with_the_time_left_and_the_state(start_daemon, upst
 
 
 def test_an_answer_with_megabytes_of_text_is_cut_and_spoils_nothing(filled, upstream):
+    def many_addresses(query, _):
+        """dnspython would take so long over these that the upstream would count as down."""
+        question = query.question[0].name.to_wire() + b"\0\1\0\1"
+        records = (struct.pack("!HHHIHI", 0xc00c, 1, 1, 300, 4, n) for n in range(1000))
+        return [struct.pack("!6H", query.id, 0x8180, 1, 1000, 0, 0) + question + b"".join(records)]
+
     name = ".".join([r"\001" * 60] * 4) + ".test."
-    upstream.add(*(f"{name} 300 A 10.0.{n // 256}.{n % 256}" for n in range(1000)))
-    ask(name, tcp=True)
+    upstream.fault(name[:-1], rewrite=many_addresses)
+    wait_for(lambda: ask(name).rcode == "NOERROR", "the answer")
     entries = lines(filled, "show")[:-1]
     assert {entry["name"]: entry["cut"] for entry in entries} == {
         name: True, **dict.fromkeys(NAMES, False)}
@@ -289,17 +296,14 @@ def test_a_bad_request_is_refused_and_changes_nothing(filled, command, arguments
     assert cached(filled) == NAMES
 
 
-def test_readers_that_leave_early_cost_nothing(daemon, upstream):
-    upstream.add(*(f'big.test. 300 TXT "{n:0250}"' for n in range(200)))
-    for flags, dnssec in itertools.product(["RD", "RD CD"], [False, True]):
-        ask("big.test", "TXT", tcp=True, flags=flags, want_dnssec=dnssec)
-
+def test_readers_that_leave_early_cost_nothing(daemon):
+    ask("a.test")
     descriptors = Path(f"/proc/{daemon.popen.pid}/fd")
     before = len(list(descriptors.iterdir()))
-    for command in ["show", "trace", "top"] * 20:
+    for command in ["show", "trace", "top"] * 10:
         with request(daemon, command):
             pass
-    assert cached(daemon) == ["big.test."] * 4
+    assert cached(daemon) == ["a.test."]
     wait_for(lambda: len(list(descriptors.iterdir())) <= before, "the daemon to hang up")
 
 

@@ -19,7 +19,7 @@ from .process import PATIENCE_S, wait_for
 
 def lines(daemon: Daemon, *args: str, exits: int = 0) -> list[Any]:
     """What neardnsctl --json prints."""
-    done = daemon.ctl("--json", *args)
+    done = daemon.ctl("--json", f"--timeout={PATIENCE_S:.0f}", *args)
     assert done.returncode == exits, done
     return [json.loads(line) for line in done.stdout.splitlines()]
 
