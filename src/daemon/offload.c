@@ -52,14 +52,9 @@ void nd_offload_load(struct nd_daemon *daemon)
         give_up(daemon, ret);
 }
 
-/* No two daemons serve the same address, and one that follows another most often keeps its first.
- */
 void nd_offload_attach(struct nd_daemon *daemon)
 {
-    struct nd_addr_text first = nd_addr_text(&daemon->config->listen[0]);
-    uint32_t id = nd_hash(&(struct nd_secret){ 0 }, first.s, strlen(first.s));
-
-    int ret = nd_kernel_attach(daemon->kernel, id);
+    int ret = nd_kernel_attach(daemon->kernel);
     if (ret < 0)
         give_up(daemon, ret);
     else if (daemon->kernel)

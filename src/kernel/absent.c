@@ -9,7 +9,7 @@ int nd_program_load(ND_UNUSED struct nd_program *program)
     return -ENOPKG;
 }
 
-int nd_program_attach(ND_UNUSED struct nd_program *program, ND_UNUSED uint32_t id)
+int nd_program_attach(ND_UNUSED struct nd_program *program)
 {
     return -ENOPKG;
 }

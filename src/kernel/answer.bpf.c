@@ -19,9 +19,9 @@
 
 #define RENEW_AGAIN_MS 250
 #define IP_FRAGMENT_MASK 0x3fff
+#define CHECKSUM_PARTIAL 3
 
-/* The kernel lends the helper that reads conntrack only to programs that may be used under the GPL.
- */
+/* The helper that reads the kernel's own fields is only for programs that allow the GPL. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 struct {
@@ -40,9 +40,18 @@ struct {
     __type(value, struct nd_kernel_shared);
 } neardns_shared SEC(".maps");
 
+/* An answer is too large for the stack. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct nd_kernel_answer);
+} neardns_copy SEC(".maps");
+
 /* libbpf finds these fields in the running kernel. */
 struct sk_buff {
     unsigned long _nfct;
+    __u8 ip_summed : 2;
 } __attribute__((preserve_access_index));
 
 struct nf_conn {
@@ -100,23 +109,34 @@ static __always_inline bool read_datagram(struct __sk_buff *skb, struct datagram
            skb->len == packet->udp_at + bpf_ntohs(packet->udp.len) && !skb->gso_size;
 }
 
+/* The verifier allows no offset from the context, so clang must not see that this is one. */
+static __always_inline const struct sk_buff *kernel_view(struct __sk_buff *skb)
+{
+    const struct sk_buff *view;
+    asm("%0 = %1" : "=r"(view) : "r"(skb));
+    return view;
+}
+
+/* A UDP socket leaves the checksum to the device, and loopback neither fills it in nor checks it.
+ * Any other packet was made by hand, and only the kernel can tell whether it would arrive. */
+static __always_inline bool needs_no_checksum(const struct sk_buff *skb)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(skb, ip_summed) == CHECKSUM_PARTIAL;
+}
+
 /* A turned packet keeps the query's conntrack entry, so it would not be translated back. The entry
  * is read from the packet: unlike a lookup, that needs no module to be loaded before we are. */
-static __always_inline bool was_translated(struct __sk_buff *skb)
+static __always_inline bool was_translated(const struct sk_buff *skb)
 {
-    struct sk_buff *kernel_skb;
-    asm("%0 = %1"
-        : "=r"(kernel_skb)
-        : "r"(skb)); /* clang may not fold the offset into the context */
-    if (!bpf_core_field_exists(kernel_skb->_nfct))
+    if (!bpf_core_field_exists(skb->_nfct))
         return false;
 
-    struct nf_conn *conn = (struct nf_conn *)(BPF_CORE_READ(kernel_skb, _nfct) & ~7UL);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel keeps flags in the low bits. */
+    struct nf_conn *conn = (struct nf_conn *)(BPF_CORE_READ(skb, _nfct) & ~7UL);
     return conn && BPF_CORE_READ(conn, status) & IPS_NAT_MASK;
 }
 
-/* Returns the packet's flow if the daemon has lately admitted it, and does not need to see it
- * again. */
+/* Returns the packet's flow if the daemon has lately admitted it, and need not see it yet. */
 static __always_inline struct nd_kernel_flow *
 admitted_flow(struct nd_kernel_shared *shared, const struct datagram *packet, __u64 now_ms)
 {
@@ -146,8 +166,7 @@ static __always_inline __u64 lower_case(__u64 bytes)
     return bytes | (upper & 0x80 * ones) >> 2;
 }
 
-/* Returns the offset after the question, or 0. A malformed name matches no key, so needs no check.
- */
+/* Returns the offset after the question, or 0. A malformed name simply matches no key. */
 static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
                                            struct nd_kernel_key *key)
 {
@@ -182,9 +201,37 @@ static __always_inline bool read_opt(struct __sk_buff *skb, __u32 at, struct opt
                          sizeof(option) + bpf_ntohs(option[1]) == bpf_ntohs(opt->len));
 }
 
+/* BPF has no fence, but an atomic operation that returns a value is one. */
+static __always_inline void fence(void)
+{
+    __u64 word = 0;
+    word = __sync_lock_test_and_set(&word, 0);
+    asm volatile("" : : "r"(word), "r"(&word) : "memory");
+}
+
+/* The map reuses a removed element at once, even under a reader, who would then see part of
+ * another name's answer. So this returns a copy, and only if nothing was removed meanwhile. */
+static __always_inline const struct nd_kernel_answer *
+find_answer(const struct nd_kernel_shared *shared, const struct nd_kernel_key *key)
+{
+    __u64 removals = shared->removals;
+    fence();
+
+    __u32 zero = 0;
+    struct nd_kernel_answer *copy = bpf_map_lookup_elem(&neardns_copy, &zero);
+    struct nd_kernel_answer *answer = bpf_map_lookup_elem(&neardns_answers, key);
+    if (!copy || !answer)
+        return NULL;
+    __builtin_memcpy(copy, answer, sizeof(*copy));
+    if (copy->address_count > 1)
+        answer->turn++;
+
+    fence();
+    return shared->removals == removals ? copy : NULL;
+}
+
 static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
-                                          const struct nd_kernel_answer *answer, __u32 ttl_s,
-                                          __u32 turn)
+                                          const struct nd_kernel_answer *answer, __u32 ttl_s)
 {
     __u64 len = answer->len;
     if (len == 0 || len > ND_KERNEL_RECORD_BYTES)
@@ -195,7 +242,8 @@ static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
     for (int i = 0; i < ND_KERNEL_RECORDS_MAX && i < answer->record_count; i++)
         bpf_skb_store_bytes(skb, at + answer->ttl_at[i], &ttl, sizeof(ttl), 0);
 
-    __u32 count = answer->address_count, step = answer->address_size + 2 + ND_RR_FIXED_SIZE;
+    __u32 turn = answer->turn, count = answer->address_count;
+    __u32 step = answer->address_size + 2 + ND_RR_FIXED_SIZE;
     for (__u32 i = 0; count > 1 && i < ND_KERNEL_RECORDS_MAX && i < count; i++) {
         const __u8 *from = &answer->records[(__u8)(answer->address_at + (turn + i) % count * step)];
         __u32 to = at + answer->address_at + i * step;
@@ -206,7 +254,7 @@ static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
     }
 }
 
-/* The packet keeps its local route. Nothing on loopback has a UDP checksum worth checking. */
+/* The packet keeps its local route. IPv6 refuses a checksum of zero, even an unchecked one. */
 static __always_inline void turn_round(struct __sk_buff *skb, struct datagram *packet)
 {
     struct udphdr udp = { .source = packet->udp.dest,
@@ -232,7 +280,6 @@ static __always_inline void turn_round(struct __sk_buff *skb, struct datagram *p
         bpf_l3_csum_replace(skb, ETH_HLEN + offsetof(struct iphdr, check), old_len, ip->tot_len, 2);
     }
     bpf_skb_store_bytes(skb, packet->udp_at, &udp, sizeof(udp), 0);
-    bpf_csum_level(skb, BPF_CSUM_LEVEL_INC);
 }
 
 /* Returns whether the payload is now the reply. */
@@ -255,7 +302,7 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
 
     __be16 dnssec_ok = opt.flags & bpf_htons(ND_EDNS_DO);
     key.bits = (flags & ND_KEY_CD) | (dnssec_ok ? ND_KEY_DO : 0);
-    struct nd_kernel_answer *answer = bpf_map_lookup_elem(&neardns_answers, &key);
+    const struct nd_kernel_answer *answer = find_answer(shared, &key);
     if (!answer || now_ms >= answer->expires_ms)
         return false;
 
@@ -273,8 +320,7 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
     header.counts[2] = bpf_htons(answer->counts[2] + edns);
     bpf_skb_store_bytes(skb, at, &header, sizeof(header), 0);
 
-    __u32 turn = answer->address_count > 1 ? answer->turn++ : 0;
-    write_records(skb, records_at, answer, (answer->expires_ms - now_ms) / 1000, turn);
+    write_records(skb, records_at, answer, (answer->expires_ms - now_ms) / 1000);
 
     opt = (struct opt){ .type = opt.type, .udp_size = bpf_htons(ND_UDP_MAX), .flags = dnssec_ok };
     if (edns)
@@ -305,7 +351,8 @@ int neardns_answer(struct __sk_buff *skb)
         return TC_ACT_UNSPEC;
 
     __u64 now_ms = (bpf_ktime_get_boot_ns() / 1000 + shared->clock_offset_us) / 1000;
-    if (now_ms >= shared->lease_ms || !packet.udp.source || was_translated(skb))
+    if (now_ms >= shared->lease_ms || !packet.udp.source || !needs_no_checksum(kernel_view(skb)) ||
+        was_translated(kernel_view(skb)))
         return TC_ACT_UNSPEC;
 
     if (!is_echo(skb, payload_at, shared)) {

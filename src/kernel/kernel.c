@@ -23,6 +23,7 @@ struct nd_kernel {
     struct nd_cache *cache;
     struct nd_stats *stats;
     struct nd_kernel_events events;
+    bool out_of_step; /* an answer could not be removed, so the program may never answer again */
 
     size_t slots_used, free_count, hand; /* slots past slots_used have never been taken */
     uint16_t free_slots[ND_KERNEL_ANSWERS];
@@ -123,9 +124,12 @@ static void withdraw(void *ctx, struct nd_entry *entry)
     if (!entry->published || !make_key(entry, &key))
         return;
 
-    /* Removing allocates nothing. Were it to fail, the program would give a wrong answer. */
-    if (nd_program_take(&kernel->program, &key, &answer) < 0)
-        abort();
+    if (nd_program_take(&kernel->program, &key, &answer) < 0) {
+        kernel->out_of_step = true;
+        nd_kernel_lease(kernel, false, 0);
+        for (answer.slot = 0; kernel->entries[answer.slot] != entry;)
+            answer.slot++;
+    }
 
     collect_slot(kernel, answer.slot, true);
     kernel->entries[answer.slot] = NULL;
@@ -158,9 +162,9 @@ int nd_kernel_new(struct nd_cache *cache, struct nd_stats *stats,
     return 0;
 }
 
-int nd_kernel_attach(struct nd_kernel *kernel, uint32_t id)
+int nd_kernel_attach(struct nd_kernel *kernel)
 {
-    return kernel ? nd_program_attach(&kernel->program, id) : 0;
+    return kernel ? nd_program_attach(&kernel->program) : 0;
 }
 
 void nd_kernel_free(struct nd_kernel *kernel)
@@ -183,6 +187,7 @@ void nd_kernel_lease(struct nd_kernel *kernel, bool active, uint64_t now_ms)
 {
     if (!kernel)
         return;
+    active = active && !kernel->out_of_step;
     __atomic_store_n(&kernel->program.shared->lease_ms, active ? now_ms + LEASE_MS : 0,
                      __ATOMIC_SEQ_CST);
     kernel->stats->kernel_active = active;
@@ -194,6 +199,12 @@ void nd_kernel_offer(struct nd_kernel *kernel, struct nd_entry *entry, const uni
     if (kernel && now_ms + LEASE_MS / 10 < kernel->program.shared->lease_ms &&
         nd_flows_admit(&kernel->flows, kernel->program.shared, client, server, now_ms))
         publish(kernel, entry, now_ms);
+}
+
+bool nd_kernel_is_echo(const struct nd_kernel *kernel, const uint8_t *msg, size_t len)
+{
+    return kernel && len == sizeof(kernel->program.shared->echo) &&
+           memcmp(msg, &kernel->program.shared->echo, len) == 0;
 }
 
 /* A refreshed entry does not wait for its first hit, or each lifetime would wake the daemon. */

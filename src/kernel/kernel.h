@@ -25,8 +25,8 @@ struct nd_kernel_events {
 int nd_kernel_new(struct nd_cache *cache, struct nd_stats *stats,
                   const struct nd_kernel_events *events, struct nd_kernel **out);
 
-/* The last step that needs privileges. See nd_program_attach. */
-int nd_kernel_attach(struct nd_kernel *kernel, uint32_t id);
+/* The last step that needs privileges. Returns 0 or a negative errno. */
+int nd_kernel_attach(struct nd_kernel *kernel);
 
 void nd_kernel_free(struct nd_kernel *kernel);
 
@@ -36,6 +36,9 @@ void nd_kernel_lease(struct nd_kernel *kernel, bool active, uint64_t now_ms);
 /* The daemon has answered a hit over UDP, which the program may be able to give next time. */
 void nd_kernel_offer(struct nd_kernel *kernel, struct nd_entry *entry, const union nd_addr *client,
                      const union nd_addr *server, uint64_t now_ms);
+
+/* Whether a datagram is our own test of the way back to a client, which the program let pass. */
+bool nd_kernel_is_echo(const struct nd_kernel *kernel, const uint8_t *msg, size_t len);
 
 /* An entry is new or has a new expiry. */
 void nd_kernel_update(struct nd_kernel *kernel, struct nd_entry *entry, uint64_t now_ms);

@@ -11,7 +11,8 @@ if clang.found() and libbpf.found()
     input: 'answer.bpf.c',
     output: 'answer.bpf.o',
     depfile: 'answer.bpf.d',
-    command: [clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', '-Werror', '-ffreestanding',
+    command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding',
+      '-Wall', '-Wextra', '-Werror',
       '-I', meson.current_source_dir() / '..', '-idirafter', '/usr/include' / multiarch,
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )

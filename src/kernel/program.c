@@ -5,12 +5,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "util/macro.h"
 
 #define LOOPBACK_INDEX 1
 #define TCX_INGRESS 46 /* BPF_TCX_INGRESS, which older headers lack */
 #define FILTER_PRIORITY 53
+#define FILTER_HANDLE_BASE 0x6e640000 /* "nd": far from the handles that people choose */
+#define FILTER_HANDLES 64
 
 static _Alignas(8) const uint8_t object_bytes[] = {
 #include "object.h"
@@ -33,7 +37,7 @@ static int keep_what_is_needed(struct nd_program *program, const struct bpf_obje
 
 int nd_program_load(struct nd_program *program)
 {
-    *program = (struct nd_program){ .fd = -1, .answers_fd = -1, .link_fd = -1 };
+    *program = (struct nd_program){ .fd = -1, .answers_fd = -1, .hold_fd = -1 };
 
     /* A failure is told in one line of ours. LIBBPF_LOG_LEVEL brings back the verifier's words. */
     if (!getenv("LIBBPF_LOG_LEVEL"))
@@ -50,24 +54,47 @@ int nd_program_load(struct nd_program *program)
     return ret;
 }
 
-/* Before Linux 6.6 there are only filters, which outlive the process. One without a lease does
- * nothing, and the next daemon with that id replaces it. The qdisc may hold others' filters. */
-static int attach_filter(const struct nd_program *program, uint32_t id)
+/* Returns the lowest filter handle that no living daemon has, or a negative errno. The claim is the
+ * name of an abstract socket, which belongs to this network namespace and ends with the process. */
+static int claim_handle(struct nd_program *program)
 {
+    program->hold_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (program->hold_fd < 0)
+        return -errno;
+
+    for (int handle = 1; handle <= FILTER_HANDLES; handle++) {
+        struct sockaddr_un name = { .sun_family = AF_UNIX };
+        int len =
+            snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "neardns/filter/%d", handle);
+        if (bind(program->hold_fd, (struct sockaddr *)&name,
+                 offsetof(struct sockaddr_un, sun_path) + 1 + len) == 0)
+            return handle;
+    }
+    return -errno;
+}
+
+/* Before Linux 6.6 there are only filters, which outlive the process. One without a lease does
+ * nothing, and a later daemon replaces it. The qdisc may hold others' filters, so it stays too. */
+static int attach_filter(struct nd_program *program)
+{
+    int handle = claim_handle(program);
+    if (handle < 0)
+        return handle;
+
     LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = LOOPBACK_INDEX, .attach_point = BPF_TC_INGRESS);
     LIBBPF_OPTS(bpf_tc_opts, filter, .prog_fd = program->fd, .flags = BPF_TC_F_REPLACE,
-                .handle = id | 1, .priority = FILTER_PRIORITY);
+                .handle = FILTER_HANDLE_BASE + handle, .priority = FILTER_PRIORITY);
 
     int ret = bpf_tc_hook_create(&hook);
     return ret < 0 && ret != -EEXIST ? ret : bpf_tc_attach(&hook, &filter);
 }
 
-int nd_program_attach(struct nd_program *program, uint32_t id)
+int nd_program_attach(struct nd_program *program)
 {
     int ret = bpf_link_create(program->fd, LOOPBACK_INDEX, TCX_INGRESS, NULL);
     if (ret < 0)
-        return ret == -EINVAL ? attach_filter(program, id) : ret;
-    program->link_fd = ret;
+        return ret == -EINVAL ? attach_filter(program) : ret;
+    program->hold_fd = ret;
     return 0;
 }
 
@@ -75,7 +102,7 @@ void nd_program_unload(struct nd_program *program)
 {
     if (program->shared)
         munmap(program->shared, sizeof(*program->shared));
-    nd_closep(&program->link_fd);
+    nd_closep(&program->hold_fd);
     nd_closep(&program->answers_fd);
     nd_closep(&program->fd);
 }
@@ -89,5 +116,7 @@ int nd_program_put(const struct nd_program *program, const struct nd_kernel_key 
 int nd_program_take(const struct nd_program *program, const struct nd_kernel_key *key,
                     struct nd_kernel_answer *answer)
 {
-    return bpf_map_lookup_and_delete_elem(program->answers_fd, key, answer);
+    int ret = bpf_map_lookup_and_delete_elem(program->answers_fd, key, answer);
+    __atomic_add_fetch(&program->shared->removals, 1, __ATOMIC_SEQ_CST);
+    return ret;
 }

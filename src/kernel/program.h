@@ -2,20 +2,17 @@
  * CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN. */
 #pragma once
 
-#include <stdint.h>
-
 #include "kernel/shared.h"
 
 struct nd_program {
-    int fd, answers_fd, link_fd;
+    int fd, answers_fd;
+    int hold_fd; /* keeps our place on loopback */
     struct nd_kernel_shared *shared;
 };
 
 /* These return 0 or a negative errno. Unload after either, whatever it returned. */
 int nd_program_load(struct nd_program *program);
-
-/* Daemons that may run side by side have different ids. */
-int nd_program_attach(struct nd_program *program, uint32_t id);
+int nd_program_attach(struct nd_program *program);
 
 void nd_program_unload(struct nd_program *program);
 
