@@ -59,10 +59,15 @@ def silent(start_upstream):
 def warm(upstream, old):
     """Readies the upstream and the old daemon for a stream."""
     answer_everything(upstream)
-    with Connection() as client:
-        for name in HOT_NAMES:
-            client.send(query(name))
-        assert all(client.receive().addresses for _ in HOT_NAMES)
+
+    def all_answered():
+        with Connection() as client:
+            for name in HOT_NAMES:
+                client.send(query(name))
+            return all([client.receive().addresses for _ in HOT_NAMES])
+
+    # On a busy machine, this burst can keep the scripted upstream silent until it counts as down.
+    wait_for(all_answered, "a warm cache")
 
 
 def serves_from_cache(upstream):
