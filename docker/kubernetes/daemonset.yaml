@@ -60,7 +60,10 @@ spec:
             limits: {memory: 128Mi}
           securityContext:
             allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL], add: [NET_BIND_SERVICE, SETGID, SETUID]}
+            capabilities:
+              drop: [ALL]
+              # All but the first serve only to read the saved cache and become the user neardns.
+              add: [NET_BIND_SERVICE, CHOWN, DAC_OVERRIDE, SETGID, SETUID]
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: config, mountPath: /etc/neardns, readOnly: true}
