@@ -31,8 +31,8 @@ from servers import DAEMON, ECHO, KERNEL  # noqa: E402
 from storm_types import Storm  # noqa: E402
 from table import print_heading  # noqa: E402
 
-PARTS = {part.__name__: part.run
-         for part in (hits, misses, lookups, startup, million, scan, dump)}
+PARTS: dict[str, Callable[[Plan], Results]] = {
+    part.__name__: part.run for part in (hits, misses, lookups, startup, million, scan, dump)}
 TARGET_PARTS = ["hits", "misses", "lookups", "startup", "million"]
 
 STORMS = {

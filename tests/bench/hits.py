@@ -60,13 +60,17 @@ def on_one_core(plan: Plan) -> Results:
             "the load polls on the other. The kernel cache works on the load's core.",
             running, lambda node: load.from_own_core(node, plan.round_s, names,
                                                      *(["--gso"] if plan.gso else [])))
-        if not plan.targets_only:
-            results["hits_tcp"] = rates.compare(
-                "Hits over TCP, one core",
-                "The same over eight connections, with 16 queries in flight on each. One that the "
-                "server closes is opened again.",
-                [node for node in running if node.server.kind != ECHO],
-                lambda node: load.from_own_core(node, plan.round_s / 2, names, "--tcp"))
+        if plan.targets_only:
+            return results
+
+        caches = [node for node in running if node.server.kind != ECHO]
+        for node in caches:
+            load.fill(node, plan.names, tcp=True)  # dnsdist keeps these apart from UDP's.
+        results["hits_tcp"] = rates.compare(
+            "Hits over TCP, one core",
+            "The same over eight connections, with 16 queries in flight on each. One that the "
+            "server closes is opened again.",
+            caches, lambda node: load.from_own_core(node, plan.round_s / 2, names, "--tcp"))
     return results
 
 

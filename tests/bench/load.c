@@ -51,7 +51,7 @@ struct slot {
     uint8_t query[ZONE_QUERY_SIZE];
     uint16_t id;
     uint32_t host;
-    bool busy;
+    bool busy, cut_off;
     uint64_t sent_ns;
 };
 
@@ -120,8 +120,12 @@ static void open_client(const struct load *load, struct client *client)
 {
     client->fd = net_connect(load->tcp ? SOCK_STREAM : SOCK_DGRAM, load->address);
     client->input_len = 0;
-    for (size_t i = 0; i < WINDOW; i++)
-        client->slots[i] = (struct slot){ .tcp_prefix = htons(ZONE_QUERY_SIZE), .id = (uint16_t)i };
+    for (size_t i = 0; i < WINDOW; i++) {
+        struct slot *slot = &client->slots[i];
+        slot->tcp_prefix = htons(ZONE_QUERY_SIZE);
+        slot->id = (uint16_t)i;
+        slot->cut_off = slot->busy;
+    }
 
     int on = 1;
     if (load->tcp && setsockopt(client->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0)
@@ -138,13 +142,14 @@ static uint32_t draw_host(struct load *load)
     return (uint32_t)(load->zipf ? pow(load->names + 1, share) - 1 : load->names * share);
 }
 
-/* Returns false if the slot has nothing to send. A lost query is asked again. */
+/* Returns false if the slot has nothing to send. A query that was lost or cut off is asked again.
+ */
 static bool choose_host(struct load *load, struct slot *slot, uint64_t now_ns)
 {
     if (slot->busy) {
         bool expired = now_ns - slot->sent_ns > TIMEOUT_NS;
         load->lost += expired;
-        return expired;
+        return expired || slot->cut_off;
     }
     if (!load->fill)
         slot->host = load->first + draw_host(load);
@@ -166,6 +171,7 @@ static void send_queries(struct load *load, struct client *client, uint64_t now_
             continue;
         slot->id += WINDOW;
         slot->busy = true;
+        slot->cut_off = false;
         slot->sent_ns = now_ns;
         zone_write_query(slot->query, slot->id, slot->host);
 

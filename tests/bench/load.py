@@ -36,11 +36,11 @@ class Round(Replies):
     upstream_queries: int
 
 
-def fill(node: Node, names: int, first: int = 0) -> Round:
+def fill(node: Node, names: int, first: int = 0, tcp: bool = False) -> Round:
     """Asks for each name once."""
     node.enter()
     result = _run(node, [f"--names={names}", f"--first={first}", f"--seconds={FILL_TIMEOUT_S}",
-                         "--fill", "--sleep"])
+                         "--fill", "--sleep", *(["--tcp"] if tcp else [])])
     if result.right != names:
         raise ServerError(f"{node.server.kind} answered {result.right} of {names} names rightly, "
                           f"and {result.wrong} wrongly")

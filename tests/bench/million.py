@@ -35,7 +35,7 @@ def run(plan: Plan) -> Results:
         "Each name is 23 bytes and has one address. A name's share is the growth over an idle "
         "server with a small cache, divided by the names that a random sample shows to be held. "
         "Memory is the resident set, with the used pages of Knot's cache file, plus BPF maps.")
-    idle_bytes = {kind: startup.measure(plan, kind)[1] for kind in plan.caches}
+    idle_bytes = {kind: startup.measure(plan, kind, Tuning(names=1000))[1] for kind in plan.caches}
 
     with nodes.start(plan, plan.caches, Tuning(names=names)) as running:
         with ThreadPoolExecutor(len(CORES)) as pool:

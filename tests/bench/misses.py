@@ -8,6 +8,7 @@ import rates
 from plan import Plan, Results
 
 IN_FLIGHT = 128
+SATURATED = 0.9
 
 
 def run(plan: Plan) -> Results:
@@ -23,8 +24,12 @@ def run(plan: Plan) -> Results:
     with nodes.start(plan, plan.caches) as running:
         for node in running:
             node.confine_server()
-        return {"misses": rates.compare(
+        figures = rates.compare(
             "Misses, one core",
             "Every name is new, and the upstream answers at once over UDP. The server has one "
             "core. The load and the upstream share the other, so the load saves time with UDP GSO.",
-            running, measure)}
+            running, measure)
+
+    if idle := [kind for kind, row in figures.items() if row["busy"] < SATURATED]:
+        print(f"\nUnder {SATURATED:.0%} busy, so the rate is only a floor: {', '.join(idle)}.")
+    return {"misses": figures}

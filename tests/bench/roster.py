@@ -26,7 +26,7 @@ def version(*command: str) -> str:
 
 
 def mount_knot_modules() -> None:
-    """A kresd that is unpacked, not installed, still looks for its modules under /usr/lib."""
+    """A kresd that is unpacked, not installed, still looks for its libraries under /usr/lib."""
     libraries = Path("lib", sysconfig.get_config_var("MULTIARCH"))
     prefix = Path(rig.process.find("kresd")).parent.parent
     if prefix != Path("/usr") and (prefix / libraries / "knot-resolver").is_dir():
@@ -46,6 +46,9 @@ def obstacle(plan: Plan, kind: str) -> str | None:
 
 def prepare(plan: Plan) -> dict[str, str]:
     """Returns the version of each server that can run. Needs a private mount namespace."""
+    if "knot" in plan.servers:
+        mount_knot_modules()
+
     versions = {}
     for kind in plan.servers:
         if reason := obstacle(plan, kind):
@@ -54,6 +57,4 @@ def prepare(plan: Plan) -> dict[str, str]:
             versions[kind] = version(str(plan.build / "neardnsd"), "--version")
         else:
             versions[kind] = version(*PEER_VERSIONS[kind])
-    if "knot" in versions:
-        mount_knot_modules()
     return versions

@@ -158,7 +158,10 @@ def dnsmasq(server: Server) -> list[str]:
 
 
 def knot(server: Server) -> list[str]:
-    """A stub with no validator: one process for each core, and their cache file in memory."""
+    """One process for each core, their cache file in memory, and no trust anchor to validate with.
+
+    Under STUB, version 5.6 takes more memory than under FORWARD, and asks again within seconds.
+    """
     cache = server.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/run"))
     config = f"""
         net.listen("{ADDRESS}", 53)
@@ -168,7 +171,7 @@ def knot(server: Server) -> list[str]:
                                "ta_signal_query"}}) do
             modules.unload(name)
         end
-        policy.add(policy.all(policy.STUB("{upstream.ADDRESS}")))
+        policy.add(policy.all(policy.FORWARD("{upstream.ADDRESS}")))
     """
     if server.tuning.outages:
         config += 'modules = {"serve_stale < cache", predict = {period = 0}}'

@@ -15,9 +15,9 @@ SETTLE_S = 0.2
 COLUMNS = {"start_ms": ("start-up ms", ".0f"), "idle_mib": ("idle MiB", ".1f")}
 
 
-def measure(plan: Plan, kind: str) -> tuple[float, int]:
+def measure(plan: Plan, kind: str, tuning: Tuning = TUNING) -> tuple[float, int]:
     """Returns the seconds until the first answer, and the bytes of memory after it."""
-    with nodes.start(plan, [kind], TUNING) as [node]:
+    with nodes.start(plan, [kind], tuning) as [node]:
         load.fill(node, 1)
         seconds = time.monotonic() - node.started_at
         time.sleep(SETTLE_S)
