@@ -8,6 +8,7 @@
 #include "util/log.h"
 
 #define RETRY_MS 1000
+#define LEAVING_MS 900 /* too short to miss the heartbeat */
 
 static void wake_loop(void *ctx)
 {
@@ -30,6 +31,7 @@ void nd_web_init(struct nd_daemon *daemon)
 void nd_web_deinit(struct nd_daemon *daemon)
 {
     nd_http_free(ND_MOVE(daemon->web.http));
+    nd_http_free(ND_MOVE(daemon->web.leaving));
     uv_close((uv_handle_t *)&daemon->web.wake, NULL);
 }
 
@@ -70,6 +72,14 @@ void nd_web_beat(struct nd_daemon *daemon)
     static const union nd_addr off;
     bool is_ours = life->serving || (web->http && !life->retired && !life->relieved);
     const union nd_addr *wanted = is_ours ? &daemon->config->http : &off;
+
+    if (nd_now_ms() >= web->leaving_until_ms)
+        nd_http_free(ND_MOVE(web->leaving));
+    if (!is_ours && web->http && !web->leaving) {
+        nd_http_quiesce(web->http);
+        web->leaving = ND_MOVE(web->http);
+        web->leaving_until_ms = nd_now_ms() + LEAVING_MS;
+    }
 
     if (!nd_addr_equal(&web->addr, wanted)) {
         nd_http_free(ND_MOVE(web->http));

@@ -13,6 +13,11 @@ struct nd_web {
     struct nd_http *http; /* or NULL */
     union nd_addr addr;   /* the one last tried */
     uint64_t retry_ms;
+
+    /* After a hand-over, it finishes the requests that it had accepted. */
+    struct nd_http *leaving;
+    uint64_t leaving_until_ms;
+
     uv_async_t wake;
 };
 

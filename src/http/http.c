@@ -19,6 +19,7 @@
 
 struct nd_http {
     struct MHD_Daemon *server;
+    int quiesced_fd; /* which libmicrohttpd may use until it stops; or -1 */
     nd_http_wake_fn *wake;
     void *ctx;
     _Atomic uint64_t beat_ms;
@@ -179,6 +180,7 @@ int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out)
         return -ENOMEM;
     }
     *http = (struct nd_http){
+        .quiesced_fd = -1,
         .wake = wake,
         .ctx = ctx,
         .beat_ms = monotonic_ms(),
@@ -197,6 +199,11 @@ int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out)
     return 0;
 }
 
+void nd_http_quiesce(struct nd_http *http)
+{
+    http->quiesced_fd = MHD_quiesce_daemon(http->server);
+}
+
 void nd_http_free(struct nd_http *http)
 {
     if (!http)
@@ -208,6 +215,7 @@ void nd_http_free(struct nd_http *http)
     pthread_mutex_unlock(&http->lock);
 
     MHD_stop_daemon(http->server);
+    nd_closep(&http->quiesced_fd);
     nd_report_free(http->incoming);
     nd_report_free(http->report);
     free(http);

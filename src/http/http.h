@@ -17,6 +17,9 @@ typedef void nd_http_wake_fn(void *ctx);
  * another process. Starts out alive, and not ready. Returns 0 or a negative errno. */
 int nd_http_new(int fd, nd_http_wake_fn *wake, void *ctx, struct nd_http **out);
 
+/* Accepts no more clients, but answers those that it has. */
+void nd_http_quiesce(struct nd_http *http);
+
 /* Closes the socket, but does not shut it down. Accepts NULL. */
 void nd_http_free(struct nd_http *http);
 

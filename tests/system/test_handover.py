@@ -1,5 +1,6 @@
 """A second daemon takes over from the first, and the first serves again if that goes wrong."""
 
+import contextlib
 import json
 import os
 import signal
@@ -327,6 +328,25 @@ def test_the_http_and_control_sockets_pass_there_and_back(start, succeed):
     new.stop()
     assert old.stats()["queries"] == web.metrics()("neardns_queries_total") == 1
     assert web.status("/readyz") == 200 and CONTROL.stat().st_ino == inode
+
+
+def test_a_probe_that_the_old_daemon_accepted_is_answered(start, succeed):
+    old = start("--http", web.ENDPOINT)
+    host, port = web.ENDPOINT.split(":")
+
+    def probe_across_a_hand_over():
+        with socket.create_connection((host, int(port))) as probe:
+            probe.sendall(b"GET /livez HTTP/1.0\r\n")
+            new = succeed(old, "--http", web.ENDPOINT)
+            probe.sendall(b"\r\n")
+            with contextlib.suppress(ConnectionError):
+                answered = b" 200 " in probe.recv(4096)
+                new.stop()
+                return answered
+            new.stop()
+
+    # The old daemon waits for under a second, which a busy machine can use up.
+    assert any(probe_across_a_hand_over() for _ in range(3))
 
 
 def test_a_changed_upstream_drops_the_entries_of_its_zone_only(start, succeed, start_upstream,
