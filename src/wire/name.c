@@ -44,14 +44,21 @@ int nd_name_parse(const char *text, struct nd_name *out)
     return len <= ND_NAME_MAX ? 0 : -EINVAL;
 }
 
+/* ldns leaves quotes, $ and @ as they are, though each means something in a zone file. */
 struct nd_name_text nd_name_text(const uint8_t *name)
 {
-    ldns_rdf *rdf = ldns_dname_new_frm_data(nd_name_len(name), name);
-    char *string = rdf ? ldns_rdf2str(rdf) : NULL;
-
-    struct nd_name_text text;
-    snprintf(text.s, sizeof(text.s), "%s", string ? string : "?");
-    free(string);
-    ldns_rdf_deep_free(rdf);
+    struct nd_name_text text = { "." };
+    for (char *at = text.s; *name; name += 1 + *name) {
+        for (const uint8_t *byte = name + 1; byte <= name + *name; byte++) {
+            if (*byte <= ' ' || *byte > '~') {
+                at += snprintf(at, sizeof("\\255"), "\\%03u", *byte);
+                continue;
+            }
+            if (strchr(".;()\\\"$@", *byte))
+                *at++ = '\\';
+            *at++ = *byte;
+        }
+        *at++ = '.';
+    }
     return text;
 }

@@ -45,5 +45,5 @@ static inline bool nd_selection_has(const struct nd_selection *selection, const 
 /* Reads zone-file syntax, with or without the final dot. Returns 0 or -EINVAL. Allocates. */
 int nd_name_parse(const char *text, struct nd_name *out);
 
-/* Printable ASCII, with the final dot; other bytes are escaped. Allocates. */
+/* Zone-file syntax in printable ASCII, with the final dot. */
 struct nd_name_text nd_name_text(const uint8_t *name);

@@ -62,8 +62,12 @@ static bool add_typed_data(ldns_buffer *out, const struct nd_record *record, siz
                   LDNS_STATUS_OK &&
               record_at == data->end;
     for (size_t i = 0; ok && i < ldns_rr_rd_count(rr); i++) {
+        const ldns_rdf *field = ldns_rr_rdf(rr, i);
         ldns_buffer_printf(out, " ");
-        ok = ldns_rdf2buffer_str(out, ldns_rr_rdf(rr, i)) == LDNS_STATUS_OK;
+        if (ldns_rdf_get_type(field) == LDNS_RDF_TYPE_DNAME)
+            ldns_buffer_printf(out, "%s", nd_name_text(ldns_rdf_data(field)).s);
+        else
+            ok = ldns_rdf2buffer_str(out, field) == LDNS_STATUS_OK;
     }
     ldns_rr_free(rr);
 

@@ -15,6 +15,7 @@ static const struct {
     { "root", ".", "." },
     { "lower case, final dot", "Db.EXAMPLE", "db.example." },
     { "escapes", "a\\.b.\\000\\255", "a\\.b.\\000\\255." },
+    { "zone-file syntax", "$a.\"b;.@.(\\032)", "\\$a.\\\"b\\;.\\@.\\(\\032\\)." },
     { "255 bytes", X63 "." X63 "." X63 "." X61, X63 "." X63 "." X63 "." X61 "." },
     { "256 bytes", X63 "." X63 "." X63 "." X61 "x", NULL },
     { "long label", X63 "x", NULL },
