@@ -89,6 +89,9 @@ static int skip_string(struct scanner *s)
 
 static int skip_word(struct scanner *s)
 {
+    if (looking_at(s, "tls://"))
+        return fail(s, s->at, "a TLS server needs quotes (write \"tls://ADDR[:PORT]#NAME\")");
+
     while (!strchr(ENDS_WORD, *s->at) && !looking_at(s, "/*") && !looking_at(s, NBSP))
         s->at++;
 

@@ -128,16 +128,22 @@ static void mark_down(struct nd_resolver *r, struct nd_zone *zone, struct nd_ser
                       int error)
 {
     bool loops = error == -ELOOP;
+    bool is_new = server->health < (loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN);
+
+    /* A server that comes back with a bad certificate stays down, but needs another remedy. */
+    bool has_new_cause = server->is_tls && error != server->last_error;
     server->last_error = error;
     server->last_error_ms = r->now_ms;
-    if (server->health >= (loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN))
+    if (!is_new && !has_new_cause)
         return;
 
-    server->health = loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN;
-    server->down_ms = r->now_ms;
-    server->stats.outages++;
-    plan_probe(r, server);
-    nd_fetches_reconsider(r, zone, server);
+    if (is_new) {
+        server->health = loops ? ND_SERVER_LOOPING : ND_SERVER_DOWN;
+        server->down_ms = r->now_ms;
+        server->stats.outages++;
+        plan_probe(r, server);
+        nd_fetches_reconsider(r, zone, server);
+    }
     nd_notify(r, (struct nd_notice){ .kind = loops ? ND_NOTICE_SERVER_LOOPS : ND_NOTICE_SERVER_DOWN,
                                      .zone = zone->options.name.wire,
                                      .addr = &server->addr,

@@ -14,6 +14,7 @@ enum {
     FRAME_MAX = PREFIX_SIZE + ND_MESSAGE_MAX,
     RECEIVE_BUFFER_BYTES = 1 << 20,
     LAST_READS_MAX = 64,
+    TLS_RECORDS_MAX = 256, /* in one turn of the loop */
 };
 
 /* Messages, each after its length. The bytes from start to end are still to be dealt with. */
@@ -161,11 +162,13 @@ static int read_some(struct nd_socket *sock)
     if (!sock->tcp)
         return read_datagrams(sock);
 
-    int ret;
-    do
-        ret = read_stream(sock);
-    while (ret == 0 && sock->tls && nd_tls_has_bytes(sock->tls));
-    return ret;
+    /* A read gives one TLS record, which is often one reply. At one a turn, replies would fall
+     * behind the queries, which come in batches. */
+    for (int records = 1;; records++) {
+        int ret = read_stream(sock);
+        if (ret < 0 || !sock->tls || (records >= TLS_RECORDS_MAX && !nd_tls_has_bytes(sock->tls)))
+            return ret;
+    }
 }
 
 static void fail(struct nd_socket *sock, int error)

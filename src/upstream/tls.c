@@ -1,12 +1,19 @@
-/* The two opaque types are OpenSSL's SSL_CTX and SSL. */
+/* struct nd_trust is OpenSSL's SSL_CTX, whose count of references lets sessions outlive it. */
 #include "upstream/tls.h"
 
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <stdlib.h>
 
 #include "wire/route.h"
+
+struct nd_tls {
+    SSL *ssl;
+    bool established;
+    int error; /* after which OpenSSL allows no more I/O, not even a shutdown */
+};
 
 int nd_trust_new(const char *ca_file, struct nd_trust **out)
 {
@@ -19,6 +26,10 @@ int nd_trust_new(const char *ca_file, struct nd_trust **out)
 
     /* Each message tells its own length, so a stream that is cut off does no harm. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+
+    /* Whatever the file lists is trusted, be it a root, an intermediate or the server's own. */
+    if (ca_file)
+        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 
     bool ok = SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
               (ca_file ? SSL_CTX_load_verify_file(context, ca_file)
@@ -48,19 +59,23 @@ struct nd_tls *nd_tls_new(struct nd_trust *trust, int fd, const char *name)
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     bool named = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name) ||
                  (SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name));
-    if (!named || !SSL_set_fd(ssl, fd)) {
+    struct nd_tls *tls = named && SSL_set_fd(ssl, fd) ? calloc(1, sizeof(*tls)) : NULL;
+    if (!tls) {
         SSL_free(ssl);
         return NULL;
     }
-    return (struct nd_tls *)ssl;
+    tls->ssl = ssl;
+    return tls;
 }
 
 void nd_tls_free(struct nd_tls *tls)
 {
-    SSL *ssl = (SSL *)tls;
-    if (ssl && SSL_is_init_finished(ssl))
-        SSL_shutdown(ssl);
-    SSL_free(ssl);
+    if (!tls)
+        return;
+    if (!tls->error && SSL_is_init_finished(tls->ssl))
+        SSL_shutdown(tls->ssl);
+    SSL_free(tls->ssl);
+    free(tls);
 }
 
 static int handshake_error(const SSL *ssl)
@@ -80,52 +95,50 @@ static int handshake_error(const SSL *ssl)
 }
 
 /* A fault after the handshake is one connection's, and says nothing of the server. */
-static ssize_t outcome(const SSL *ssl, bool was_established, int ret)
+static ssize_t outcome(struct nd_tls *tls, int ret)
 {
     int error = errno;
-    switch (SSL_get_error(ssl, ret)) {
+    switch (SSL_get_error(tls->ssl, ret)) {
     case SSL_ERROR_NONE:
         return ret;
     case SSL_ERROR_WANT_READ:
     case SSL_ERROR_WANT_WRITE:
         return -EAGAIN;
     case SSL_ERROR_SYSCALL:
-        return error && error != EPIPE && error != EAGAIN ? -error : -ECONNRESET;
+        return tls->error = error && error != EPIPE && error != EAGAIN ? -error : -ECONNRESET;
     case SSL_ERROR_SSL:
-        return was_established ? -ECONNRESET : handshake_error(ssl);
+        return tls->error = tls->established ? -ECONNRESET : handshake_error(tls->ssl);
     default:
-        return -ECONNRESET;
+        return tls->error = -ECONNRESET;
     }
 }
 
 /* SSL_get_error looks at what earlier calls have left, too. */
-static bool prepare(const SSL *ssl)
+static void prepare(struct nd_tls *tls)
 {
     ERR_clear_error();
     errno = 0;
-    return SSL_is_init_finished(ssl);
+    tls->established |= SSL_is_init_finished(tls->ssl);
 }
 
 ssize_t nd_tls_read(struct nd_tls *tls, void *bytes, size_t len)
 {
-    SSL *ssl = (SSL *)tls;
-    bool established = prepare(ssl);
-    return outcome(ssl, established, SSL_read(ssl, bytes, len));
+    prepare(tls);
+    return tls->error ? tls->error : outcome(tls, SSL_read(tls->ssl, bytes, len));
 }
 
 ssize_t nd_tls_write(struct nd_tls *tls, const void *bytes, size_t len)
 {
-    SSL *ssl = (SSL *)tls;
-    bool established = prepare(ssl);
-    return outcome(ssl, established, SSL_write(ssl, bytes, len));
+    prepare(tls);
+    return tls->error ? tls->error : outcome(tls, SSL_write(tls->ssl, bytes, len));
 }
 
 bool nd_tls_wants_write(const struct nd_tls *tls)
 {
-    return SSL_want_write((const SSL *)tls);
+    return SSL_want_write(tls->ssl);
 }
 
 bool nd_tls_has_bytes(const struct nd_tls *tls)
 {
-    return SSL_pending((const SSL *)tls) > 0;
+    return SSL_pending(tls->ssl) > 0;
 }

@@ -1,4 +1,5 @@
-/* TLS towards a server (RFC 7858), through OpenSSL. The certificate is always verified. */
+/* TLS towards a server (RFC 7858), through OpenSSL. The certificate is always verified.
+ * OpenSSL writes without MSG_NOSIGNAL, so the process must ignore SIGPIPE. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,0 +1,208 @@
+"""DNS over TLS: only a verified server is asked, and nothing leaves in clear text."""
+
+import socket
+
+import pytest
+
+from rig import Connection, ask, neardnsd, query, wait_for
+from rig.client import frame
+from rig.kernel import nft
+from rig.process import PATIENCE_S, run
+from rig.timing import outcome
+from rig.tls import NAME, Authority, Relay, Unbound
+
+FIRST, SECOND = "192.0.2.1", "192.0.2.2"
+HANDSHAKE_RECORD = 22
+FORMERR = bytes.fromhex("0000 8001 0000 0000 0000 0000")
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="module")
+def stranger(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("stranger"))
+
+
+@pytest.fixture(scope="module")
+def certificate(authority):
+    return authority.issue()
+
+
+@pytest.fixture(autouse=True)
+def nothing_but_tls_leaves(machine):
+    """Servers are at 127.0.0.10 and up. Only their TCP port 853 may get a packet."""
+    servers = "ip daddr 127.0.0.10-127.0.0.19"
+    nft(f"{servers} tcp dport 853 accept", f"{servers} counter", hook="output")
+    yield
+    assert "counter packets 0 " in run("nft", "list", "ruleset").stdout
+
+
+@pytest.fixture
+def start(machine):
+    return lambda kind, *args, **options: machine.enter_context(kind(*args, **options))
+
+
+@pytest.fixture
+def forward_to(start_daemon, authority):
+    def forward(*servers, name=NAME, ca_file=authority.certificate):
+        flags = [f"--upstream=tls://{server.address}#{name}" for server in servers]
+        return start_daemon(*flags, f"--tls-ca-file={ca_file}")
+    return forward
+
+
+def await_outcome(expected, name="secret.test"):
+    """On a busy machine, a first handshake may outlast a query's patience."""
+    wait_for(lambda: outcome(name) == expected, f"{name} to give {expected}")
+
+
+def await_cause(daemon, cause):
+    daemon.await_log(f"is down: {cause}")
+    status = daemon.ctl("status")
+    assert status.returncode != 0 and cause in " ".join(status.stdout.split())
+
+
+def assert_only_tls_records(relay):
+    assert any(relay.sent)
+    for sent in filter(None, relay.sent):
+        assert sent[0] == HANDSHAKE_RECORD and b"secret" not in sent
+
+
+def test_queries_share_an_encrypted_connection(start, forward_to, certificate):
+    relay = start(Relay, start(Unbound, certificate).address)
+    daemon = forward_to(relay)
+    await_outcome(FIRST)
+    assert {outcome(f"secret{n}.test") for n in range(30)} == {FIRST}
+    assert ask("secret.example").rcode == "NXDOMAIN"
+
+    # Only a stall, which brings a re-send or a probe, may open another.
+    stats = daemon.stats()
+    assert len(relay.sent) <= 1 + stats["upstream_resends"] + stats["upstream_probes"]
+    assert NAME.encode() in relay.sent[0], "no SNI"
+    assert_only_tls_records(relay)
+
+
+def test_a_slow_path_is_pipelined(start, forward_to, certificate):
+    relay = start(Relay, start(Unbound, certificate).address, delay_s=0.15)
+    forward_to(relay)
+    await_outcome(FIRST)
+
+    def burst(names):
+        with Connection(tcp=True) as client:
+            for name in names:
+                client.send(query(name))
+            return all(client.receive().addresses == [FIRST] for _ in names)
+
+    # One by one they would take 15 s, and each fails after 2 s.
+    assert any(burst([f"n{n}.try{attempt}.test" for n in range(50)]) for attempt in range(5))
+    assert len(relay.sent) < 25
+
+
+def test_a_reply_may_span_many_tls_records(start, forward_to, certificate):
+    texts = {f'"{n:0250}"' for n in range(200)}
+    forward_to(start(Unbound, certificate, big=tuple(f"TXT {text}" for text in texts)))
+    assert set(wait_for(lambda: ask("big.test", "TXT", tcp=True).data, "the reply")) == texts
+
+
+@pytest.mark.parametrize("issuer, subject, days, cause", [
+    ("authority", "DNS:other.test", 1, "its certificate is for another name"),
+    ("authority", f"DNS:{NAME}", -1, "its certificate has expired"),
+    ("stranger", f"DNS:{NAME}", 1, "its certificate is not trusted"),
+], ids=["name", "date", "issuer"])
+def test_a_bad_certificate_is_refused(request, start, forward_to, issuer, subject, days, cause):
+    server = start(Unbound, request.getfixturevalue(issuer).issue(subject, days))
+    relay = start(Relay, server.address)
+    daemon = forward_to(relay)
+    assert outcome("secret.test") == "SERVFAIL"
+    await_cause(daemon, cause)
+    assert_only_tls_records(relay)
+
+
+def test_a_certificate_may_be_for_an_address_and_be_trusted_itself(start, forward_to, stranger):
+    own = stranger.issue("IP:127.0.0.12")
+    forward_to(start(Unbound, own), name="127.0.0.12", ca_file=own)
+    await_outcome(FIRST)
+
+
+def test_a_ca_file_replaces_the_systems_authorities_and_is_followed(
+        start, start_daemon, authority, stranger, certificate, tmp_path):
+    config, ca_file = tmp_path / "neardns.conf", tmp_path / "ca.pem"
+    config.write_text("")
+    server = start(Unbound, certificate)
+    daemon = start_daemon("--config", config, f"--upstream=tls://{server.address}#{NAME}",
+                          env={"SSL_CERT_FILE": str(authority.certificate)})
+    await_outcome(FIRST)
+
+    ca_file.write_text(stranger.certificate.read_text())
+    config.write_text(f'tls-ca-file = "{ca_file}"')
+    assert daemon.ctl("reload").returncode == 0
+    assert outcome("new.test") == "SERVFAIL", "the open connection was used"
+    await_cause(daemon, "its certificate is not trusted")
+
+    ca_file.write_text(authority.certificate.read_text())
+    await_outcome(FIRST, "new.test")
+
+    ca_file.write_text("nonsense")
+    assert "no certificate" in daemon.ctl("reload").stderr
+    await_outcome(FIRST, "newer.test")
+
+
+def test_a_connection_that_the_server_closed_is_replaced(start, forward_to, certificate):
+    relay = start(Relay, start(Unbound, certificate, idle_ms=300).address)
+    daemon = forward_to(relay)
+    await_outcome(FIRST)
+    wait_for(lambda: not relay.open, "the server to close")
+    await_outcome(FIRST, "new.test")
+    assert len(relay.sent) > 1 and "handshake" not in daemon.log
+
+
+def test_it_fails_over_and_back_as_a_server_restarts(start, forward_to, certificate, stranger):
+    first = start(Unbound, certificate)
+    daemon = forward_to(first, start(Unbound, certificate, "127.0.0.14", SECOND))
+    await_outcome(FIRST)
+
+    first.stop()
+    await_outcome(SECOND, "new.test")
+    with Unbound(stranger.issue()):
+        await_cause(daemon, "its certificate is not trusted")
+        await_outcome(SECOND, "newer.test")
+
+    start(Unbound, certificate)
+    await_outcome(FIRST, "new.test")
+
+
+def test_a_silent_server_is_passed_over(start, forward_to, certificate):
+    with socket.create_server(("127.0.0.10", 853)):
+        relay = start(Relay, "127.0.0.10")
+        daemon = forward_to(relay, start(Unbound, certificate, answer=SECOND))
+        await_outcome(SECOND)
+        await_cause(daemon, "no reply")
+        assert_only_tls_records(relay)
+
+
+def test_a_server_that_speaks_plain_dns_gets_no_query(start, forward_to):
+    with socket.create_server(("127.0.0.10", 853)) as server, Connection() as client:
+        relay = start(Relay, "127.0.0.10")
+        daemon = forward_to(relay)
+        client.send(query("secret.test"))
+        server.settimeout(PATIENCE_S)
+        with server.accept()[0] as stream:
+            stream.sendall(frame(FORMERR))
+            assert client.receive().rcode == "SERVFAIL"
+            await_cause(daemon, "the TLS handshake failed")
+        assert_only_tls_records(relay)
+
+
+@pytest.mark.parametrize("setting, complaint", [
+    ('upstream = {"tls://127.0.0.12#a", "127.0.0.13"}', "clear text"),
+    ('forward = {"a=127.0.0.13", "a=tls://127.0.0.12#a"}', "clear text"),
+    ('upstream = "tls://127.0.0.12"', "needs the name"),
+    ('upstream = "tls://127.0.0.12#.test"', "needs the name"),
+    ("upstream = {tls://127.0.0.12#dns.test}", "needs quotes"),
+])
+def test_unsafe_settings_are_refused(tmp_path, setting, complaint):
+    (tmp_path / "neardns.conf").write_text(setting)
+    done = neardnsd("--check", "--config", tmp_path / "neardns.conf")
+    assert done.returncode == 1 and complaint in done.stderr
