@@ -81,7 +81,7 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
 }
 
 static int load(struct nd_config *config, int argc, char *const argv[],
-                struct nd_config_error *error)
+                const struct nd_config *good, struct nd_config_error *error)
 {
     ND_AUTO(nd_scopes_deinit) struct nd_scopes scopes = { 0 };
     struct nd_command command;
@@ -93,7 +93,8 @@ static int load(struct nd_config *config, int argc, char *const argv[],
 
     ret = nd_scope_add_defaults(&scopes.defaults, error);
     if (ret == 0)
-        ret = nd_sources_load_settings(config, command.config_path, &scopes, error);
+        ret = good ? nd_sources_recall_settings(config, command.config_path, good, &scopes, error)
+                   : nd_sources_load_settings(config, command.config_path, &scopes, error);
     if (ret == 0 && optional_path(&scopes, ND_SET_KUBE_DNS_DIR))
         ret = nd_sources_load_kube_dns(config, optional_path(&scopes, ND_SET_KUBE_DNS_DIR), &scopes,
                                        error);
@@ -108,11 +109,11 @@ static int load(struct nd_config *config, int argc, char *const argv[],
     return ret;
 }
 
-int nd_config_load(int argc, char *const argv[], struct nd_config **out,
-                   struct nd_config_error *error)
+int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good,
+                      struct nd_config **out, struct nd_config_error *error)
 {
     struct nd_config *config = calloc(1, sizeof(*config));
-    int ret = config ? load(config, argc, argv, error) : -ENOMEM;
+    int ret = config ? load(config, argc, argv, good, error) : -ENOMEM;
     if (ret == -ENOMEM)
         *error = (struct nd_config_error){ .text = "cannot load the settings: out of memory" };
     if (ret < 0) {
@@ -121,6 +122,12 @@ int nd_config_load(int argc, char *const argv[], struct nd_config **out,
     }
     *out = config;
     return 0;
+}
+
+int nd_config_load(int argc, char *const argv[], struct nd_config **out,
+                   struct nd_config_error *error)
+{
+    return nd_config_refresh(argc, argv, NULL, out, error);
 }
 
 static void free_strings(char **strings, size_t count)
@@ -142,6 +149,11 @@ void nd_config_free(struct nd_config *config)
     free(config->zones);
     nd_records_deinit(&config->records);
     free_strings(config->files, config->file_count);
+    for (size_t i = 0; i < config->settings_file_count; i++) {
+        free(config->settings_files[i].path);
+        free(config->settings_files[i].text);
+    }
+    free(config->settings_files);
     free_strings(config->warnings, config->warning_count);
     free(config);
 }

@@ -25,41 +25,45 @@ enum nd_config_action {
     ND_CONFIG_VERSION,
 };
 
+struct nd_settings_file {
+    char *path, *text;
+};
+
 /* Owns all that it points to. For help and version, only the action is set. */
 struct nd_config {
     enum nd_config_action action;
+    bool listen_is_default, control_is_default, user_is_default;
+    bool kernel_cache;
 
     union nd_addr *listen;
     size_t listen_count; /* at least 1 */
-    bool listen_is_default;
 
     struct nd_cidr *allow;
     size_t allow_count; /* at least 1 */
 
     size_t cache_bytes;
-    bool kernel_cache;
-
     char *control_path;
-    bool control_is_default;
-
     char *user;
-    bool user_is_default;
-
     char *state_dir;    /* or NULL */
     union nd_addr http; /* off if its family is AF_UNSPEC */
+
+    bool uses_tls;
+    const char *tls_ca_file; /* one of `files`, or NULL for the system's authorities */
 
     /* The root is first, and each zone comes after those that enclose it. */
     struct nd_zone_options *zones;
     size_t zone_count;
-
-    bool uses_tls;
-    const char *tls_ca_file; /* one of `files`, or NULL for the system's authorities */
 
     struct nd_records records;
 
     /* A change to one of these calls for a reload. They need not exist. */
     char **files;
     size_t file_count;
+    uint64_t stamp; /* nd_config_stamp, with each file as it was just before it was read */
+
+    /* As they were read, for nd_config_refresh. */
+    struct nd_settings_file *settings_files;
+    size_t settings_file_count;
 
     /* Lines for the log, without a newline. */
     char **warnings;
@@ -75,6 +79,14 @@ struct nd_config_error {
  * negative errno with *error filled in. */
 ND_MUST_CHECK int nd_config_load(int argc, char *const argv[], struct nd_config **out,
                                  struct nd_config_error *error);
+
+/* The same, but with the settings files as they were for `good`. Only the files that those name,
+ * such as resolv.conf and hosts, are read afresh. */
+ND_MUST_CHECK int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good,
+                                    struct nd_config **out, struct nd_config_error *error);
+
+/* Changes when any of config->files does. */
+uint64_t nd_config_stamp(const struct nd_config *config);
 
 /* Accepts NULL. */
 void nd_config_free(struct nd_config *config);

@@ -11,6 +11,7 @@
 #include "config/file.h"
 #include "config/hosts.h"
 #include "config/kube_dns.h"
+#include "util/hash.h"
 
 struct text {
     char *bytes; /* a zero byte follows them */
@@ -42,6 +43,24 @@ static int read_all(int fd, struct text *text)
     return 0;
 }
 
+static uint64_t add_to_stamp(uint64_t stamp, const char *path)
+{
+    struct stat file = { 0 };
+    stat(path, &file);
+    uint64_t facts[] = { file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                         file.st_ctim.tv_nsec };
+    return nd_hash(&(struct nd_secret){ .k0 = stamp }, facts, sizeof(facts));
+}
+
+uint64_t nd_config_stamp(const struct nd_config *config)
+{
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < config->file_count; i++)
+        stamp = add_to_stamp(stamp, config->files[i]);
+    return stamp;
+}
+
+/* Call this before reading the file, or a change in between could be missed for good. */
 static int add_watched_file(struct nd_config *config, const char *path)
 {
     char **files = reallocarray(config->files, config->file_count + 1, sizeof(char *));
@@ -53,6 +72,7 @@ static int add_watched_file(struct nd_config *config, const char *path)
     if (!files[config->file_count])
         return -ENOMEM;
     config->file_count++;
+    config->stamp = add_to_stamp(config->stamp, path);
     return 0;
 }
 
@@ -88,13 +108,34 @@ static const char *last_file(const struct nd_config *config)
     return config->files[config->file_count - 1];
 }
 
+/* Keeps a copy of the text, and then parses it, which changes it. */
+static int take_settings(struct nd_config *config, const char *path, char *text, size_t len,
+                         struct nd_scopes *scopes, struct nd_config_error *error)
+{
+    struct nd_settings_file *files =
+        reallocarray(config->settings_files, config->settings_file_count + 1, sizeof(*files));
+    if (!files)
+        return -ENOMEM;
+    config->settings_files = files;
+
+    struct nd_settings_file *file = &files[config->settings_file_count++];
+    *file = (struct nd_settings_file){ strdup(path), strdup(text) };
+    if (!file->path || !file->text)
+        return -ENOMEM;
+    return nd_config_file_parse(text, len, file->path, scopes, error);
+}
+
+/* Without scopes, the file is only watched. */
 static int load_settings_file(struct nd_config *config, const char *path, bool optional,
                               struct nd_scopes *scopes, struct nd_config_error *error)
 {
+    if (!scopes)
+        return add_watched_file(config, path);
+
     struct text text = { 0 };
     int ret = read_file(config, path, &text, error);
     if (ret == 0)
-        ret = nd_config_file_parse(text.bytes, text.len, last_file(config), scopes, error);
+        ret = take_settings(config, path, text.bytes, text.len, scopes, error);
     free(text.bytes);
     return ret == -ENOENT && optional ? 0 : ret;
 }
@@ -153,6 +194,25 @@ int nd_sources_load_settings(struct nd_config *config, const char *given_path,
     const char *path = given_path ? given_path : ND_CONFIG_DEFAULT_FILE;
     int ret = load_settings_file(config, path, !given_path, scopes, error);
     return ret < 0 ? ret : load_drop_ins(config, path, scopes, error);
+}
+
+int nd_sources_recall_settings(struct nd_config *config, const char *given_path,
+                               const struct nd_config *good, struct nd_scopes *scopes,
+                               struct nd_config_error *error)
+{
+    /* The files to watch are those that are there now, since a new one may be what needs mending.
+     */
+    if (nd_sources_load_settings(config, given_path, NULL, error) == -ENOMEM)
+        return -ENOMEM;
+
+    int ret = 0;
+    for (size_t i = 0; i < good->settings_file_count && ret == 0; i++) {
+        const struct nd_settings_file *file = &good->settings_files[i];
+        char *text = strdup(file->text);
+        ret = text ? take_settings(config, file->path, text, strlen(text), scopes, error) : -ENOMEM;
+        free(text);
+    }
+    return ret;
 }
 
 /* The ConfigMap is optional, and so is each of its keys. */

@@ -9,6 +9,11 @@
 int nd_sources_load_settings(struct nd_config *config, const char *given_path,
                              struct nd_scopes *scopes, struct nd_config_error *error);
 
+/* Watches the same files, but takes their text from `good`. */
+int nd_sources_recall_settings(struct nd_config *config, const char *given_path,
+                               const struct nd_config *good, struct nd_scopes *scopes,
+                               struct nd_config_error *error);
+
 int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct nd_scopes *scopes,
                              struct nd_config_error *error);
 

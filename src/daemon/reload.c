@@ -4,28 +4,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "daemon/daemon.h"
-#include "util/hash.h"
 #include "util/log.h"
 
 #define POLL_MS 250
-#define LOAD_TRIES 3
-
-/* Changes when any of the settings' files does. */
-static uint64_t stamp_of(const struct nd_config *config)
-{
-    uint64_t stamp = 0;
-    for (size_t i = 0; config && i < config->file_count; i++) {
-        struct stat file = { 0 };
-        stat(config->files[i], &file);
-        uint64_t facts[] = { file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
-                             file.st_ctim.tv_nsec };
-        stamp = nd_hash(&(struct nd_secret){ .k0 = stamp }, facts, sizeof(facts));
-    }
-    return stamp;
-}
 
 static int load_trust(struct nd_reload *reload)
 {
@@ -41,23 +24,18 @@ static int load_trust(struct nd_reload *reload)
     return ret;
 }
 
-/* Only a load tells which files matter, so it is repeated until they were the same before and
- * after it. Otherwise a change made during the load could be missed for good. */
 static int load(struct nd_reload *reload)
 {
-    reload->loaded_stamp = stamp_of(reload->watched);
+    int ret = nd_config_load(reload->argc, reload->argv, &reload->loaded, &reload->error);
+    return ret < 0 ? ret : load_trust(reload);
+}
 
-    for (int tries = 1;; tries++) {
-        int ret = nd_config_load(reload->argc, reload->argv, &reload->loaded, &reload->error);
-        if (ret < 0)
-            return ret;
-
-        uint64_t stamp = stamp_of(reload->loaded);
-        if (stamp == reload->loaded_stamp || tries == LOAD_TRIES)
-            return load_trust(reload);
-        reload->loaded_stamp = stamp;
-        nd_config_free(ND_MOVE(reload->loaded));
-    }
+/* The reason for a failure has been given already, by the load that was refused. */
+static void refresh(struct nd_reload *reload)
+{
+    if (nd_config_refresh(reload->argc, reload->argv, reload->watched, &reload->loaded,
+                          &reload->error) == 0)
+        load_trust(reload);
 }
 
 int nd_reload_load(struct nd_reload *reload, int argc, char **argv, struct nd_config **out)
@@ -65,6 +43,8 @@ int nd_reload_load(struct nd_reload *reload, int argc, char **argv, struct nd_co
     reload->argc = argc;
     reload->argv = argv;
     int ret = load(reload);
+    if (ret == 0)
+        reload->loaded_stamp = reload->loaded->stamp;
     *out = ND_MOVE(reload->loaded);
     return ret;
 }
@@ -73,11 +53,19 @@ int nd_reload_load(struct nd_reload *reload, int argc, char **argv, struct nd_co
 static void run_job(uv_work_t *work)
 {
     struct nd_reload *reload = ND_CONTAINER(work, struct nd_reload, work);
-    uint64_t stamp = stamp_of(reload->watched);
-    bool settled = stamp == reload->seen_stamp && stamp != reload->loaded_stamp;
+    if (reload->refreshing) {
+        refresh(reload);
+        return;
+    }
 
+    uint64_t stamp = nd_config_stamp(reload->watched);
+    bool settled = stamp == reload->seen_stamp && stamp != reload->loaded_stamp;
     reload->seen_stamp = stamp;
-    reload->failed = (reload->forced || settled) && load(reload) < 0;
+    reload->failed = false;
+    if (reload->forced || settled) {
+        reload->loaded_stamp = stamp;
+        reload->failed = load(reload) < 0;
+    }
 }
 
 static void answer_calls(struct nd_reload *reload, size_t count, const char *error)
@@ -114,8 +102,11 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
 
     if (!nd_daemon_is_in_charge(daemon)) {
         reload->requested |= config || reload->forced;
+    } else if (reload->refreshing) {
+        if (config && nd_daemon_apply(daemon, config, &reload->error) == 0)
+            config = NULL;
     } else if (config && nd_daemon_apply(daemon, config, &reload->error) == 0) {
-        config = NULL;
+        reload->loaded_stamp = ND_MOVE(config)->stamp;
         daemon->stats.reloads++;
         daemon->stats.settings_refused = false;
         ND_LOG_LIMITED("reloaded the settings");
@@ -123,12 +114,13 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
     } else if (config || reload->failed) {
         daemon->stats.failed_reloads++;
         daemon->stats.settings_refused = true;
+        reload->needs_refresh = true;
         keep_refusal(reload);
         ND_LOG_LIMITED("%s; keeping the old settings", reload->error.text);
         answer_calls(reload, reload->served, reload->error.text);
     }
 
-    if (reload->requested)
+    if (reload->requested || reload->needs_refresh)
         start_job(reload);
 }
 
@@ -139,6 +131,8 @@ static void start_job(struct nd_reload *reload)
 
     reload->working = true;
     reload->forced = reload->requested;
+    reload->refreshing = reload->needs_refresh && !reload->requested;
+    reload->needs_refresh = false;
     reload->requested = false;
     reload->served = reload->call_count;
     reload->watched = reload->daemon->config;

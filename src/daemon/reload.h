@@ -17,6 +17,7 @@ struct nd_reload {
     struct nd_daemon *daemon; /* NULL unless started */
     uv_timer_t timer;
     bool requested;
+    bool needs_refresh; /* after a refusal, resolv.conf and hosts are still followed */
     char refusal[sizeof(struct nd_config_error)]; /* why the last one failed */
 
     /* Control clients that wait for the outcome. The job in hand answers the first `served`. */
@@ -24,7 +25,7 @@ struct nd_reload {
     size_t call_count, served;
 
     /* The rest belongs to the pool's thread while `working`. */
-    bool working, forced;
+    bool working, forced, refreshing;
     uv_work_t work;
     const struct nd_config *watched;
     uint64_t loaded_stamp, seen_stamp;
