@@ -1,5 +1,6 @@
 #include "config/hosts.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -9,17 +10,17 @@
 
 #define TTL_S 10
 
-struct line {
+struct span {
     const char *at, *end;
 };
 
 static bool is_space(char c)
 {
-    return c == ' ' || c == '\t' || c == '\r' || c == '\v' || c == '\f' || c == '\0';
+    return c == ' ' || c == '\t' || c == '\v' || c == '\f' || c == '\0';
 }
 
 /* Copies the next word, or as much of it as fits. Returns false at the end of the line. */
-static bool next_word(struct line *line, char *out, size_t size)
+static bool next_word(struct span *line, char *out, size_t size)
 {
     while (line->at < line->end && is_space(*line->at))
         line->at++;
@@ -32,12 +33,20 @@ static bool next_word(struct line *line, char *out, size_t size)
     return len > 0;
 }
 
-/* A host's name has no escapes, and no wildcards either. */
+/* A name with anything else, such as a wildcard or a comma, would not do what its author meant. */
+static size_t label_len(const char *text)
+{
+    size_t len = 0;
+    while (isalnum((unsigned char)text[len]) || text[len] == '-' || text[len] == '_')
+        len++;
+    return len;
+}
+
 static bool parse_name(const char *text, struct nd_name *out)
 {
     size_t at = 0;
     for (size_t len; *text; text += len + (text[len] == '.')) {
-        len = strcspn(text, ".*\\");
+        len = label_len(text);
         if (len == 0 || len > ND_LABEL_MAX || at + 1 + len >= ND_NAME_MAX ||
             (text[len] && text[len] != '.'))
             return false;
@@ -70,7 +79,7 @@ static int add(struct nd_records *records, const struct nd_name *name, uint16_t 
 }
 
 /* Returns 0, -ENOMEM, or -EINVAL if some of the line was skipped. */
-static int parse_line(struct line line, struct nd_records *records)
+static int parse_line(struct span line, struct nd_records *records)
 {
     char word[2 * ND_NAME_MAX];
     if (!next_word(&line, word, sizeof(word)))
@@ -104,19 +113,31 @@ static int parse_line(struct line line, struct nd_records *records)
     return ret;
 }
 
+/* Takes the next line, less its comment. It ends with LF, CR or both. */
+static struct span next_line(struct span *text)
+{
+    const char *start = text->at, *end = start;
+    while (end < text->end && *end != '\n' && *end != '\r')
+        end++;
+
+    text->at = end + (end < text->end);
+    if (text->at < text->end && *end == '\r' && *text->at == '\n')
+        text->at++;
+
+    const char *comment = memchr(start, '#', end - start);
+    return (struct span){ start, comment ? comment : end };
+}
+
 int nd_hosts_parse(const char *text, size_t len, struct nd_records *records, unsigned *bad_line)
 {
     static const char bom[] = "\xef\xbb\xbf";
-    size_t at = len >= strlen(bom) && memcmp(text, bom, strlen(bom)) == 0 ? strlen(bom) : 0;
+    struct span rest = { text, text + len };
+    if (len >= strlen(bom) && memcmp(text, bom, strlen(bom)) == 0)
+        rest.at += strlen(bom);
     *bad_line = 0;
 
-    for (unsigned number = 1; at < len; number++) {
-        const char *start = text + at, *newline = memchr(start, '\n', len - at);
-        size_t line_len = newline ? (size_t)(newline - start) : len - at;
-        const char *comment = memchr(start, '#', line_len);
-        at += line_len + 1;
-
-        int ret = parse_line((struct line){ start, comment ? comment : start + line_len }, records);
+    for (unsigned number = 1; rest.at < rest.end; number++) {
+        int ret = parse_line(next_line(&rest), records);
         if (ret == -ENOMEM)
             return ret;
         if (ret < 0 && !*bad_line)

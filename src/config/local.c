@@ -16,6 +16,21 @@ static void free_buffer(ldns_buffer **buffer)
     ldns_buffer_free(*buffer);
 }
 
+/* ldns takes these names, but no query would ever match what their author had in mind. */
+static const char *fault_in_name(const char *text)
+{
+    size_t len = strcspn(text, " \t");
+    if (text[0] == '@')
+        return "give the whole name";
+    for (size_t i = 0; i < len; i++) {
+        if (text[i] == '*' && (i > 0 || (len > 1 && text[1] != '.')))
+            return "a * must be the whole first label";
+        if ((unsigned char)text[i] > '~')
+            return "use the name's xn-- form";
+    }
+    return NULL;
+}
+
 /* Names count from the root, with or without their final dot. */
 static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_error *error)
 {
@@ -34,6 +49,8 @@ static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_e
     else if (!ldns_rr_get_type(*out) || ldns_rr_get_type(*out) == LDNS_RR_TYPE_OPT ||
              (ldns_rr_get_type(*out) & 0xff80) == 0x80 || !ldns_rr_rd_count(*out))
         why = "it needs a type, and data";
+    else
+        why = fault_in_name(text);
     if (!why)
         return 0;
     return nd_config_fail(error, value->at, "\"%.64s\": %s (write it like \"db.lan A 192.0.2.1\")",
@@ -66,8 +83,9 @@ static int add_record(struct nd_records *records, const struct nd_value *value,
     return ret < 0 ? ret : nd_records_add(records, &record);
 }
 
-/* A stub resolver does not follow an alias by itself, so the target must be known here. */
-static int check_alias(const struct nd_records *records, const struct nd_value *value,
+/* A stub resolver does not follow an alias by itself, so the target must be known here. Names in a
+ * hosts file come and go, and that must not keep the daemon from starting. */
+static int check_alias(struct nd_config *config, const struct nd_value *value, bool has_hosts,
                        struct nd_config_error *error)
 {
     ND_AUTO(free_rr) ldns_rr *rr = NULL;
@@ -76,14 +94,18 @@ static int check_alias(const struct nd_records *records, const struct nd_value *
         return ret;
 
     const uint8_t *name = ldns_rdf_data(ldns_rr_owner(rr));
-    if (nd_records_count(records, name) > 1)
+    if (nd_records_count(&config->records, name) > 1)
         return nd_config_fail(error, value->at, "\"%.64s\": an alias can have no other record",
                               value->text);
-    if (!nd_records_resolve_alias(records, name))
-        return nd_config_fail(error, value->at,
-                              "\"%.64s\": an alias must lead to a name in record or hosts",
-                              value->text);
-    return 0;
+    if (nd_records_resolve_alias(&config->records, name))
+        return 0;
+    if (has_hosts)
+        return nd_config_warn(
+            config, value->at,
+            "\"%.64s\": gives SERVFAIL until it leads to a name in record or hosts", value->text);
+    return nd_config_fail(error, value->at,
+                          "\"%.64s\": an alias must lead to a name in record or hosts",
+                          value->text);
 }
 
 int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
@@ -91,6 +113,7 @@ int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
 {
     const struct nd_values *records = nd_scopes_get(scopes, ND_SET_RECORD);
     const struct nd_values *zones = nd_scopes_get(scopes, ND_SET_LOCAL_ZONE);
+    bool has_hosts = nd_scopes_get(scopes, ND_SET_HOSTS)->count;
     int ret = 0;
 
     for (size_t i = 0; i < zones->count && ret == 0; i++)
@@ -102,6 +125,6 @@ int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
     if (ret == 0)
         ret = nd_records_finish(&config->records);
     for (size_t i = 0; i < records->count && ret == 0; i++)
-        ret = check_alias(&config->records, &records->items[i], error);
+        ret = check_alias(config, &records->items[i], has_hosts, error);
     return ret;
 }

@@ -36,6 +36,8 @@ struct range {
     size_t first, end;
 };
 
+static const uint8_t root[] = "";
+
 static struct path path_of(const uint8_t *name)
 {
     struct path path = { .len = nd_name_len(name) - 1 };
@@ -68,32 +70,51 @@ static int compare_bytes(const uint8_t *a, size_t a_len, const uint8_t *b, size_
     return order ? order : (int)a_len - (int)b_len;
 }
 
-static int compare_rows(const struct row *a, const struct row *b)
+static int compare_paths(const struct row *a, const struct row *b)
 {
-    int order = compare_bytes(a->bytes, a->path_len, b->bytes, b->path_len);
-    if (!order)
-        order = a->type - b->type;
+    return compare_bytes(a->bytes, a->path_len, b->bytes, b->path_len);
+}
 
-    /* A host has one name, from its first line. */
-    if (order || (a->type == ND_TYPE_PTR && a->source == ND_FROM_HOSTS && b->source == a->source))
-        return order;
+static int compare_data(const struct row *a, const struct row *b)
+{
     return compare_bytes(data_of(a), a->len, data_of(b), b->len);
 }
 
-static int compare_offsets(const void *a, const void *b, void *rows)
+static bool is_host_name(const struct row *row)
 {
-    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
-    const struct row *first = (struct row *)((uint8_t *)rows + x);
-    const struct row *second = (struct row *)((uint8_t *)rows + y);
+    return row->source == ND_FROM_HOSTS && row->type == ND_TYPE_PTR;
+}
 
-    int order = compare_bytes(first->bytes, first->path_len, second->bytes, second->path_len);
+/* Within a name: a zone's mark, an alias, then type by type, with the names from hosts last. */
+static int rank(const struct row *row)
+{
+    return row->type == ND_TYPE_CNAME ? 1 : 2 * row->type + is_host_name(row);
+}
+
+/* A row comes after any that hides it. */
+static int compare_offsets(const void *x, const void *y, void *rows)
+{
+    const struct row *a = (struct row *)((uint8_t *)rows + *(const uint32_t *)x);
+    const struct row *b = (struct row *)((uint8_t *)rows + *(const uint32_t *)y);
+
+    int order = compare_paths(a, b);
     if (!order)
-        order = first->type - second->type;
-    if (!order && first->type == ND_TYPE_PTR)
-        order = first->source - second->source;
+        order = rank(a) - rank(b);
+    if (!order && !is_host_name(a))
+        order = compare_data(a, b);
     if (!order)
-        order = compare_rows(first, second);
-    return order ? order : (x > y) - (x < y);
+        order = a->source - b->source;
+    return order ? order : (a > b) - (a < b);
+}
+
+/* A hosts file adds nothing to an alias, and gives an address a name only if it has none yet. */
+static bool hides(const struct row *earlier, const struct row *row)
+{
+    if (compare_paths(earlier, row) != 0)
+        return false;
+    if (earlier->type == ND_TYPE_CNAME && row->source == ND_FROM_HOSTS)
+        return true;
+    return earlier->type == row->type && (is_host_name(row) || compare_data(earlier, row) == 0);
 }
 
 int nd_records_add(struct nd_records *records, const struct nd_local_record *record)
@@ -121,6 +142,8 @@ int nd_records_add(struct nd_records *records, const struct nd_local_record *rec
         memcpy(row->bytes + path.len, record->data, record->len);
     records->size += size;
     records->count++;
+    records->has_wildcards |= record->name[0] == 1 && record->name[1] == '*';
+    records->has_zones |= record->source == ND_LOCAL_ZONE;
     return 0;
 }
 
@@ -141,7 +164,7 @@ int nd_records_finish(struct nd_records *records)
 
     size_t kept = 1;
     for (size_t i = 1; i < records->count; i++)
-        if (compare_rows(row_at(records, kept - 1), row_at(records, i)) != 0)
+        if (!hides(row_at(records, kept - 1), row_at(records, i)))
             records->index[kept++] = records->index[i];
     records->count = kept;
     return 0;
@@ -153,14 +176,14 @@ void nd_records_deinit(struct nd_records *records)
     free(records->index);
 }
 
-/* The first position whose path is not before this one or, with `after`, is after it. */
-static size_t bound(const struct nd_records *records, const uint8_t *path, size_t len, bool after)
+/* The first position whose path is not before this one. */
+static size_t search(const struct nd_records *records, const uint8_t *path, size_t len)
 {
     size_t low = 0, high = records->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
         const struct row *row = row_at(records, middle);
-        if (compare_bytes(row->bytes, row->path_len, path, len) < after)
+        if (compare_bytes(row->bytes, row->path_len, path, len) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -168,22 +191,54 @@ static size_t bound(const struct nd_records *records, const uint8_t *path, size_
     return low;
 }
 
-/* A zone's mark has type 0, so it comes first, and is left out. */
+/* Whether there is a row at the position, with this path or one below it. */
+static bool is_within(const struct nd_records *records, size_t position, const uint8_t *path,
+                      size_t len)
+{
+    return position < records->count && row_at(records, position)->path_len >= len &&
+           memcmp(row_at(records, position)->bytes, path, len) == 0;
+}
+
+static struct range rows_at(const struct nd_records *records, const uint8_t *path, size_t len)
+{
+    size_t first = search(records, path, len), end = first;
+    while (is_within(records, end, path, len) && row_at(records, end)->path_len == len)
+        end++;
+    return (struct range){ first, end };
+}
+
+static bool starts_with_mark(const struct nd_records *records, struct range range)
+{
+    return range.first < range.end && row_at(records, range.first)->source == ND_LOCAL_ZONE;
+}
+
 static struct range records_at(const struct nd_records *records, const uint8_t *path, size_t len)
 {
-    struct range range = { bound(records, path, len, false), bound(records, path, len, true) };
-    range.first += range.first < range.end && row_at(records, range.first)->source == ND_LOCAL_ZONE;
+    struct range range = rows_at(records, path, len);
+    range.first += starts_with_mark(records, range);
     return range;
 }
 
-/* A name's own records, or else those of the nearest wildcard above it. */
-static struct range match(const struct nd_records *records, const uint8_t *name)
+static bool is_local_zone(const struct nd_records *records, const struct path *path)
+{
+    return records->has_zones &&
+           starts_with_mark(records, rows_at(records, path->bytes, path->len));
+}
+
+/* A name's own records, or else those of the nearest wildcard above it. A wildcard reaches neither
+ * into the zone from above, nor into a local zone. */
+static struct range match_in(const struct nd_records *records, const uint8_t *name,
+                             const uint8_t *zone)
 {
     struct path path = path_of(name);
     struct range range = records_at(records, path.bytes, path.len);
+    if (!records->has_wildcards)
+        return range;
 
-    for (; range.first == range.end && *name; name += 1 + *name) {
+    size_t zone_len = nd_name_len(zone) - 1;
+    while (range.first == range.end && path.len > zone_len && !is_local_zone(records, &path)) {
         path.len -= 1 + *name;
+        name += 1 + *name;
         path.bytes[path.len] = 1;
         path.bytes[path.len + 1] = '*';
         range = records_at(records, path.bytes, path.len + 2);
@@ -191,24 +246,34 @@ static struct range match(const struct nd_records *records, const uint8_t *name)
     return range;
 }
 
-static bool has_row_under(const struct nd_records *records, const struct path *path, bool only_mark)
+static struct range match(const struct nd_records *records, const uint8_t *name)
 {
-    size_t position = bound(records, path->bytes, path->len, false);
-    const struct row *row = position < records->count ? row_at(records, position) : NULL;
-    return row && row->path_len >= path->len && memcmp(row->bytes, path->bytes, path->len) == 0 &&
-           (!only_mark || (row->path_len == path->len && row->source == ND_LOCAL_ZONE));
+    return match_in(records, name, root);
 }
 
-static bool in_local_zone(const struct nd_records *records, const uint8_t *name, size_t min_len)
+/* A name with records below it exists, since NXDOMAIN would deny those too (RFC 8020). */
+static bool has_records_below(const struct nd_records *records, const uint8_t *name)
 {
-    for (struct path path = path_of(name); path.len + 1 >= min_len; name += 1 + *name) {
-        if (has_row_under(records, &path, true))
+    struct path path = path_of(name);
+    for (size_t i = search(records, path.bytes, path.len);
+         is_within(records, i, path.bytes, path.len); i++)
+        if (row_at(records, i)->source != ND_LOCAL_ZONE)
             return true;
-        if (!*name)
-            break;
+    return false;
+}
+
+/* Looks no higher than the zone. */
+static bool in_local_zone(const struct nd_records *records, const uint8_t *name,
+                          const uint8_t *zone)
+{
+    size_t zone_len = nd_name_len(zone) - 1;
+    for (struct path path = path_of(name);; name += 1 + *name) {
+        if (is_local_zone(records, &path))
+            return true;
+        if (path.len <= zone_len)
+            return false;
         path.len -= 1 + *name;
     }
-    return false;
 }
 
 bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
@@ -222,14 +287,15 @@ bool nd_records_cover(const struct nd_records *records, const struct nd_key *key
     bool seeks_address = type == ND_TYPE_A || type == ND_TYPE_AAAA || type == ND_TYPE_ANY ||
                          type == TYPE_SVCB || type == TYPE_HTTPS;
 
-    struct range range =
-        nd_key_class(key) == ND_CLASS_IN ? match(records, key->question) : (struct range){ 0 };
+    struct range range = { 0 };
+    if (nd_key_class(key) == ND_CLASS_IN)
+        range = match_in(records, key->question, forwarded_zone);
     for (size_t i = range.first; i < range.end; i++) {
         const struct row *row = row_at(records, i);
         if (seeks_address || row->source == ND_FROM_SETTINGS || row->type == type)
             return true;
     }
-    return in_local_zone(records, key->question, nd_name_len(forwarded_zone));
+    return in_local_zone(records, key->question, forwarded_zone);
 }
 
 /* Returns NULL unless the records are an alias. */
@@ -257,17 +323,18 @@ size_t nd_records_reply(const struct nd_records *records, const struct nd_key *k
     uint16_t type = nd_key_type(key);
     const uint8_t *name = key->question;
     struct range range = match(records, name);
+    bool follows = type != ND_TYPE_CNAME && type != ND_TYPE_ANY;
 
-    struct path path = path_of(name);
-    bool exists = range.first < range.end || has_row_under(records, &path, false);
-    nd_put16(out + ND_AT_FLAGS, ND_FLAG_QR | (exists ? ND_NOERROR : ND_NXDOMAIN));
-    if (nd_key_class(key) != ND_CLASS_IN)
+    enum nd_rcode rcode = ND_NOERROR;
+    if (range.first == range.end && !has_records_below(records, name))
+        rcode = ND_NXDOMAIN;
+    else if (follows && alias_in(records, range) && !nd_records_resolve_alias(records, name))
+        rcode = ND_SERVFAIL;
+    nd_put16(out + ND_AT_FLAGS, ND_FLAG_QR | rcode);
+    if (rcode != ND_NOERROR || nd_key_class(key) != ND_CLASS_IN)
         return at - out;
 
-    const struct row *alias;
-    for (int n = 0; n < MAX_ALIASES && type != ND_TYPE_CNAME && type != ND_TYPE_ANY &&
-                    (alias = alias_in(records, range));
-         n++) {
+    for (const struct row *alias; follows && (alias = alias_in(records, range));) {
         at = put_record(out, at, name, alias);
         name = data_of(alias);
         range = match(records, name);
@@ -311,7 +378,7 @@ int nd_records_check(const struct nd_local_record *record)
     } *scratch = malloc(sizeof(*scratch));
     struct nd_records alone = { 0 };
     struct nd_local_record at_root = *record;
-    at_root.name = (const uint8_t *)"";
+    at_root.name = root;
 
     int ret = scratch ? nd_records_add(&alone, &at_root) : -ENOMEM;
     if (ret == 0)

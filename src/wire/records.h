@@ -8,13 +8,13 @@
 #include "wire/query.h"
 
 enum nd_record_source {
-    ND_FROM_SETTINGS, /* its name has no other data */
-    ND_FROM_HOSTS,    /* its name has no other addresses; other types are still forwarded */
+    ND_FROM_SETTINGS, /* its name is never forwarded */
+    ND_FROM_HOSTS,    /* for its name, types other than addresses are still forwarded */
     ND_LOCAL_ZONE,    /* no record, but the mark of a zone that is never forwarded */
 };
 
 struct nd_local_record {
-    const uint8_t *name; /* in lower case; a first label of * makes it a wildcard */
+    const uint8_t *name; /* in any case; a first label of * makes it a wildcard */
     enum nd_record_source source;
     uint16_t type;
     uint32_t ttl_s;
@@ -28,6 +28,7 @@ struct nd_records {
     size_t size, capacity;
     uint32_t *index; /* offsets in rows, sorted */
     size_t count;
+    bool has_wildcards, has_zones; /* without them, one search answers a question */
 };
 
 /* Returns 0, -ENOMEM, or -EBADMSG if the data is not what its type calls for. */
@@ -40,12 +41,12 @@ int nd_records_finish(struct nd_records *records);
 void nd_records_deinit(struct nd_records *records);
 
 /* Whether the question is answered here. forwarded_zone is the zone that it would otherwise go to,
- * which overrides a local zone above it. */
+ * which overrides a local zone or a wildcard above it. */
 bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
                       const uint8_t *forwarded_zone);
 
 /* Writes the reply that a server would give to a question that is covered, and returns its length.
- * out has room for any message. */
+ * out has room for any message. An alias that leads nowhere gives SERVFAIL. */
 size_t nd_records_reply(const struct nd_records *records, const struct nd_key *key, uint8_t *out);
 
 /* Whether a name is an alias that ends, within a few steps, at a name with records here. */

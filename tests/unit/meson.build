@@ -25,6 +25,7 @@ unit_tests = {
   'cache': [cache],
   'snapshot': [cache, messages],
   'config': [config],
+  'records': [config, messages],
   'control': [control],
   'listen': [listen],
   'upstream': [upstream],
