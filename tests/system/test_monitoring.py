@@ -4,9 +4,12 @@ import itertools
 import json
 import re
 
+import pytest
+
 from rig import ask, wait_for, web
 from rig.process import PATIENCE_S, run
 from rig.prometheus import MONITORING, Prometheus
+from rig.service import Service
 
 # What Grafana would fill in.
 VARIABLES = {"$instance": web.ENDPOINT, "$__rate_interval": "1m"}
@@ -18,10 +21,11 @@ def dashboard_queries():
             yield re.sub(r"\$[a-z_]+", lambda match: VARIABLES[match[0]], target["expr"])
 
 
-def test_each_alert_has_a_case_and_fires_on_its_own_cause_only():
-    cases = MONITORING / "alerts.test.yml"
+@pytest.mark.parametrize("rules", ["alerts", "node-alerts"])
+def test_each_alert_has_a_case_and_fires_on_its_own_cause_only(rules):
+    cases = MONITORING / f"{rules}.test.yml"
     assert "SUCCESS" in run("promtool", "test", "rules", cases).stdout
-    alerts = re.findall(r"- alert: (\w+)", (MONITORING / "alerts.yml").read_text())
+    alerts = re.findall(r"- alert: (\w+)", (MONITORING / f"{rules}.yml").read_text())
     assert set(alerts) == set(re.findall(r'alertname="(\w+)"', cases.read_text()))
 
 
@@ -34,7 +38,7 @@ def test_every_panel_and_rule_gets_data_from_a_real_scrape(machine, start_daemon
         return not empty
 
     start_daemon("--upstream", upstream.endpoint, "--http", web.ENDPOINT)
-    prometheus = machine.enter_context(Prometheus())
+    prometheus = machine.enter_context(Prometheus(machine.enter_context(Service()).endpoint))
     names = (f"n{n}.test" for n in itertools.count())
     alerts, records = prometheus.rules("alert"), prometheus.rules("record")
     assert alerts and records
@@ -48,7 +52,7 @@ def test_every_panel_and_rule_gets_data_from_a_real_scrape(machine, start_daemon
         empty.append(f"{record['name']}{{{labels}}}")
     # A healthy daemon raises no alert, but it has every metric that they read.
     for alert in alerts:
-        empty += re.findall(r"neardns_\w+", alert["query"])
+        empty += re.findall(r"neardns_[\w:]+", alert["query"])
 
     wait_for(lambda: prometheus.query("up == 1"), "the first scrape", 3 * PATIENCE_S)
     machine.callback(lambda: print("without data:", *empty, sep="\n"))

@@ -1,25 +1,28 @@
-"""A real Prometheus that scrapes the daemon, and evaluates the rules that we ship."""
+"""A real Prometheus that scrapes the daemon and Node services, and evaluates the rules that we ship."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 from urllib.parse import urlencode
 
 from . import web
 from .process import Process
 
 MONITORING = Path(__file__).resolve().parents[3] / "conf" / "monitoring"
+RULES = [MONITORING / name for name in ("alerts.yml", "coredns.yml", "node-alerts.yml")]
 ENDPOINT = "127.0.0.1:9090"
 
 
 class Prometheus(Process):
-    def __init__(self, target: str = web.ENDPOINT) -> None:
+    def __init__(self, *services: str, rules: Sequence[Path] = RULES) -> None:
         super().__init__()
+        jobs = {"neardns": [web.ENDPOINT], "services": list(services)}
         config = self.folder / "prometheus.yml"
         config.write_text(json.dumps({  # JSON is YAML too
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(MONITORING / name) for name in ("alerts.yml", "coredns.yml")],
-            "scrape_configs": [{"job_name": "neardns", "static_configs": [{"targets": [target]}]}],
+            "rule_files": list(map(str, rules)),
+            "scrape_configs": [{"job_name": job, "static_configs": [{"targets": targets}]}
+                               for job, targets in jobs.items()],
         }))
         self.start("prometheus", f"--config.file={config}", f"--web.listen-address={ENDPOINT}",
                    f"--storage.tsdb.path={self.folder / 'data'}",
@@ -29,6 +32,10 @@ class Prometheus(Process):
         """The present value of each series, without those that are not a number."""
         series = _api("query", query=expression)["result"]
         return [float(one["value"][1]) for one in series if one["value"][1] != "NaN"]
+
+    def series(self, expression: str) -> list[dict[str, str]]:
+        """The labels of each series."""
+        return [one["metric"] for one in _api("query", query=expression)["result"]]
 
     def rules(self, kind: str) -> list[dict[str, Any]]:
         """The rules of one kind, "alert" or "record"."""
