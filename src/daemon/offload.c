@@ -32,14 +32,27 @@ static void on_client_hit(void *ctx, const union nd_addr *client, uint32_t hits)
         nd_top_count_client(daemon->top, client, hits);
 }
 
+static const char *explain(int error)
+{
+    switch (-error) {
+    case ENOPKG:
+        return "this build has none";
+    case EPERM:
+        return "it needs CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN";
+    case ESRCH:
+        return "it needs a kernel with BTF";
+    case EINVAL:
+    case EACCES:
+        return "the kernel refused the program; it needs Linux 6.1 or later";
+    default:
+        return strerror(-error);
+    }
+}
+
 static void give_up(struct nd_daemon *daemon, int error)
 {
     nd_kernel_free(ND_MOVE(daemon->kernel));
-    nd_log("serving without the kernel cache: %s",
-           error == -ENOPKG                      ? "this build has none"
-           : error == -EPERM || error == -EACCES ? "it needs CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
-           : error == -ESRCH || error == -EINVAL ? "it needs Linux 6.1 or later, with BTF"
-                                                 : strerror(-error));
+    nd_log("serving without the kernel cache: %s", explain(error));
 }
 
 void nd_offload_load(struct nd_daemon *daemon)

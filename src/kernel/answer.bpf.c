@@ -21,6 +21,12 @@
 #define IP_FRAGMENT_MASK 0x3fff
 #define CHECKSUM_PARTIAL 3
 
+/* Linux 6.1 refuses a loop whose blocks clang has laid out in an unlucky order, so none is left. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+
+/* Makes clang test and use the same register, which is where the verifier keeps its bounds. */
+#define PIN(value) asm volatile("" : "+r"(value))
+
 /* The helper that reads the kernel's own fields is only for programs that allow the GPL. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
@@ -83,29 +89,39 @@ static __always_inline bool is_ipv6(const struct datagram *packet)
     return packet->udp_at == ETH_HLEN + sizeof(struct ipv6hdr);
 }
 
-/* Takes only a whole, single UDP datagram with no IP options. */
+/* Takes only a whole, single UDP datagram with no IP options. Every packet on loopback pays for
+ * this, so it calls no helper. A socket always leaves the headers where they can be read in place.
+ */
 static __always_inline bool read_datagram(struct __sk_buff *skb, struct datagram *packet)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the verifier turns these into pointers. */
+    const void *start = (void *)(long)skb->data, *end = (void *)(long)skb->data_end;
+    const struct iphdr *v4 = start + ETH_HLEN;
+    const struct ipv6hdr *v6 = start + ETH_HLEN;
     __u32 ip_len;
+
     if (skb->protocol == bpf_htons(ETH_P_IP)) {
-        struct iphdr *ip = &packet->ip.v4;
-        if (bpf_skb_load_bytes(skb, ETH_HLEN, ip, sizeof(*ip)) || ip->protocol != IPPROTO_UDP ||
-            ip->ihl != sizeof(*ip) / 4 || ip->frag_off & bpf_htons(IP_FRAGMENT_MASK))
+        const struct udphdr *udp = (const void *)(v4 + 1);
+        if ((const void *)(udp + 1) > end || v4->protocol != IPPROTO_UDP ||
+            v4->ihl != sizeof(*v4) / 4 || v4->frag_off & bpf_htons(IP_FRAGMENT_MASK))
             return false;
-        packet->udp_at = ETH_HLEN + sizeof(*ip);
-        ip_len = bpf_ntohs(ip->tot_len);
+        packet->ip.v4 = *v4;
+        packet->udp = *udp;
+        packet->udp_at = ETH_HLEN + sizeof(*v4);
+        ip_len = bpf_ntohs(v4->tot_len);
     } else if (skb->protocol == bpf_htons(ETH_P_IPV6)) {
-        struct ipv6hdr *ip = &packet->ip.v6;
-        if (bpf_skb_load_bytes(skb, ETH_HLEN, ip, sizeof(*ip)) || ip->nexthdr != IPPROTO_UDP)
+        const struct udphdr *udp = (const void *)(v6 + 1);
+        if ((const void *)(udp + 1) > end || v6->nexthdr != IPPROTO_UDP)
             return false;
-        packet->udp_at = ETH_HLEN + sizeof(*ip);
-        ip_len = sizeof(*ip) + bpf_ntohs(ip->payload_len);
+        packet->ip.v6 = *v6;
+        packet->udp = *udp;
+        packet->udp_at = ETH_HLEN + sizeof(*v6);
+        ip_len = sizeof(*v6) + bpf_ntohs(v6->payload_len);
     } else {
         return false;
     }
 
-    return !bpf_skb_load_bytes(skb, packet->udp_at, &packet->udp, sizeof(packet->udp)) &&
-           skb->len == ETH_HLEN + ip_len &&
+    return skb->len == ETH_HLEN + ip_len &&
            skb->len == packet->udp_at + bpf_ntohs(packet->udp.len) && !skb->gso_size;
 }
 
@@ -172,18 +188,22 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
 {
     __u64 len = 0;
     __u8 label = 1;
-    for (int i = 0; i < ND_KERNEL_NAME_MAX / 2 && label; i++) {
+    UNROLLED
+    for (int i = 0; i < ND_KERNEL_NAME_MAX / 2; i++) {
         if (bpf_skb_load_bytes(skb, at + len, &label, 1))
             return 0;
         len += 1 + label;
-        asm volatile("" : "+r"(len)); /* so that the verifier sees the bounds on this register */
+        PIN(len);
         if (len > ND_KERNEL_NAME_MAX)
             return 0;
+        if (!label)
+            break;
     }
-    if (label || len == 0 || bpf_skb_load_bytes(skb, at, key->name, len) ||
+    if (label || bpf_skb_load_bytes(skb, at, key->name, len) ||
         bpf_skb_load_bytes(skb, at + len, &key->type_and_class, sizeof(key->type_and_class)))
         return 0;
 
+    UNROLLED
     for (int i = 0; i < ND_KERNEL_NAME_MAX / 8; i++)
         key->name[i] = lower_case(key->name[i]);
     return at + len + sizeof(key->type_and_class);
@@ -233,24 +253,35 @@ find_answer(const struct nd_kernel_shared *shared, const struct nd_kernel_key *k
 static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
                                           const struct nd_kernel_answer *answer, __u32 ttl_s)
 {
-    __u64 len = answer->len;
-    if (len == 0 || len > ND_KERNEL_RECORD_BYTES)
+    /* An older verifier learns nothing from a test for zero. */
+    __u64 last = answer->len - 1;
+    PIN(last);
+    if (last >= ND_KERNEL_RECORD_BYTES)
         return;
-    bpf_skb_store_bytes(skb, at, answer->records, len, 0);
+    bpf_skb_store_bytes(skb, at, answer->records, last + 1, 0);
 
     __be32 ttl = bpf_htonl(ttl_s);
-    for (int i = 0; i < ND_KERNEL_RECORDS_MAX && i < answer->record_count; i++)
-        bpf_skb_store_bytes(skb, at + answer->ttl_at[i], &ttl, sizeof(ttl), 0);
+    UNROLLED
+    for (int i = 0; i < ND_KERNEL_RECORDS_MAX; i++) {
+        if (i < answer->record_count)
+            bpf_skb_store_bytes(skb, at + answer->ttl_at[i], &ttl, sizeof(ttl), 0);
+    }
+}
 
-    __u32 turn = answer->turn, count = answer->address_count;
-    __u32 step = answer->address_size + 2 + ND_RR_FIXED_SIZE;
-    for (__u32 i = 0; count > 1 && i < ND_KERNEL_RECORDS_MAX && i < count; i++) {
-        const __u8 *from = &answer->records[(__u8)(answer->address_at + (turn + i) % count * step)];
-        __u32 to = at + answer->address_at + i * step;
-        if (answer->address_size == 4)
-            bpf_skb_store_bytes(skb, to, from, 4, 0);
-        else
-            bpf_skb_store_bytes(skb, to, from, 16, 0);
+static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
+                                             const struct nd_kernel_answer *answer)
+{
+    __u32 count = answer->address_count, size = answer->address_size == 4 ? 4 : 16;
+    __u32 step = size + 2 + ND_RR_FIXED_SIZE;
+    if (count < 2)
+        return;
+
+    UNROLLED
+    for (__u32 i = 0; i < ND_KERNEL_RECORDS_MAX; i++) {
+        __u8 from = answer->address_at + (answer->turn + i) % count * step;
+        if (i < count)
+            bpf_skb_store_bytes(skb, at + answer->address_at + i * step, &answer->records[from],
+                                size, 0);
     }
 }
 
@@ -321,6 +352,7 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
     bpf_skb_store_bytes(skb, at, &header, sizeof(header), 0);
 
     write_records(skb, records_at, answer, (answer->expires_ms - now_ms) / 1000);
+    rotate_addresses(skb, records_at, answer);
 
     opt = (struct opt){ .type = opt.type, .udp_size = bpf_htons(ND_UDP_MAX), .flags = dnssec_ok };
     if (edns)

@@ -4,7 +4,8 @@ libbpf = dependency('libbpf', version: '>= 1.1', required: get_option('kernel-ca
 kernel_sources = files('flows.c', 'kernel.c')
 kernel_deps = [cache, stats]
 
-if clang.found() and libbpf.found()
+has_kernel_cache = clang.found() and libbpf.found()
+if has_kernel_cache
   # clang knows no system headers for BPF, so it borrows the host's.
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
   bpf_object = custom_target(

@@ -4,8 +4,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "util/macro.h"
@@ -35,9 +37,24 @@ static int keep_what_is_needed(struct nd_program *program, const struct bpf_obje
     return program->fd < 0 || program->answers_fd < 0 ? -errno : 0;
 }
 
+/* Asked first, because the verifier tells of a missing CAP_PERFMON as of a kernel that is too old.
+ */
+static bool is_permitted(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    syscall(SYS_capget, &header, held);
+
+    uint64_t have = (uint64_t)held[1].effective << 32 | held[0].effective;
+    bool may_load = have >> CAP_SYS_ADMIN & 1 || (have >> CAP_BPF & have >> CAP_PERFMON & 1);
+    return may_load && have >> CAP_NET_ADMIN & 1;
+}
+
 int nd_program_load(struct nd_program *program)
 {
     *program = (struct nd_program){ .fd = -1, .answers_fd = -1, .hold_fd = -1 };
+    if (!is_permitted())
+        return -EPERM;
 
     /* A failure is told in one line of ours. LIBBPF_LOG_LEVEL brings back the verifier's words. */
     if (!getenv("LIBBPF_LOG_LEVEL"))
