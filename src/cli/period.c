@@ -31,6 +31,15 @@ static void print_rate(enum nd_ctl_style style_if_any, double rate, const char *
         nd_ctl_print(style, "  %s %s", nd_ctl_count(rate).s, what);
 }
 
+static void print_hit_shares(const json_t *rates, double queries)
+{
+    double kernel_hits = nd_ctl_number(rates, "kernel_hits");
+    printf(" (%.1f%% hits", 100 * nd_ctl_number(rates, "hits") / queries);
+    if (kernel_hits > 0)
+        printf(", %.0f%% in kernel", 100 * kernel_hits / queries);
+    putchar(')');
+}
+
 static void print_rates(const json_t *rates)
 {
     double queries = nd_ctl_number(rates, "queries");
@@ -41,7 +50,7 @@ static void print_rates(const json_t *rates)
     fputs("Load/s:   ", stdout);
     print_rate(ND_CTL_BOLD, queries, "queries");
     if (queries > 0)
-        printf(" (%.1f%% hits)", 100 * nd_ctl_number(rates, "hits") / queries);
+        print_hit_shares(rates, queries);
     print_rate(ND_CTL_PLAIN, nd_ctl_number(rates, "misses"), "misses");
     print_rate(ND_CTL_PLAIN, nd_ctl_number(rates, "refreshes"), "refreshes");
 
