@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("rig")
 
 import rig  # noqa: E402
+from rig import kernel  # noqa: E402
 
 
 def pytest_configure() -> None:
@@ -49,6 +50,14 @@ def upstream(start_upstream: Callable[..., rig.Upstream]) -> rig.Upstream:
 def daemon(start_daemon: Callable[..., rig.Daemon], upstream: rig.Upstream) -> rig.Daemon:
     """neardnsd with its defaults, in front of the scripted upstream."""
     return start_daemon("--upstream", upstream.endpoint)
+
+
+@pytest.fixture
+def kernel_cache(monkeypatch: pytest.MonkeyPatch) -> None:
+    """For tests of the kernel cache itself."""
+    if not kernel.is_permitted():
+        pytest.skip("loading a BPF program needs root outside any user namespace")
+    monkeypatch.delenv("NEARDNS_KERNEL_CACHE", raising=False)
 
 
 @pytest.fixture(params=[False, True], ids=["udp", "tcp"])

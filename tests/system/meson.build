@@ -1,10 +1,19 @@
+# Every test runs with the kernel cache and without, except those of the kernel cache itself.
+modes = {'off': ['--ignore-glob=test_kernel*.py']}
+if has_kernel_cache
+  modes += {'auto': []}
+endif
+
 # The script looks for its tools each time, so installing them needs no new `meson setup`.
-test(
-  'system',
-  find_program('run'),
-  env: {'NEARDNS_BUILD': meson.project_build_root()},
-  depends: [neardnsd, neardnsctl],
-  suite: 'system',
-  is_parallel: false,
-  timeout: 600,
-)
+foreach mode, args : modes
+  test(
+    'system-kernel-cache-' + mode,
+    find_program('run'),
+    args: args,
+    env: {'NEARDNS_BUILD': meson.project_build_root(), 'NEARDNS_KERNEL_CACHE': mode},
+    depends: [neardnsd, neardnsctl],
+    suite: 'system',
+    is_parallel: false,
+    timeout: 1200,
+  )
+endforeach

@@ -1,6 +1,5 @@
 """Clock steps and suspends, as one process sees them."""
 
-import os
 import struct
 from pathlib import Path
 
@@ -16,10 +15,10 @@ class Clock:
         self._wall_s = self._boot_s = 0
         self._publish()
         self.env = {
-            "LD_PRELOAD": str(programs.build("cc", "clock_shim.c", "-shared", "-fPIC")),
+            **programs.preload("clock_shim.c"),
             "CLOCK_SHIM_FILE": str(self._file),
-            # AddressSanitizer otherwise insists on being the first library.
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+            # The kernel's clock would stay behind, which no real suspend allows.
+            "NEARDNS_KERNEL_CACHE": "off",
         }
 
     def step(self, seconds: int) -> None:

@@ -35,6 +35,7 @@ class Daemon(Process):
     """A neardnsd that is serving, with a control socket of its own unless one is given.
 
     With wait=False it has only been started. `via` is a command that execs it, such as setpriv.
+    NEARDNS_KERNEL_CACHE=off, in `env` or in our own environment, adds that flag.
     """
 
     def __init__(self, *args: str | Path, control: Path | None = None,
@@ -42,6 +43,8 @@ class Daemon(Process):
                  via: Sequence[str | Path] = ()) -> None:
         super().__init__()
         self.control = control or self.folder / "control"
+        if {**os.environ, **(env or {})}.get("NEARDNS_KERNEL_CACHE") == "off":
+            args = ("--kernel-cache=off", *args)
         self.start(*via, BUILD / "neardnsd", "--control", self.control, *args, env=env,
                    ready=lambda: not wait or self._answers())
 

@@ -68,6 +68,11 @@ def sandbox() -> Iterator[None]:
             _libc("umount2", folder.encode(), MNT_DETACH)
 
 
+def is_real_root() -> bool:
+    """Root in a user namespace may neither load a BPF program nor become another user."""
+    return Path("/proc/self/uid_map").read_text().split() == ["0", "0", str(2**32 - 1)]
+
+
 def write_resolv_conf(*lines: str) -> None:
     assert HOST_ETC.exists(), "not in a sandbox"
     Path("/etc/resolv.conf").write_text("".join(f"{line}\n" for line in lines))

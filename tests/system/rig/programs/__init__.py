@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,3 +19,12 @@ def build(compiler: str, source: str, *flags: str) -> Path:
     output = Path(folder, Path(source).stem)
     run(compiler, "-D_GNU_SOURCE", *flags, "-o", output, SOURCES / source)
     return output
+
+
+def preload(source: str) -> dict[str, str]:
+    """An environment in which a process has that source's functions in place of its libraries'."""
+    return {
+        "LD_PRELOAD": str(build("cc", source, "-shared", "-fPIC")),
+        # AddressSanitizer otherwise insists on being the first library.
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
