@@ -45,7 +45,7 @@ STORMS = {
 # To save time, slow parts leave out servers that do not lead in them, unless --servers is given.
 LEFT_OUT_OF_TARGETS = {"coredns", ECHO}
 LEFT_OUT_OF_MILLION = {"coredns"}
-MEMORY_TARGET_SERVERS = {KERNEL, DAEMON, "dnsmasq"}
+MEMORY_TARGET_SERVERS = {KERNEL, DAEMON, "dnsmasq", "knot"}
 STORM_VARIANT_SERVERS = {KERNEL, DAEMON, "unbound", "dnsmasq"}
 
 
@@ -110,11 +110,15 @@ def overrides(settings: type, arguments: argparse.Namespace) -> dict[str, Any]:
             if (value := getattr(arguments, field.name, None)) is not None}
 
 
+def with_one_neardns(kinds: list[str]) -> list[str]:
+    return [kind for kind in kinds if kind != DAEMON or KERNEL not in kinds]
+
+
 def choose_storms(plan: Plan,
                   arguments: argparse.Namespace) -> dict[str, tuple[Storm, Sequence[str]]]:
     kinds = variant_kinds = plan.caches
     if not arguments.servers:
-        kinds = [kind for kind in kinds if kind != DAEMON or KERNEL not in kinds]
+        kinds = with_one_neardns(kinds)
         variant_kinds = [kind for kind in kinds if kind in STORM_VARIANT_SERVERS]
     return {name: (dataclasses.replace(STORMS[name], **overrides(Storm, arguments)),
                    kinds if name == "base" else variant_kinds) for name in arguments.variants}
@@ -124,9 +128,10 @@ def run_part(part: str, plan: Plan, arguments: argparse.Namespace) -> Results:
     if part == "storm":
         return storm.run(plan.build, choose_storms(plan, arguments), arguments.jobs)
     if part == "million" and not arguments.servers:
-        kept = (MEMORY_TARGET_SERVERS if plan.targets_only
-                else set(plan.servers) - LEFT_OUT_OF_MILLION)
-        plan = dataclasses.replace(plan, servers=[kind for kind in plan.servers if kind in kept])
+        kinds = [kind for kind in plan.servers if kind not in LEFT_OUT_OF_MILLION]
+        if plan.targets_only:
+            kinds = with_one_neardns([kind for kind in kinds if kind in MEMORY_TARGET_SERVERS])
+        plan = dataclasses.replace(plan, servers=kinds)
     if part == "dump" and not arguments.only and not arguments.rounds:
         plan = dataclasses.replace(plan, rounds=1)
     return PARTS[part](plan)

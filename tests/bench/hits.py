@@ -14,11 +14,17 @@ def tune(plan: Plan, threads: int) -> Tuning:
     return Tuning(names=max(Tuning.names, 2 * plan.names), threads=threads)
 
 
+def warm(node: nodes.Node, names: int) -> None:
+    """The second pass gives each name its first hit, at which a cache may do more work."""
+    for _ in range(2):
+        load.fill(node, names)
+
+
 def on_shared_cores(plan: Plan) -> Results:
     results = {}
     with nodes.start(plan, plan.servers, tune(plan, len(CORES))) as running:
         for node in running:
-            load.fill(node, max(plan.names, FEW_NAMES))
+            warm(node, max(plan.names, FEW_NAMES))
         results["hits_shared"] = rates.compare(
             "Hits, two cores shared with the clients",
             f"{plan.names:,} cached names, asked at random over UDP by two processes. A server "
@@ -53,7 +59,7 @@ def on_one_core(plan: Plan) -> Results:
     with nodes.start(plan, plan.servers, tune(plan, 1)) as running:
         for node in running:
             node.confine_server()
-            load.fill(node, plan.names)
+            warm(node, plan.names)
         results["hits_one_core"] = rates.compare(
             "Hits, one core",
             f"{plan.names:,} cached names, asked at random over UDP. The server has one core, and "

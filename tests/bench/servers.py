@@ -28,6 +28,7 @@ class Tuning:
     threads: int = 1
     evicts: bool = False  # The cache will overflow.
     outages: bool = False  # The upstream will fail.
+    stock: bool = False  # CoreDNS has the cache settings that Kubernetes gives it.
 
 
 class Server(rig.Process):
@@ -185,15 +186,16 @@ def knot(server: Server) -> list[str]:
 def coredns(server: Server) -> list[str]:
     """Only the cache and forward plugins. Its cache has 256 parts, each with its own limit."""
     size = server.tuning.names * 5 // 4
+    tuned = f"""{{
+        success {size}
+        denial {size}
+        {"prefetch 1 1m 20%" if server.tuning.outages else ""}
+        serve_stale
+    }}"""
     config = f"""
         .:53 {{
             bind {ADDRESS}
-            cache {{
-                success {size}
-                denial {size}
-                {"prefetch 1 1m 20%" if server.tuning.outages else ""}
-                serve_stale
-            }}
+            cache {30 if server.tuning.stock else tuned}
             forward . {upstream.ADDRESS}
         }}
     """

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO, Any
 
 import rig
 
@@ -29,17 +30,21 @@ class Application:
     def sleep_until(self, seconds: float) -> None:
         time.sleep(max(0, self._start + seconds - time.monotonic()))
 
+    def wait_for_report(self) -> Any:
+        return json.loads(self._output.readline())
+
     def wait_for_times_ms(self) -> list[float]:
-        return [math.inf if ms is None else ms for ms in json.loads(self._output.readline())]
+        return [math.inf if ms is None else ms for ms in self.wait_for_report()]
 
 
 @contextlib.contextmanager
-def run_application(threads: int = 4, **settings: float) -> Iterator[Application]:
-    """`settings` go to lookups.js. libuv lets half of its `threads` run getaddrinfo()."""
-    command = [rig.process.find("node"), str(Path(__file__).with_name("lookups.js")),
-               json.dumps(settings)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True,
-                          env={"UV_THREADPOOL_SIZE": str(threads)}) as process:
+def run_application(threads: int = 4, script: str = "lookups.js", stderr: IO[str] | None = None,
+                    env: Mapping[str, str] | None = None,
+                    **settings: object) -> Iterator[Application]:
+    """`settings` go to the script. libuv lets half of its `threads` run getaddrinfo()."""
+    command = [rig.process.find("node"), str(Path(__file__).with_name(script)), json.dumps(settings)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True,
+                          env={"UV_THREADPOOL_SIZE": str(threads), **(env or {})}) as process:
         try:
             yield Application(process)
         finally:
