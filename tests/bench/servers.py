@@ -145,7 +145,8 @@ def dnsmasq(server: Server) -> list[str]:
     """
     return [
         "dnsmasq",
-        "--no-daemon",
+        "--keep-in-foreground",  # Under --no-daemon it would serve one TCP client at a time.
+        *("--user=", "--group=", "--pid-file=", "--log-facility=-"),
         "--conf-file=/dev/null",
         "--no-resolv",
         "--no-hosts",
