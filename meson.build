@@ -21,6 +21,8 @@ subdir('src')
 neardnsd = executable('neardnsd', daemon_sources, dependencies: daemon_deps,
   install: true, install_dir: get_option('sbindir'))
 neardnsctl = executable('neardnsctl', cli_sources, dependencies: cli_deps, install: true)
+neardns_node = executable('neardns-node', node_sources, dependencies: node_deps,
+  install: true, install_dir: get_option('sbindir'))
 
 subdir('conf')
 subdir('docs')

@@ -24,6 +24,7 @@ USES = {
     "kernel": "cache stats",
     "daemon": "resolver listen upstream config control http kernel",
     "cli": "control/protocol.h util",
+    "node": "util",
 }
 
 CORE = ["wire", "cache", "resolver"]

@@ -1,0 +1,20 @@
+/* The addresses whose DNS traffic the node takes over. */
+#pragma once
+
+#include "util/addr.h"
+
+#define ND_NODE_MAX_ADDRESSES 8
+
+struct nd_addresses {
+    union nd_addr at[ND_NODE_MAX_ADDRESSES]; /* with port 53 */
+    size_t count;
+};
+
+#define ND_ADDRESSES_FOR_EACH(addr, list) \
+    for (const union nd_addr *(addr) = (list)->at; (addr) < (list)->at + (list)->count; (addr)++)
+
+/* What nftables calls the address's header. */
+static inline const char *nd_addresses_family(const union nd_addr *addr)
+{
+    return addr->sa.sa_family == AF_INET ? "ip" : "ip6";
+}

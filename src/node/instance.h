@@ -1,0 +1,13 @@
+/* A running neardns-node: keeps the node set up, and holds the lease while the daemon answers. */
+#pragma once
+
+#include "node/probe.h"
+
+struct nd_instance_options {
+    struct nd_addresses addresses;
+    struct nd_question question;
+    union nd_addr http; /* all zeroes for none */
+};
+
+/* Runs until SIGTERM or SIGINT. Logs its failure, and returns 0 or a negative errno. */
+int nd_instance_run(const struct nd_instance_options *options);

@@ -1,0 +1,99 @@
+#include "node/leave.h"
+
+#include <errno.h>
+#include <linux/inet_diag.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "node/firewall.h"
+#include "node/routes.h"
+#include "node/shared.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define ANSWER_WAIT_MS 2500 /* the daemon answers every query within 2 s */
+#define CLOSE_WAIT_MS 10000
+#define POLL_MS 100
+
+static bool has_connections(const union nd_addr *addr)
+{
+    union nd_request request;
+    struct inet_diag_req_v2 *filter =
+        nd_netlink_begin(&request, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, sizeof(*filter));
+    filter->sdiag_family = addr->sa.sa_family;
+    filter->sdiag_protocol = IPPROTO_TCP;
+    filter->idiag_states = 1 << TCP_ESTABLISHED | 1 << TCP_CLOSE_WAIT | 1 << TCP_FIN_WAIT1;
+    filter->id.idiag_sport = htons(nd_addr_port(addr));
+
+    size_t len;
+    const uint8_t *bytes = nd_addr_bytes(addr, &len);
+    ND_AUTO(nd_replies_deinit) struct nd_replies sockets = { 0 };
+    nd_netlink_ask(NETLINK_SOCK_DIAG, &request, &sockets);
+    ND_REPLIES_FOR_EACH(msg, &sockets)
+    {
+        const struct inet_diag_msg *socket = mnl_nlmsg_get_payload(msg);
+        if (memcmp(socket->id.idiag_src, bytes, len) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The daemon can reply only while its addresses are local. */
+static void drain(const struct nd_addresses *addresses)
+{
+    usleep(ANSWER_WAIT_MS * 1000);
+
+    uint64_t end_ms = nd_now_ms() + CLOSE_WAIT_MS;
+    ND_ADDRESSES_FOR_EACH(addr, addresses)
+    while (has_connections(addr) && nd_now_ms() < end_ms)
+        usleep(POLL_MS * 1000);
+}
+
+/* Returns 0, a negative errno, or 1 if an instance needs it all. */
+static int remove_all(void)
+{
+    ND_AUTO(nd_nft_freep) struct nft_ctx *nft = NULL;
+    struct nd_census census;
+    int ret = nd_shared_lock(&nft) ?: nd_shared_census(&census);
+    if (ret != 0)
+        return ret;
+    if (census.instances > 0)
+        return 1;
+
+    /* A step that fails is no reason to leave the rest behind. */
+    ret = nd_firewall_sync_nft(nft, NULL);
+    ret = nd_firewall_sync_legacy(NULL) ?: ret;
+    ret = nd_routes_remove() ?: ret;
+    return nd_shared_remove(nft) ?: ret;
+}
+
+int nd_leave(const struct nd_addresses *addresses)
+{
+    struct nd_census census;
+    int ret = nd_shared_census(&census);
+    if (ret != 0)
+        return ret;
+
+    if (census.instances == 0) {
+        drain(addresses);
+        ret = remove_all();
+        if (ret == 0)
+            nd_log("removed the routes and rules");
+        if (ret <= 0)
+            return ret;
+    }
+    nd_log("leaving the routes and rules to another instance");
+    return 0;
+}
+
+int nd_cleanup(void)
+{
+    int ret = remove_all();
+    if (ret <= 0)
+        return ret;
+
+    nd_log("cannot clean up while an instance runs");
+    nd_log("send it SIGTERM, or use `neardns-node pause` to stop intercepting");
+    return -EBUSY;
+}

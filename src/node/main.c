@@ -1,0 +1,149 @@
+/* neardns-node: reads its arguments, and runs one command. */
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "node/instance.h"
+#include "node/leave.h"
+#include "node/ready.h"
+#include "node/shared.h"
+#include "util/log.h"
+
+#define DEFAULT_PROBE "kubernetes.default.svc.cluster.local"
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "usage: neardns-node run --address ADDR... [--probe NAME] [--http ADDR:PORT]\n"
+    "       neardns-node ready|pause|resume|cleanup\n"
+    "\n"
+    "  run       send the node's DNS traffic to neardnsd, for as long as it answers\n"
+    "  ready     succeed if this container's instance does so, or is only paused\n"
+    "  pause     make every instance on the node stop intercepting\n"
+    "  resume    undo pause\n"
+    "  cleanup   remove what a killed instance or NodeLocal DNSCache left behind\n"
+    "\n"
+    "  --address ADDR     where neardnsd listens, on port 53; repeatable\n"
+    "  --probe NAME       what must resolve (" DEFAULT_PROBE ")\n"
+    "  --http ADDR:PORT   serve /metrics and /livez there\n";
+
+static struct nd_instance_options options;
+
+static int run(void)
+{
+    return nd_instance_run(&options);
+}
+
+static int ready(void)
+{
+    if (nd_ready_test())
+        return 0;
+    nd_log("not ready; the instance's log says why");
+    return -EAGAIN;
+}
+
+static int set_paused(bool paused)
+{
+    ND_AUTO(nd_nft_freep) struct nft_ctx *nft = nd_nft_new();
+    return nft ? nd_shared_pause(nft, paused) : -ENOMEM;
+}
+
+static int pause_all(void)
+{
+    return set_paused(true);
+}
+
+static int resume_all(void)
+{
+    return set_paused(false);
+}
+
+static const struct command {
+    const char *name;
+    int (*act)(void);
+} commands[] = {
+    { "run", run },           { "ready", ready },        { "pause", pause_all },
+    { "resume", resume_all }, { "cleanup", nd_cleanup },
+};
+
+static _Noreturn void refuse(const char *problem, const char *word)
+{
+    if (problem)
+        nd_log("%s \"%s\"", problem, word);
+    nd_log("try neardns-node --help");
+    exit(EXIT_USAGE);
+}
+
+static void add_address(struct nd_addresses *addresses, const char *text)
+{
+    union nd_addr addr;
+    if (nd_addr_parse(text, 53, &addr) < 0 || nd_addr_port(&addr) != 53 ||
+        nd_addr_is_wildcard(&addr) || strchr(text, '%'))
+        refuse("--address: expected one IP address, not", text);
+
+    ND_ADDRESSES_FOR_EACH(known, addresses)
+    if (nd_addr_equal(known, &addr))
+        return;
+    if (addresses->count == ND_LEN(addresses->at))
+        refuse("--address: too many, from", text);
+    addresses->at[addresses->count++] = addr;
+}
+
+static void read_flags(int argc, char **argv)
+{
+    static const struct option flags[] = {
+        { "address", required_argument, NULL, 'a' }, { "probe", required_argument, NULL, 'p' },
+        { "http", required_argument, NULL, 'w' },    { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'V' },       { 0 },
+    };
+    const char *probe = DEFAULT_PROBE;
+
+    for (int flag; (flag = getopt_long(argc, argv, "hV", flags, NULL)) != -1;) {
+        switch (flag) {
+        case 'a':
+            add_address(&options.addresses, optarg);
+            break;
+        case 'p':
+            probe = optarg;
+            break;
+        case 'w':
+            if (nd_addr_parse(optarg, 0, &options.http) < 0 || !nd_addr_port(&options.http))
+                refuse("--http: expected ADDR:PORT, not", optarg);
+            break;
+        case 'h':
+        case 'V':
+            fputs(flag == 'h' ? usage : "neardns-node " ND_VERSION "\n", stdout);
+            exit(EXIT_SUCCESS);
+        default:
+            refuse(NULL, NULL);
+        }
+    }
+    if (nd_question_parse(probe, &options.question) < 0)
+        refuse("--probe: expected a domain name, not", probe);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < ND_LEN(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    refuse("unknown command", name);
+}
+
+int main(int argc, char **argv)
+{
+    read_flags(argc, argv);
+    if (optind == argc)
+        refuse("expected a command, such as", "run");
+    if (optind + 1 < argc)
+        refuse("unexpected argument", argv[optind + 1]);
+
+    const struct command *command = find_command(argv[optind]);
+    if (command->act == run && options.addresses.count == 0)
+        refuse("--address is required by", "run");
+
+    /* libnftables would report a lack of privilege in more obscure words. */
+    struct nd_census census;
+    if (command->act != ready && nd_shared_census(&census) < 0)
+        return EXIT_FAILURE;
+    return command->act() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,112 @@
+#include "node/routes.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <string.h>
+
+#include "node/netlink.h"
+#include "util/log.h"
+
+#define PROTOCOL 53 /* marks a route as ours; the kernel does not interpret it */
+#define METRIC 53   /* not 0, or we would replace the route of an interface's address */
+#define NODELOCAL_LINK "nodelocaldns"
+
+/* Over an IPv4 local route, the host sends from the destination address itself. A Service's pod
+ * on another node could not reply to that, so the route names the source that the host uses for
+ * the address next to ours. */
+static void put_source(struct nlmsghdr *msg, const union nd_addr *addr)
+{
+    union nd_addr neighbour = *addr, source;
+    neighbour.in.sin_addr.s_addr ^= htonl(1);
+    socklen_t len = sizeof(source);
+
+    ND_AUTO(nd_closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, &neighbour.sa, sizeof(neighbour.in)) == 0 &&
+        getsockname(fd, &source.sa, &len) == 0 && !nd_addr_same_host(&source, &neighbour))
+        mnl_attr_put(msg, RTA_PREFSRC, sizeof(source.in.sin_addr), &source.in.sin_addr);
+}
+
+static int add_route(const union nd_addr *addr)
+{
+    size_t len;
+    const uint8_t *bytes = nd_addr_bytes(addr, &len);
+    bool has_source = addr->sa.sa_family == AF_INET; /* which may have changed */
+
+    union nd_request request;
+    struct rtmsg *route =
+        nd_netlink_begin(&request, RTM_NEWROUTE,
+                         NLM_F_CREATE | (has_source ? NLM_F_REPLACE : NLM_F_EXCL), sizeof(*route));
+    *route = (struct rtmsg){
+        .rtm_family = addr->sa.sa_family,
+        .rtm_dst_len = len * 8,
+        .rtm_table = RT_TABLE_LOCAL,
+        .rtm_protocol = PROTOCOL,
+        .rtm_scope = RT_SCOPE_HOST,
+        .rtm_type = RTN_LOCAL,
+    };
+    mnl_attr_put(&request.header, RTA_DST, len, bytes);
+    mnl_attr_put_u32(&request.header, RTA_OIF, if_nametoindex("lo"));
+    mnl_attr_put_u32(&request.header, RTA_PRIORITY, METRIC);
+    if (has_source)
+        put_source(&request.header, addr);
+
+    int ret = nd_netlink_ask(NETLINK_ROUTE, &request, NULL);
+    return ret == -EEXIST ? 0 : ret;
+}
+
+static int remove_nodelocal_link(void)
+{
+    union nd_request request;
+    nd_netlink_begin(&request, RTM_DELLINK, 0, sizeof(struct ifinfomsg));
+    mnl_attr_put_strz(&request.header, IFLA_IFNAME, NODELOCAL_LINK);
+
+    int ret = nd_netlink_ask(NETLINK_ROUTE, &request, NULL);
+    if (ret == -ENODEV)
+        return 0;
+    if (ret < 0)
+        nd_log("cannot remove the interface " NODELOCAL_LINK ": %s", strerror(-ret));
+    else
+        nd_log("removed the interface " NODELOCAL_LINK);
+    return ret;
+}
+
+int nd_routes_add(const struct nd_addresses *addresses)
+{
+    ND_ADDRESSES_FOR_EACH(addr, addresses)
+    {
+        int ret = add_route(addr);
+        if (ret < 0) {
+            nd_log("cannot add a route for %s: %s", nd_addr_host_text(addr).s, strerror(-ret));
+            return ret;
+        }
+    }
+    return remove_nodelocal_link();
+}
+
+static int remove_if_ours(const struct nlmsghdr *msg)
+{
+    const struct rtmsg *route = mnl_nlmsg_get_payload(msg);
+    const struct nlattr *destination = nd_netlink_attr(msg, sizeof(*route), RTA_DST);
+    if (route->rtm_protocol != PROTOCOL || route->rtm_table != RT_TABLE_LOCAL || !destination)
+        return 0;
+
+    union nd_request request;
+    *(struct rtmsg *)nd_netlink_begin(&request, RTM_DELROUTE, 0, sizeof(*route)) = *route;
+    mnl_attr_put(&request.header, RTA_DST, mnl_attr_get_payload_len(destination),
+                 mnl_attr_get_payload(destination));
+    return nd_netlink_ask(NETLINK_ROUTE, &request, NULL);
+}
+
+int nd_routes_remove(void)
+{
+    union nd_request request;
+    nd_netlink_begin(&request, RTM_GETROUTE, NLM_F_DUMP, sizeof(struct rtmsg));
+
+    ND_AUTO(nd_replies_deinit) struct nd_replies routes = { 0 };
+    int ret = nd_netlink_ask(NETLINK_ROUTE, &request, &routes);
+    ND_REPLIES_FOR_EACH(route, &routes)
+    ret = remove_if_ours(route) ?: ret;
+    if (ret < 0)
+        nd_log("cannot remove the routes: %s", strerror(-ret));
+    return remove_nodelocal_link() ?: ret;
+}

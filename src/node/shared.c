@@ -1,0 +1,126 @@
+#include "node/shared.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "util/log.h"
+
+#define LOCK_TABLE ND_TABLE "-lock"
+#define PAUSE_TABLE ND_TABLE "-paused"
+#define LOCK_TRIES 100
+#define LOCK_WAIT_US 50000
+
+/* Deleting a table that does not exist is an error. */
+#define DELETE(table) "add table inet " table "; delete table inet " table "\n"
+
+/* These run just after the instances' chains, and so can see what those have intercepted. */
+#define CHAINS                                                               \
+    "table inet " ND_TABLE " {\n"                                            \
+    "  chain prerouting { type filter hook prerouting priority raw - 5; }\n" \
+    "  chain output { type filter hook output priority raw - 5; }\n"         \
+    "}\n"                                                                    \
+    "flush table inet " ND_TABLE "\n"
+
+/* For one family: %1$s is ip or ip6, and %2$s the type of its addresses.
+ *
+ * A UDP reply is never tracked. If a late one were, conntrack would take the next query from that
+ * port for part of its flow, and keep it from the Service for as long as the client retried.
+ *
+ * A TCP connection's SYN decides where it goes. The set remembers those that came to the daemon,
+ * and its timeout outlasts the daemon's patience with an idle client. */
+#define FLOW "%1$s saddr . tcp sport . %1$s daddr"
+#define RULES                                                                       \
+    "table inet " ND_TABLE " {\n"                                                   \
+    "  set flows_%1$s {\n"                                                          \
+    "    type %2$s . inet_service . %2$s; flags dynamic; timeout 5m; size 65535;\n" \
+    "  }\n"                                                                         \
+    "  chain tcp_%1$s {\n"                                                          \
+    "    tcp flags syn ct state untracked update @flows_%1$s { " FLOW " } return\n" \
+    "    tcp flags syn delete @flows_%1$s { " FLOW " } return\n"                    \
+    "    " FLOW " != @flows_%1$s return\n"                                          \
+    "    tcp flags psh update @flows_%1$s { " FLOW " }\n"                           \
+    "    tcp flags fin,rst update @flows_%1$s { " FLOW " timeout 10s }\n"           \
+    "    notrack\n"                                                                 \
+    "  }\n"                                                                         \
+    "  chain prerouting {\n"                                                        \
+    "    %1$s daddr @addresses_%1$s tcp dport 53 jump tcp_%1$s\n"                   \
+    "  }\n"                                                                         \
+    "  chain output {\n"                                                            \
+    "    %1$s daddr @addresses_%1$s tcp dport 53 jump tcp_%1$s\n"                   \
+    "    %1$s saddr @addresses_%1$s udp sport 53 notrack\n"                         \
+    "    tcp sport 53 %1$s daddr . tcp dport . %1$s saddr @flows_%1$s notrack\n"    \
+    "  }\n"                                                                         \
+    "}\n"
+
+int nd_shared_census(struct nd_census *out)
+{
+    union nd_request request;
+    nd_nft_begin(&request, NFT_MSG_GETTABLE, NLM_F_DUMP, NFPROTO_INET);
+
+    ND_AUTO(nd_replies_deinit) struct nd_replies tables = { 0 };
+    int ret = nd_netlink_ask(NETLINK_NETFILTER, &request, &tables);
+    if (ret < 0) {
+        ND_LOG_LIMITED("cannot list the nftables tables: %s%s", strerror(-ret),
+                       ret == -EPERM ? " (run as root, with NET_ADMIN)" : "");
+        return ret;
+    }
+
+    *out = (struct nd_census){ 0 };
+    ND_REPLIES_FOR_EACH(table, &tables)
+    {
+        const char *name = nd_nft_text(nd_nft_attr(table, NFTA_TABLE_NAME));
+        out->instances += strstr(name, ND_INSTANCE_TABLE_PREFIX) == name;
+        out->has_rules |= strcmp(name, ND_TABLE) == 0;
+        out->paused |= strcmp(name, PAUSE_TABLE) == 0;
+    }
+    return 0;
+}
+
+int nd_shared_lock(struct nft_ctx **out)
+{
+    ND_AUTO(nd_nft_freep) struct nft_ctx *nft = nd_nft_new();
+    if (!nft)
+        return -ENOMEM;
+
+    for (int left = LOCK_TRIES; left--; usleep(LOCK_WAIT_US)) {
+        if (nd_nft_run(nft, "create table inet " LOCK_TABLE " { flags owner; }",
+                       left ? NULL : "create the table " LOCK_TABLE) == 0) {
+            *out = ND_MOVE(nft);
+            return 0;
+        }
+    }
+    return -EBUSY;
+}
+
+void nd_shared_write_sets(FILE *out, const char *table, const struct nd_addresses *addresses)
+{
+    fprintf(out, "add set inet %s addresses_ip { type ipv4_addr; }\n", table);
+    fprintf(out, "add set inet %s addresses_ip6 { type ipv6_addr; }\n", table);
+    ND_ADDRESSES_FOR_EACH(addr, addresses)
+    fprintf(out, "add element inet %s addresses_%s { %s }\n", table, nd_addresses_family(addr),
+            nd_addr_host_text(addr).s);
+}
+
+int nd_shared_add(struct nft_ctx *nft, const struct nd_addresses *addresses)
+{
+    ND_AUTO(nd_script_deinit) struct nd_script script = { 0 };
+    if (nd_script_init(&script) < 0)
+        return -ENOMEM;
+
+    fputs(CHAINS, script.out);
+    nd_shared_write_sets(script.out, ND_TABLE, addresses);
+    fprintf(script.out, RULES, "ip", "ipv4_addr");
+    fprintf(script.out, RULES, "ip6", "ipv6_addr");
+    return nd_script_run(&script, nft, "add the table " ND_TABLE);
+}
+
+int nd_shared_remove(struct nft_ctx *nft)
+{
+    return nd_nft_run(nft, DELETE(ND_TABLE) DELETE(PAUSE_TABLE), "remove the table " ND_TABLE);
+}
+
+int nd_shared_pause(struct nft_ctx *nft, bool paused)
+{
+    return paused ? nd_nft_run(nft, "add table inet " PAUSE_TABLE, "pause")
+                  : nd_nft_run(nft, DELETE(PAUSE_TABLE), "resume");
+}

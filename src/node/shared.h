@@ -1,0 +1,32 @@
+/* The nftables tables that belong to the node rather than to one instance. Functions log their
+ * failure, and return 0 or a negative errno. */
+#pragma once
+
+#include "node/addresses.h"
+#include "node/nft.h"
+
+#define ND_TABLE "neardns"
+#define ND_INSTANCE_TABLE_PREFIX ND_TABLE "_"
+
+struct nd_census {
+    unsigned instances;
+    bool has_rules; /* from nd_shared_add */
+    bool paused;
+};
+
+int nd_shared_census(struct nd_census *out);
+
+/* Keeps an instance from arriving while another removes what they share. Waits a few seconds for
+ * its turn. Freeing *out unlocks. */
+int nd_shared_lock(struct nft_ctx **out);
+
+/* Adds the rules that see an intercepted exchange through, whatever becomes of the lease. */
+int nd_shared_add(struct nft_ctx *nft, const struct nd_addresses *addresses);
+
+/* Removes those, and ends a pause. */
+int nd_shared_remove(struct nft_ctx *nft);
+
+int nd_shared_pause(struct nft_ctx *nft, bool paused);
+
+/* Declares the sets addresses_ip and addresses_ip6 in a table, and adds the addresses. */
+void nd_shared_write_sets(FILE *out, const char *table, const struct nd_addresses *addresses);

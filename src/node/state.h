@@ -1,0 +1,21 @@
+/* Whether an instance intercepts, and why not. */
+#pragma once
+
+#include <stdatomic.h>
+
+enum nd_state {
+    ND_INTERCEPTING,
+    ND_SETUP,
+    ND_PAUSED,
+    ND_FIREWALL,
+    ND_NO_DAEMON,
+    ND_NO_REPLY,
+    ND_BAD_REPLY,
+    ND_STATE_COUNT
+};
+
+/* Written by the main thread, and read by the HTTP thread. */
+struct nd_status {
+    _Atomic enum nd_state state;
+    atomic_uint fail_opens, setup_errors;
+};
