@@ -11,7 +11,7 @@ foreach mode, args : modes
     find_program('run'),
     args: args,
     env: {'NEARDNS_BUILD': meson.project_build_root(), 'NEARDNS_KERNEL_CACHE': mode},
-    depends: [neardnsd, neardnsctl],
+    depends: [neardnsd, neardnsctl, neardns_node],
     suite: 'system',
     is_parallel: false,
     timeout: 1200,
