@@ -85,7 +85,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--servers", type=list_of(*servers.COMMANDS), metavar="LIST",
         help=f"some of {','.join(servers.COMMANDS)}")
     add("--names", type=positive, metavar="N", help="how many are asked for in hits and storm")
-    add("--many-names", type=positive, metavar="N", help="the same in million and dump")
+    add("--many-names", type=positive, metavar="N", help="how many a large cache holds")
     add("--rounds", type=positive, metavar="N", help="rounds for each server")
     add("--round", type=seconds, dest="round_s", metavar="S", help="seconds in a round")
     add("--gso", action="store_true", help="use UDP GSO for hits on one core")

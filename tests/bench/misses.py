@@ -6,6 +6,7 @@ import load
 import nodes
 import rates
 from plan import Plan, Results
+from servers import Tuning
 
 IN_FLIGHT = 128
 SATURATED = 0.9
@@ -21,7 +22,7 @@ def run(plan: Plan) -> Results:
         asked[node.server.kind] += result.right + result.wrong + IN_FLIGHT
         return result
 
-    with nodes.start(plan, plan.caches) as running:
+    with nodes.start(plan, plan.caches, Tuning(names=plan.many_names)) as running:
         for node in running:
             node.confine_server()
         figures = rates.compare(
