@@ -1,0 +1,30 @@
+#!/bin/bash
+# Docker's bridge, which appears after the daemon has started.
+
+# container_asks ADDRESS
+container_asks() {
+    local output
+    output=$(docker run --rm busybox /bin/busybox nslookup -type=a www.test)
+    [[ $output = Server:*"$1"*198.51.100.1* ]]
+}
+
+plain_file 1
+quietly neardns-host enable
+check 'there is no bridge yet' test ! -e /sys/class/net/docker0
+pid=$(unit MainPID)
+
+systemctl start docker
+tar -c -C / bin/busybox | docker import - busybox >/dev/null
+check 'a container asks the daemon, on the bridge' container_asks 172.17.0.1
+
+echo '{ "bip": "10.99.0.1/24" }' >/etc/docker/daemon.json
+systemctl restart docker
+check 'a new bridge address is followed' soon grep -qx 'nameserver 10.99.0.1' /etc/resolv.conf
+check 'and a container asks there' container_asks 10.99.0.1
+check 'with no restart of the daemon' test "$(unit MainPID)" = "$pid"
+
+systemctl stop docker.socket docker containerd
+neardns-host disable
+check 'disable leaves no bridge behind' test "$(grep nameserver /etc/resolv.conf)" = 'nameserver 192.0.2.1'
+rm /etc/docker/daemon.json
+ip link delete docker0
