@@ -25,6 +25,7 @@ def run(plan: Plan) -> Results:
     with nodes.start(plan, plan.caches, Tuning(names=plan.many_names)) as running:
         for node in running:
             node.confine_server()
+            load.fill(node, 1, load.FIRST_LARGE_HOST)  # Knot listens before its cache is ready.
         figures = rates.compare(
             "Misses, one core",
             "Every name is new, and the upstream answers at once over UDP. The server has one "
