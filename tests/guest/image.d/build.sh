@@ -1,0 +1,62 @@
+#!/bin/bash
+# Sourced after rig.sh: builds images with no registry, and fetches programs from conda-forge.
+: "${checkout:?}" "${guest_cache:?}"
+
+# The mount namespace keeps the build's mounts off the host.
+builder() {
+    command -v buildah >/dev/null || apt-get install -qy --no-install-recommends buildah >&2
+    BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker unshare --mount \
+        buildah --root "$guest_cache/images" --runroot "$guest_cache/images-run" "$@"
+}
+
+# image_from FOLDER NAME [CONFIG_OPTION...]
+image_from() {
+    local container
+    container=$(builder from scratch)
+    builder add --quiet "$container" "$1" /
+    builder config --env PATH=/usr/sbin:/usr/bin "${@:3}" "$container"
+    builder commit --quiet --rm "$container" "$2" >/dev/null
+}
+
+# save_image NAME FILE
+save_image() {
+    rm -f "$2"
+    builder push --quiet "$1" "docker-archive:$2:$1"
+}
+
+# build_neardns_image FILE: saves localhost/neardns:0.1.0. The rig's minimal Debian stands in for
+# the Dockerfile's base.
+build_neardns_image() {
+    echo "building the image; see $1.log"
+    builder inspect --type image debian:12-slim &>/dev/null ||
+        image_from "$guest_cache/base" debian:12-slim
+    builder build --pull-never --layers -f "$checkout/docker/Dockerfile" \
+        -t localhost/neardns:0.1.0 "$checkout" &>"$1.log"
+    save_image localhost/neardns:0.1.0 "$1"
+}
+
+# build_app_image FILE FOLDER: saves localhost/app:1, which resolves names as Debian does but loads
+# in a moment. It holds a shell, getent, glibc, and whatever FOLDER holds already.
+build_app_image() {
+    local file
+    for file in /usr/bin/{sh,sleep,getent,cat}; do
+        install -D "$file" "$2$file"
+    done
+    for file in $(ldd "$2"/usr/bin/* | grep -oP '\s\K/\S+' | sort -u); do
+        install -D "$file" "$2$file"
+    done
+    image_from "$2" localhost/app:1 --cmd 'sleep infinity'
+    save_image localhost/app:1 "$1"
+}
+
+# from_conda NAME PACKAGE...: installs into the cache, and sets $conda_bin.
+from_conda() {
+    conda_bin=$guest_cache/conda/$1/bin
+    [[ ! -d $conda_bin ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "guest: this test needs micromamba, to fetch ${*:2} from conda-forge" >&2
+        return 1
+    fi
+    micromamba create --quiet --yes --root-prefix "$guest_cache/conda/.root" \
+        --prefix "${conda_bin%/bin}" --override-channels --channel conda-forge "${@:2}"
+}
