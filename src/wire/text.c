@@ -81,14 +81,13 @@ static void add_generic_data(ldns_buffer *out, struct nd_reader *data)
 {
     size_t len = nd_read_left(data);
     ldns_buffer_printf(out, len ? " \\# %zu " : " \\# %zu", len);
-    if (!ldns_buffer_reserve(out, 2 * len + 1))
+    if (!ldns_buffer_reserve(out, 2 * len))
         return;
     while (nd_read_left(data)) {
         uint8_t byte = nd_read8(data);
         ldns_buffer_write_char(out, ldns_int_to_hexdigit(byte >> 4));
         ldns_buffer_write_char(out, ldns_int_to_hexdigit(byte & 15));
     }
-    ldns_buffer_write_char(out, '\0');
 }
 
 int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
@@ -116,6 +115,10 @@ int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
         if (!add_typed_data(out, &record, record_at))
             add_generic_data(out, &record.data);
         written += ldns_buffer_position(out);
+
+        /* ldns ends some kinds of field with a zero byte, but not all. */
+        if (ldns_buffer_status_ok(out) && ldns_buffer_reserve(out, 1))
+            ldns_buffer_write_char(out, '\0');
         ok = ldns_buffer_status_ok(out);
         if (ok)
             line(ctx, (const char *)ldns_buffer_begin(out));

@@ -48,11 +48,14 @@ static const struct {
     const char *want;
 } records[] = {
     { "address", 1, BYTES("\xc0\0\2\1"), "q. 42 IN A 192.0.2.1" },
+    { "name with a quote", 12, BYTES("\2$\"\0"), "q. 42 IN PTR \\$\\\"." },
     { "compressed name", 15, BYTES("\0\5\1m\xc0\x0c"), "q. 42 IN MX 5 m.q." },
     { "hostile name", 5, BYTES("\3\33\n.\0"), "q. 42 IN CNAME \\027\\010\\.." },
     { "hostile string", 16, BYTES("\3\33\"\xff"), "q. 42 IN TXT \"\\027\\\"\\255\"" },
     { "string past the end", 99, BYTES("\5x"), "q. 42 IN SPF \\# 2 0578" },
     { "bytes left over", 13, BYTES("\0\0\7"), "q. 42 IN HINFO \\# 3 000007" },
+    { "address hint", 65, BYTES("\0\1\0\0\4\0\4\xc0\0\2\1"),
+      "q. 42 IN HTTPS 1 . ipv4hint=192.0.2.1" },
     { "unknown type", 999, BYTES("\xab"), "q. 42 IN TYPE999 \\# 1 ab" },
     { "no data", 999, BYTES(""), "q. 42 IN TYPE999 \\# 0" },
 };
