@@ -218,7 +218,7 @@ static void run_command(struct client *client, const json_t *request)
 
 static bool is_blank(const char *text, size_t len)
 {
-    while (len > 0 && strchr(" \t\r\n", text[len - 1]))
+    while (len > 0 && text[len - 1] && strchr(" \t\r\n", text[len - 1]))
         len--;
     return len == 0;
 }
