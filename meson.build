@@ -13,6 +13,7 @@ add_project_arguments(
   '-DND_VERSION="@0@"'.format(meson.project_version()),
   '-DND_CONFIG_DIR="@0@"'.format(config_dir),
   '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-fstack-protector-strong',
+  cc.get_supported_arguments('-Wno-gnu-variable-sized-type-not-at-end'),
   language: 'c',
 )
 
@@ -31,5 +32,6 @@ subdir('systemd')
 check = dependency('check', required: false, disabler: true)
 subdir('tests/unit')
 subdir('tests/replay')
+subdir('tests/fuzz')
 subdir('tests/system')
 subdir('tests/bench')

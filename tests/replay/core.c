@@ -36,7 +36,9 @@ struct nd_zone_options core_zone(const char *name)
 
 union nd_addr core_address(unsigned host)
 {
-    return (union nd_addr){ .in = { AF_INET, htons(ND_DNS_PORT), { htonl(TEST_NET_2 | host) } } };
+    return (union nd_addr){ .in = { .sin_family = AF_INET,
+                                    .sin_port = htons(ND_DNS_PORT),
+                                    .sin_addr = { htonl(TEST_NET_2 | host) } } };
 }
 
 unsigned core_host(const union nd_addr *addr)

@@ -191,16 +191,21 @@ static int wait_until_ready(struct nd_daemon *daemon)
     return -EAGAIN;
 }
 
-static int try_once(struct nd_daemon *daemon)
+void nd_takeover_begin(struct nd_daemon *daemon, int link_fd)
 {
     struct nd_takeover *takeover = &daemon->takeover;
+    takeover->link = nd_link_new(&daemon->loop, link_fd, &link_events, daemon);
+    takeover->reader = nd_dump_reader_new(daemon->resolver);
+    takeover->heard_ms = nd_now_ms();
+}
+
+static int try_once(struct nd_daemon *daemon)
+{
     int fd = request_link(daemon->config);
     if (fd < 0)
         return fd == -EAGAIN ? fd : 0;
 
-    takeover->link = nd_link_new(&daemon->loop, fd, &link_events, daemon);
-    takeover->reader = nd_dump_reader_new(daemon->resolver);
-    takeover->heard_ms = nd_now_ms();
+    nd_takeover_begin(daemon, fd);
     return wait_until_ready(daemon);
 }
 

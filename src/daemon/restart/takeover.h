@@ -34,6 +34,9 @@ struct nd_takeover {
  * Returns 1, 0 if there is none to take over from, or a negative errno once logged. */
 int nd_takeover_prepare(struct nd_daemon *daemon);
 
+/* The step of nd_takeover_prepare that starts to read the old daemon's offer. Owns link_fd. */
+void nd_takeover_begin(struct nd_daemon *daemon, int link_fd);
+
 void nd_takeover_commit(struct nd_takeover *takeover);
 
 /* Passes a flush on to the daemons that stand by, so that none brings the entries back. */

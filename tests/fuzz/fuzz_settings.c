@@ -1,0 +1,79 @@
+/* Four parts: neardns.conf, a drop-in, and kube-dns's stubDomains and upstreamNameservers. The
+ * files that they name are not opened. */
+#include <errno.h>
+#include <string.h>
+
+#include "config/file.h"
+#include "config/kube_dns.h"
+#include "config/local.h"
+#include "config/zones.h"
+#include "fuzz.h"
+
+static int load(struct input input, struct nd_config *config, struct nd_config_error *error)
+{
+    static const struct {
+        const char *file;
+        nd_kube_dns_parser *parse_json;
+    } parts[] = {
+        { "/neardns.conf", NULL },
+        { "/drop-in.conf", NULL },
+        { "/stubDomains", nd_kube_dns_stub_domains },
+        { "/upstreamNameservers", nd_kube_dns_upstreams },
+    };
+    ND_AUTO(nd_scopes_deinit) struct nd_scopes scopes = { 0 };
+    int ret = nd_scope_add_defaults(&scopes.defaults, error);
+
+    for (size_t i = 0; i < ND_LEN(parts) && ret == 0; i++) {
+        struct input part = input_part(&input);
+        ND_AUTO(nd_freep) char *text = input_text(part);
+        ret = parts[i].parse_json
+                  ? parts[i].parse_json(text, part.len, parts[i].file, config, &scopes, error)
+                  : nd_config_file_parse(text, part.len, parts[i].file, &scopes, error);
+    }
+    if (ret == 0)
+        ret = nd_zones_build(config, &scopes, &(struct nd_resolv_conf){ 0 }, error);
+    return ret < 0 ? ret : nd_local_build(config, &scopes, error);
+}
+
+/* One line that starts with a file's name, and has nothing for a terminal to act on. */
+static void check_message(const char *text)
+{
+    REQUIRE(text[0] == '/');
+    for (; *text; text++)
+        REQUIRE((uint8_t)*text >= ' ');
+}
+
+/* The resolver trusts all of this. */
+static void check_zones(const struct nd_config *config)
+{
+    REQUIRE(config->zone_count >= 1 && config->zones[0].name.wire[0] == 0);
+
+    for (const struct nd_zone_options *zone = config->zones;
+         zone < config->zones + config->zone_count; zone++) {
+        REQUIRE(zone->server_count <= ND_ZONE_MAX_SERVERS && zone->max_pending > 0);
+        REQUIRE(zone->max_ttl_s <= ND_TTL_MAX_S && zone->max_negative_ttl_s <= ND_TTL_MAX_S);
+        for (const struct nd_zone_options *earlier = config->zones; earlier < zone; earlier++)
+            REQUIRE(!nd_name_within(earlier->name.wire, zone->name.wire));
+
+        bool has_tls = zone->tls_names[0][0];
+        REQUIRE(!has_tls || (zone->tcp && config->uses_tls));
+        for (size_t i = 0; i < zone->server_count; i++)
+            REQUIRE(nd_addr_port(&zone->servers[i]) && has_tls == (zone->tls_names[i][0] != 0));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    ND_AUTO(nd_config_freep) struct nd_config *config = allocate(sizeof(*config));
+    struct nd_config_error error = { 0 };
+
+    int ret = load((struct input){ data, size }, config, &error);
+    REQUIRE(ret == 0 || ret == -EINVAL);
+    if (ret == 0)
+        check_zones(config);
+    else
+        check_message(error.text);
+    for (size_t i = 0; i < config->warning_count; i++)
+        check_message(config->warnings[i]);
+    return 0;
+}

@@ -1,0 +1,41 @@
+# `./dev fuzz` instruments the whole build. In any other, each target only replays its corpus.
+fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+
+fuzz = declare_dependency(
+  dependencies: world,
+  link_with: static_library('fuzz', 'answers.c', 'fixture.c', 'fuzz.c', 'seal.c',
+    fuzzing ? [] : 'main.c', dependencies: world),
+  link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+)
+
+daemon_parts = []
+foreach source : daemon_sources
+  daemon_parts += import('fs').name(source) == 'main.c' ? [] : source
+endforeach
+stage = declare_dependency(
+  dependencies: daemon_deps,
+  link_with: static_library('stage', 'stage.c', objects: neardnsd.extract_objects(daemon_parts),
+    dependencies: daemon_deps),
+)
+
+fuzz_targets = {
+  'control': [stage],
+  'core': [],
+  'handover': [stage],
+  'hosts': [config],
+  'query': [],
+  'reply': [],
+  'resolv_conf': [config],
+  'settings': [config],
+  'snapshot': [],
+  'stream': [listen, upstream],
+}
+
+fuzzers = []
+foreach name, deps : fuzz_targets
+  fuzzer = executable('fuzz_' + name, 'fuzz_@0@.c'.format(name), dependencies: [deps, fuzz])
+  fuzzers += fuzzer
+  test(name, fuzzer, suite: 'fuzz', timeout: 120,
+    args: [fuzzing ? '-runs=0' : [], meson.current_source_dir() / 'corpus' / name])
+endforeach
+alias_target('fuzzers', fuzzers)
