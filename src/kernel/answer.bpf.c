@@ -90,8 +90,7 @@ static __always_inline bool is_ipv6(const struct datagram *packet)
 }
 
 /* Takes only a whole, single UDP datagram with no IP options. Every packet on loopback pays for
- * this, so it calls no helper. A socket always leaves the headers where they can be read in place.
- */
+ * this, so it calls no helper. A socket leaves the headers where they can be read in place. */
 static __always_inline bool read_datagram(struct __sk_buff *skb, struct datagram *packet)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the verifier turns these into pointers. */

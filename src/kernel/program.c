@@ -37,8 +37,7 @@ static int keep_what_is_needed(struct nd_program *program, const struct bpf_obje
     return program->fd < 0 || program->answers_fd < 0 ? -errno : 0;
 }
 
-/* Asked first, because the verifier tells of a missing CAP_PERFMON as of a kernel that is too old.
- */
+/* Asked first, because to the verifier a missing CAP_PERFMON looks like an old kernel. */
 static bool is_permitted(void)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };

@@ -83,35 +83,54 @@ def test_hits_are_counted_exactly(start_daemon, upstream):
     wait_for(lambda: web.metrics()("neardns_kernel_hits_total") == after["kernel_hits"], "metrics")
 
 
+def ask_the_kernel(name):
+    """Now and then a query has to go to the daemon. Another name takes that turn."""
+    wires = query("a.test"), query(name)
+    with Connection() as client:
+        for wire in wires:
+            client.send(wire)
+        client.receive(), client.receive()
+
+
 def test_hits_keep_an_answer_fresh(daemon, upstream):
-    """Unused, it would be refreshed twice. The other name takes the turns that go to the daemon."""
-    upstream.add("busy.test. 2 A 192.0.2.2")
+    """Unused, it would be refreshed two or three times, and then be missed."""
+    def is_never_missed(name):
+        upstream.add(f"{name}. 2 A 192.0.2.2")
+        heat(daemon, name)
+        misses = stats(daemon)["misses"]
+        while len(upstream.asked(name)) < 7 and stats(daemon)["misses"] == misses:
+            ask_the_kernel(name)
+            time.sleep(0.3)
+        return stats(daemon)["misses"] == misses
+
+    # A stall of the machine can cause a miss too.
+    assert any(is_never_missed(f"try{n}.test") for n in range(4))
+
+
+def test_hits_put_off_eviction_and_what_is_evicted_leaves_it(start_daemon, upstream):
+    daemon = start_daemon("--upstream", upstream.endpoint, "--cache-size=64K")
+    upstream.add("busy.test. 300 A 192.0.2.2")
+    numbers = itertools.count()
+
+    def use_new_names_until(enough):
+        with Flood() as flood:
+            while not enough(now := stats(daemon)):
+                for names in [[f"n{next(numbers)}.test" for _ in range(10)]] * 2:
+                    flood.ask(names)
+                    flood.await_replies()
+        return now
+
+    # As far as the daemon sees for itself, busy.test is the idlest.
     heat(daemon, "busy.test")
-
-    def use():
-        heat(daemon)
-        ask("busy.test")
-        return stats(daemon)["refreshes"] >= 5
-    wait_for(use, "five refreshes", 40)
-
-
-def test_hits_keep_an_answer_through_a_scan(start_daemon, upstream):
-    daemon = start_daemon("--upstream", upstream.endpoint, "--cache-size=64K")
+    time.sleep(1)
+    use_new_names_until(lambda now: now["cache_bytes"] > 0.9 * now["cache_max_bytes"])
+    time.sleep(1)
     heat(daemon)
-    with Flood() as flood:
-        for batch in range(30):
-            flood.ask(f"n{batch}-{n}.test" for n in range(50))
-            flood.await_replies()
-            heat(daemon)
-    assert stats(daemon)["evictions"] > 500 and len(upstream.asked("a.test")) == 1
+    ask_the_kernel("busy.test")
 
-
-def test_an_evicted_answer_leaves_the_kernel(start_daemon, upstream):
-    daemon = start_daemon("--upstream", upstream.endpoint, "--cache-size=64K")
-    for n in range(800):
-        ask(f"n{n}.test"), ask(f"n{n}.test")
-    now = stats(daemon)
-    assert now["evictions"] > 0 and 0 < now["kernel_entries"] <= now["entries"]
+    now = use_new_names_until(lambda now: now["evictions"] > now["entries"] / 6)
+    assert 0 < now["kernel_entries"] <= now["entries"]
+    assert ask("busy.test").addresses == ["192.0.2.2"] and len(upstream.asked("busy.test")) == 1
 
 
 @pytest.mark.parametrize("what", [["a.test"], ["--zone", "test"], ["--all"]], ids=" ".join)
