@@ -137,9 +137,15 @@ static void free_strings(char **strings, size_t count)
     free(strings);
 }
 
+struct nd_config *nd_config_hold(struct nd_config *config)
+{
+    config->holds++;
+    return config;
+}
+
 void nd_config_free(struct nd_config *config)
 {
-    if (!config)
+    if (!config || config->holds-- > 0)
         return;
     free(config->listen);
     free(config->allow);

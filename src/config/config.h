@@ -32,6 +32,7 @@ struct nd_settings_file {
 /* Owns all that it points to. For help and version, only the action is set. */
 struct nd_config {
     enum nd_config_action action;
+    unsigned holds; /* see nd_config_hold */
     bool listen_is_default, control_is_default, user_is_default;
     bool kernel_cache;
 
@@ -87,6 +88,9 @@ ND_MUST_CHECK int nd_config_refresh(int argc, char *const argv[], const struct n
 
 /* Changes when any of config->files does. */
 uint64_t nd_config_stamp(const struct nd_config *config);
+
+/* Makes it take one more nd_config_free to free the settings. Not thread-safe. */
+struct nd_config *nd_config_hold(struct nd_config *config);
 
 /* Accepts NULL. */
 void nd_config_free(struct nd_config *config);
