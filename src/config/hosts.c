@@ -1,6 +1,5 @@
 #include "config/hosts.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -34,19 +33,14 @@ static bool next_word(struct span *line, char *out, size_t size)
 }
 
 /* A name with anything else, such as a wildcard or a comma, would not do what its author meant. */
-static size_t label_len(const char *text)
-{
-    size_t len = 0;
-    while (isalnum((unsigned char)text[len]) || text[len] == '-' || text[len] == '_')
-        len++;
-    return len;
-}
+static const char label_bytes[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
 
 static bool parse_name(const char *text, struct nd_name *out)
 {
     size_t at = 0;
     for (size_t len; *text; text += len + (text[len] == '.')) {
-        len = label_len(text);
+        len = strspn(text, label_bytes);
         if (len == 0 || len > ND_LABEL_MAX || at + 1 + len >= ND_NAME_MAX ||
             (text[len] && text[len] != '.'))
             return false;
@@ -81,7 +75,7 @@ static int add(struct nd_records *records, const struct nd_name *name, uint16_t 
 /* Returns 0, -ENOMEM, or -EINVAL if some of the line was skipped. */
 static int parse_line(struct span line, struct nd_records *records)
 {
-    char word[2 * ND_NAME_MAX];
+    char word[2 * ND_NAME_MAX] = "";
     if (!next_word(&line, word, sizeof(word)))
         return 0;
 

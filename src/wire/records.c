@@ -122,7 +122,7 @@ int nd_records_add(struct nd_records *records, const struct nd_local_record *rec
     struct path path = path_of(record->name);
     size_t size = row_size(path.len + record->len);
 
-    if (records->size + size > records->capacity) {
+    if (!records->rows || records->size + size > records->capacity) {
         size_t capacity = 2 * (records->size + size);
         uint8_t *rows = capacity <= UINT32_MAX ? realloc(records->rows, capacity) : NULL;
         if (!rows)
