@@ -42,7 +42,7 @@ $2 == "default" && $3 == "no" { private[$1] }
 END {
     for (i = 1; i <= link_count; i++) {
         link = links[i]
-        if (has(domains[link], "~."))
+        if (has(domains[link], "~.") || has(domains[link], "~"))
             claimed = union(claimed, servers[link])
         if (!(link in private))
             general = union(general, servers[link])
