@@ -75,7 +75,6 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
     config->cache_bytes = nd_scopes_get(scopes, ND_SET_CACHE_SIZE)->items->number;
     config->kernel_cache = nd_scopes_get(scopes, ND_SET_KERNEL_CACHE)->items->number;
     config->user_is_default = nd_scopes_is_default(scopes, ND_SET_USER);
-    config->listen_is_default = nd_scopes_is_default(scopes, ND_SET_LISTEN);
     config->control_is_default = nd_scopes_is_default(scopes, ND_SET_CONTROL);
     return 0;
 }

@@ -33,7 +33,7 @@ struct nd_settings_file {
 struct nd_config {
     enum nd_config_action action;
     unsigned holds; /* see nd_config_hold */
-    bool listen_is_default, control_is_default, user_is_default;
+    bool control_is_default, user_is_default;
     bool kernel_cache;
 
     union nd_addr *listen;

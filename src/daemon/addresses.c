@@ -19,6 +19,13 @@ static int add_socket(struct nd_daemon *daemon, const union nd_addr *addr, int t
     return fd < 0 ? fd : nd_listen_add(daemon->listener, fd);
 }
 
+/* ::1 is among the defaults, which must also suit a kernel without IPv6. */
+static bool is_optional(const struct nd_config *config, const union nd_addr *addr)
+{
+    return config->listen_count > 1 && addr->sa.sa_family == AF_INET6 &&
+           IN6_IS_ADDR_LOOPBACK(&addr->in6.sin6_addr);
+}
+
 static const char *advice(int error)
 {
     if (error == -EADDRINUSE)
@@ -40,8 +47,7 @@ int nd_addresses_add(struct nd_daemon *daemon, const struct nd_config *config,
         if (ret == 0)
             ret = add_socket(daemon, addr, SOCK_STREAM);
 
-        /* The defaults must also suit a kernel without IPv6. */
-        if (ret < 0 && !(ret == -EAFNOSUPPORT && config->listen_is_default)) {
+        if (ret < 0 && !(ret == -EAFNOSUPPORT && is_optional(config, addr))) {
             snprintf(error->text, sizeof(error->text), "cannot listen on %s: %s%s",
                      nd_addr_text(addr).s, strerror(-ret), advice(ret));
             nd_addresses_remove(daemon, config, except);

@@ -64,7 +64,7 @@ static struct {
     uint64_t expires_ms, due_ms;
 } model[KEYS];
 
-static void forget(ND_UNUSED void *ctx, const struct nd_entry *entry)
+static void forget(ND_UNUSED void *ctx, struct nd_entry *entry)
 {
     UNIT_REQUIRE(model[id_of(entry)].addresses);
     model[id_of(entry)].addresses = 0;

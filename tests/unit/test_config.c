@@ -107,8 +107,7 @@ static void describe(struct outcome *out, const struct nd_config *config)
     put(out, "\n");
     for (size_t i = 0; i < config->warning_count; i++)
         put(out, "warning %s\n", config->warnings[i]);
-    put(out, "defaults:%s%s\n", config->listen_is_default ? " listen" : "",
-        config->control_is_default ? " control" : "");
+    put(out, "defaults:%s\n", config->control_is_default ? " control" : "");
 }
 
 /* Takes arguments separated by spaces. The result lasts until the next call. */
@@ -157,7 +156,7 @@ START_TEST(defaults_need_no_settings)
                      "control /run/neardns/control\n"
                      "zone . (192.0.2.1:53) " LIMITS "\n"
                      "files conf conf.d resolv\n"
-                     "defaults: listen control\n");
+                     "defaults: control\n");
 }
 END_TEST
 
