@@ -9,10 +9,12 @@
 /* One question, with recursion, and one additional record. */
 static const uint8_t header[NS_HFIXEDSZ] = { 'n', 'd', 1, 0, 0, 1, 0, 0, 0, 0, 0, 1 };
 
-/* The root label, type A and class IN; then OPT, with an empty option for local use (RFC 6891).
- * That keeps the query from being plain, so the daemon itself must answer, not its kernel cache. */
+/* What follows the name. The kernel cache leaves a query with two options to the daemon, so it
+ * cannot vouch for one that has stalled. Their code is for local use (RFC 6891). */
 static const uint8_t trailer[] = {
-    0, 0, 1, 0, 1, 0, 0, 41, 2, 0, 0, 0, 0, 0, 0, 4, 253, 233, 0, 0
+    0,   0,   1,  0, 1,                       /* the root label, type A, class IN */
+    0,   0,   41, 2, 0,   0,   0, 0, 0, 0, 8, /* OPT */
+    253, 233, 0,  0, 253, 233, 0, 0,          /* two empty options */
 };
 
 int nd_question_parse(const char *name, struct nd_question *out)
