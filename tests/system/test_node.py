@@ -2,25 +2,35 @@
 
 import contextlib
 import ctypes
+import shlex
 import signal
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rig import Connection, Process, add_address, query, wait_for
-from rig.daemon import BUILD
+from rig import Connection, Process, add_address, query, wait_for, web
+from rig.daemon import BUILD, SANITIZER_REPORT
+from rig.load import steady_traffic
 from rig.process import run
 
 CLUSTER_IP, ENDPOINT = "10.96.0.10", "10.244.1.2"
+CLUSTER_IP6, ENDPOINT6 = "fd00:96::a", "fd00:244:1::2"
 BY_SERVICE, BY_DAEMON = ["192.0.2.2"], ["192.0.2.1"]
 CLONE_NEWNET = 0x40000000
 
 
 class Node(Process):
-    def __init__(self):
+    def __init__(self, until=": intercepting"):
         super().__init__()
-        self.start(BUILD / "neardns-node", "run", "--address", CLUSTER_IP, "--probe", "a.test",
-                   ready=lambda: ": intercepting" in self.log)
+        self.start(BUILD / "neardns-node", "run", "--address", CLUSTER_IP, "--address", CLUSTER_IP6,
+                   "--probe", "a.test", "--http", web.ENDPOINT, ready=lambda: until in self.log)
+
+    def stop(self):
+        super().stop()
+        assert not SANITIZER_REPORT.search(self.log), self.log
+        assert self.popen.returncode in (0, -signal.SIGKILL), self.log
 
 
 @contextlib.contextmanager
@@ -44,9 +54,26 @@ def pod_asks(tcp=False, timeout_s=5.0):
             return connection.exchange(query("a.test")).addresses
 
 
+@contextlib.contextmanager
+def clients(tcp):
+    """Sockets that keep their ports: the host's and the pod's, of each family."""
+    with contextlib.ExitStack() as stack:
+        def connect():
+            return [stack.enter_context(Connection(ip, tcp=tcp))
+                    for ip in (CLUSTER_IP, CLUSTER_IP6)]
+        with in_pod():
+            connections = connect()
+        yield connections + connect()
+
+
+def all_get(expected, connections):
+    return all(each.exchange(query("a.test")).addresses == expected for each in connections)
+
+
 def state():
     return (run("nft", "--stateless", "list", "ruleset").stdout,
-            run("ip", "-4", "route", "show", "table", "all").stdout)
+            run("ip", "-4", "route", "show", "table", "all").stdout,
+            run("ip", "-6", "route", "show", "table", "local", "dev", "lo").stdout)
 
 
 @pytest.fixture(autouse=True)
@@ -60,22 +87,27 @@ def service(start_upstream):
         "-n pod address add 10.244.0.7/24 dev eth0",
         "-n pod link set eth0 up",
         "-n pod route add default via 10.244.0.1",
+        "address add fd00:244::1/64 dev veth0 nodad",
+        "route add fd00:96::/64 dev veth0",
+        "-n pod address add fd00:244::7/64 dev eth0 nodad",
+        "-n pod route add default via fd00:244::1",
     ]:
         run("ip", *command.split())
-    add_address(ENDPOINT)
-    start_upstream(ENDPOINT).add("a.test. 300 A 192.0.2.2")
-    run("nft", f"""table ip kube-proxy {{
-        chain services {{
-            type nat hook prerouting priority dstnat
-            ip daddr {CLUSTER_IP} dnat to {ENDPOINT}
-        }}
-    }}""")
+    for family, ip, endpoint in ("ip", CLUSTER_IP, ENDPOINT), ("ip6", CLUSTER_IP6, ENDPOINT6):
+        add_address(endpoint)
+        start_upstream(endpoint).add("a.test. 300 A 192.0.2.2")
+        run("nft", f"""table {family} kube-proxy {{
+            chain services {{ {family} daddr {ip} dnat to {endpoint}; }}
+            chain pods {{ type nat hook prerouting priority -100; jump services; }}
+            chain host {{ type nat hook output priority -100; jump services; }}
+        }}""")
     wait_for(lambda: pod_asks() == BY_SERVICE, "the Service")
 
 
 @pytest.fixture
 def daemon(start_daemon, upstream):
-    return start_daemon("--listen", CLUSTER_IP, "--upstream", upstream.endpoint)
+    return start_daemon("--listen", CLUSTER_IP, "--listen", CLUSTER_IP6,
+                        "--upstream", upstream.endpoint)
 
 
 @pytest.fixture
@@ -84,7 +116,8 @@ def node(machine, daemon):
 
 
 def test_the_daemon_answers_for_the_cluster_ip(node, tcp):
-    assert pod_asks(tcp) == BY_DAEMON
+    with clients(tcp) as connections:
+        assert all_get(BY_DAEMON, connections)
 
 
 def test_its_own_probes_do_not_look_like_dropped_queries(node):
@@ -105,10 +138,28 @@ def test_it_fails_open(request, node, victim, how, limit_s):
         Process.stop(process)
 
 
-def test_traffic_stays_intercepted_when_one_of_two_instances_leaves(node):
-    with Node():
-        node.stop()
-        assert pod_asks() == BY_DAEMON
+def test_the_daemons_answer_every_query_of_a_rollout(machine, start_daemon, upstream, daemon, node):
+    done = threading.Event()
+
+    def keep_asking():
+        answers = []
+        while not done.wait(0.005):
+            answers += [pod_asks(), pod_asks(tcp=True)]
+        return answers
+
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(keep_asking)
+        try:
+            start_daemon("--listen", CLUSTER_IP, "--listen", CLUSTER_IP6,
+                         "--upstream", upstream.endpoint, control=daemon.control)
+            wait_for(lambda: "standing by" in daemon.log, "the hand-over")
+            machine.enter_context(Node())
+            node.stop()
+            daemon.stop()
+            time.sleep(0.5)
+        finally:
+            done.set()
+    assert {str(answer) for answer in load.result()} == {str(BY_DAEMON)}
 
 
 def test_pause_lasts_until_resume(node):
@@ -154,3 +205,93 @@ def test_it_removes_the_rules_that_nodelocal_dnscache_left(daemon):
     with Node():
         assert pod_asks() == BY_DAEMON
     assert pod_asks() == BY_SERVICE
+
+
+def test_a_port_that_got_a_late_answer_fails_open_too(node, daemon, upstream):
+    upstream.fault("slow.test", delay_s=0.5)
+    with clients(tcp=False) as connections:
+        for connection in connections:
+            connection.send(query("slow.test"))
+        node.popen.kill()
+        node.popen.wait()
+        for connection in connections:
+            assert connection.receive().rcode == "NXDOMAIN"
+        assert all_get(BY_SERVICE, connections)
+
+
+def test_the_host_does_not_send_from_the_cluster_ip(node):
+    with Connection(CLUSTER_IP) as connection:
+        assert connection.socket.getsockname()[0] == "10.244.0.1"
+
+
+def test_a_tcp_connection_stays_with_the_server_that_accepted_it(daemon):
+    with clients(tcp=True) as earlier, Node() as node, clients(tcp=True) as later:
+        assert all_get(BY_SERVICE, earlier) and all_get(BY_DAEMON, later)
+        node.popen.kill()
+        node.popen.wait()
+        assert all_get(BY_SERVICE, earlier) and all_get(BY_DAEMON, later)
+
+
+@pytest.mark.parametrize("first_to_leave", [0, 1], ids=["rollout", "undo"])
+def test_no_lookup_is_lost_as_instances_come_and_go(daemon, first_to_leave):
+    def look_up(tcp):
+        with clients(tcp) as connections:
+            for connection in connections:
+                assert connection.exchange(query("a.test")).addresses
+
+    before = state()
+    with steady_traffic(lambda _: look_up(False), lambda _: look_up(True)):
+        with Node() as old, Node() as new:
+            assert "cannot serve HTTP" not in new.log
+            (old, new)[first_to_leave].stop()
+            wait_for(lambda: web.metrics()("neardns_node_intercepting"), "the other's metrics")
+    assert state() == before
+
+
+def test_a_new_instance_adopts_what_a_killed_one_left(daemon):
+    before = state()
+    with Node() as killed:
+        killed.popen.kill()
+    with Node():
+        assert pod_asks() == BY_DAEMON
+    assert state() == before
+
+
+def test_it_does_not_intercept_unless_the_name_resolves(daemon, upstream):
+    upstream.remove("a.test")
+    with Node(until="does not resolve"):
+        assert web.metrics()("neardns_node_not_intercepting", reason="bad_reply") == 1
+        assert pod_asks() == BY_SERVICE
+
+
+def test_it_steps_aside_if_the_pods_queries_are_still_dropped(node):
+    run("nft", f"""table ip firewall {{
+        chain early {{
+            type filter hook prerouting priority mangle
+            iifname veth0 ip daddr {CLUSTER_IP} ct state untracked drop
+        }}
+    }}""")
+    wait_for(lambda: pod_asks(timeout_s=0.1) == BY_SERVICE and "firewall" in node.log, "a reason")
+    assert web.metrics()("neardns_node_not_intercepting", reason="firewall") == 1
+
+
+@pytest.mark.parametrize("iptables", ["iptables-nft", "iptables-legacy"])
+def test_it_takes_nodelocal_dnscaches_place_in_iptables(daemon, iptables):
+    def rules():
+        saved = run(f"{iptables}-save")
+        assert "incompatible" not in saved.stdout + saved.stderr
+        return [line for line in saved.stdout.splitlines() if line.startswith("-A")]
+
+    dns = f"-d {CLUSTER_IP} -p udp --dport 53 -m comment --comment"
+    for rule in ["-P INPUT DROP", "-A INPUT -i lo -j ACCEPT",
+                 f"-I INPUT {dns} 'NodeLocal DNS Cache: allow DNS traffic' -j ACCEPT",
+                 f"-t raw -I PREROUTING {dns} 'NodeLocal DNS Cache: skip conntrack' -j NOTRACK"]:
+        run(iptables, *shlex.split(rule))
+    run("ip", "link", "add", "nodelocaldns", "type", "bridge")
+    run("ip", "address", "add", CLUSTER_IP, "dev", "nodelocaldns")
+
+    with Node():
+        assert pod_asks() == pod_asks(tcp=True) == BY_DAEMON
+        assert sum(f"neardns-node {CLUSTER_IP}" in rule for rule in rules()) == 4
+    assert rules() == ["-A INPUT -i lo -j ACCEPT"]
+    assert "nodelocaldns" not in run("ip", "link").stdout
