@@ -42,7 +42,8 @@ def run_application(threads: int = 4, script: str = "lookups.js", stderr: IO[str
                     env: Mapping[str, str] | None = None,
                     **settings: object) -> Iterator[Application]:
     """`settings` go to the script. libuv lets half of its `threads` run getaddrinfo()."""
-    command = [rig.process.find("node"), str(Path(__file__).with_name(script)), json.dumps(settings)]
+    command = [rig.process.find("node"), str(Path(__file__).with_name(script)),
+               json.dumps(settings)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True,
                           env={"UV_THREADPOOL_SIZE": str(threads), **(env or {})}) as process:
         try:

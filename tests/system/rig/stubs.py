@@ -9,9 +9,10 @@ POD_SEARCH = ("default.svc.cluster.local", "svc.cluster.local", "cluster.local")
 COMPILERS = {"glibc": "gcc", "musl": "musl-gcc"}
 
 
-def use_pod_resolv_conf(search: tuple[str, ...] = POD_SEARCH) -> None:
+def use_pod_resolv_conf(search: tuple[str, ...] = POD_SEARCH,
+                        nameserver: str = "127.0.0.1") -> None:
     """Writes the resolv.conf that a kubelet gives to a pod."""
-    write_resolv_conf("nameserver 127.0.0.1", f"search {' '.join(search)}", "options ndots:5")
+    write_resolv_conf(f"nameserver {nameserver}", f"search {' '.join(search)}", "options ndots:5")
 
 
 def getaddrinfo(name: str, libc: str = "glibc", times: int = 1) -> set[str]:
