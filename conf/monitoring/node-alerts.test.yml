@@ -1,5 +1,5 @@
 # Run with "promtool test rules node-alerts.test.yml". Each case lists every alert that ever fires.
-# The probe takes 300 samples a minute, so a sum that grows by 0.3 is a mean of 1 ms.
+# The cases have 300 samples a minute, so a sum that grows by 0.3 is a mean of 1 ms.
 rule_files: [node-alerts.yml]
 
 tests:

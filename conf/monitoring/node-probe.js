@@ -14,7 +14,7 @@ const { isMainThread } = require('node:worker_threads');
 const PREFIX = 'neardns_nodejs_';
 const DEFAULT_ADDRESS = '127.0.0.1:9254';
 const PORTS = 16;
-const SAMPLE_EVERY_MS = 200;
+const SAMPLE_EVERY_MS = 500;
 const BOUNDS_S = [0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, Infinity];
 
 const header = (name, type, help) =>
@@ -28,7 +28,9 @@ class Histogram {
 
   observeSince(startMs) {
     const seconds = Math.max(0, performance.now() - startMs) / 1000;
-    this.counts[BOUNDS_S.findIndex((bound) => seconds <= bound)]++;
+    let bucket = 0;
+    while (seconds > BOUNDS_S[bucket]) bucket++;
+    this.counts[bucket]++;
     this.sumS += seconds;
   }
 

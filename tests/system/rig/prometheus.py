@@ -1,4 +1,4 @@
-"""A real Prometheus that scrapes the daemon and Node services, and evaluates the rules that we ship."""
+"""A real Prometheus that scrapes the daemon and Node services, with the rules that we ship."""
 
 import json
 from pathlib import Path
