@@ -6,6 +6,7 @@
 #include "daemon/daemon.h"
 #include "daemon/notices.h"
 #include "daemon/privileges.h"
+#include "daemon/reserve.h"
 #include "daemon/restart/service.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -51,6 +52,8 @@ static int confine(struct nd_daemon *daemon)
     ret = nd_log_start_thread();
     if (ret < 0)
         nd_log("cannot start the log: %s", strerror(-ret));
+    else
+        nd_reserve_loop(&daemon->loop);
     return ret;
 }
 
