@@ -4,6 +4,8 @@
 #include <ldns/ldns.h>
 #include <string.h>
 
+#include "util/headroom.h"
+
 #define DEFAULT_TTL_S 60
 
 static void free_rr(ldns_rr **rr)
@@ -34,6 +36,9 @@ static const char *fault_in_name(const char *text)
 /* Names count from the root, with or without their final dot. */
 static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_error *error)
 {
+    if (!nd_has_headroom(ND_HEADROOM_FILE))
+        return -ENOMEM;
+
     const char *text = value->text + strspn(value->text, " \t");
     ldns_status status = ldns_rr_new_frm_str(out, text, DEFAULT_TTL_S, NULL, NULL);
     if (status == LDNS_STATUS_MEM_ERR)

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "util/headroom.h"
+
 enum {
     ERROR_TEXT_MAX = 1024,
 
@@ -225,9 +227,11 @@ static bool is_blank(const char *text, size_t len)
 
 static void run_request(struct client *client, size_t len)
 {
-    json_error_t error;
+    json_error_t error = { .text = "out of memory" };
     bool blank = is_blank(client->input, len);
-    json_t *request = json_loadb(client->input, len, JSON_REJECT_DUPLICATES, &error);
+    json_t *request = NULL;
+    if (nd_has_headroom(ND_HEADROOM_MESSAGE))
+        request = json_loadb(client->input, len, JSON_REJECT_DUPLICATES, &error);
 
     client->input_len -= len;
     memmove(client->input, client->input + len, client->input_len);
