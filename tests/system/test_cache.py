@@ -6,7 +6,7 @@ from collections import Counter
 import dns.rdatatype
 import pytest
 
-from rig import Connection, ask, query
+from rig import Connection, ask, control, query, wait_for
 
 pytestmark = pytest.mark.usefixtures("daemon")
 
@@ -198,3 +198,16 @@ def test_a_small_cache_stays_within_its_budget(start_daemon, upstream):
     stats = small.stats()
     assert 0 < stats["cache_bytes"] <= 1 << 20
     assert 0 < stats["entries"] < 105
+
+
+def test_names_cannot_be_built_to_collide(daemon, start_daemon, upstream):
+    """`show` walks the buckets in order, so the same order twice would mean the same hash."""
+    def bucket_order(daemon):
+        for n in range(20):
+            wait_for(lambda: ask(f"n{n}.test").rcode == "NXDOMAIN", "an answer")
+        with daemon, control.request(daemon, "show") as lines:
+            return [next(lines)["name"] for _ in range(20)]
+
+    first = bucket_order(daemon)
+    second = bucket_order(start_daemon("--upstream", upstream.endpoint))
+    assert sorted(first) == sorted(second) and first != second
