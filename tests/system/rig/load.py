@@ -29,11 +29,14 @@ class Flood(Connection):
         self.rcodes: Counter[str] = Counter()
 
     def ask(self, names: Iterable[str]) -> None:
+        self.send_all(map(_bare_query, names))
+
+    def send_all(self, wires: Iterable[bytes]) -> None:
         """Returns once the daemon has read every query, answered or not."""
-        names = iter(names)
-        while batch := list(itertools.islice(names, BATCH)):
-            for name in batch:
-                self.send(_bare_query(name))
+        wires = iter(wires)
+        while batch := list(itertools.islice(wires, BATCH)):
+            for wire in batch:
+                self.send(wire)
             self.sent += len(batch)
             # The daemon answers this itself, after it has read the rest. It needs a socket of its
             # own, because ours overflows when thousands of queries fail together.

@@ -1,0 +1,32 @@
+"""What a process holds, as the kernel counts it."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from .process import Process
+
+
+def resident_bytes(process: Process, peak: bool = False) -> int:
+    return _total("VmHWM" if peak else "VmRSS", _folder(process) / "status") * 1024
+
+
+def bpf_bytes(process: Process) -> int:
+    """Its maps and programs, which the resident set leaves out."""
+    return _total("memlock", *_folder(process).glob("fdinfo/*"))
+
+
+def descriptors(process: Process) -> int:
+    return len(list(_folder(process).glob("fd/*")))
+
+
+def _folder(process: Process) -> Path:
+    return Path(f"/proc/{process.popen.pid}")
+
+
+def _total(field: str, *files: Path) -> int:
+    total = 0
+    for file in files:
+        with contextlib.suppress(FileNotFoundError):  # a descriptor may be closed meanwhile
+            total += sum(map(int, re.findall(rf"^{field}:\s+(\d+)", file.read_text(), re.M)))
+    return total
