@@ -87,6 +87,10 @@ class Upstream(Records):
         return [query for query in self._log if not query.is_probe
                 and name in (None, query.name) and rdtype in (None, query.rdtype)]
 
+    def forget(self) -> None:
+        """Empties the log of queries, which a long run would fill memory with."""
+        self._log = []
+
     @contextlib.contextmanager
     def not_asked(self) -> Iterator[None]:
         """Fails if the block causes a query."""

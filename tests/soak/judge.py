@@ -1,0 +1,129 @@
+"""Holds each answer to docs/faults.md, given what has been done to the daemon and its upstreams."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import dns.edns
+
+import rig
+from truth import Name, now_ms, version_in
+
+AFTERMATH_MS = 6000  # a failure is held for up to 4 s, and the fetch after it takes a moment
+COUNTDOWN_MS = 1200  # for which an entry may be served with TTL 0
+TRANSIT_MS = 300     # from an upstream into the cache, when all is well
+LATEST_MS = 5000     # and at worst
+WAIT_MS = 2000       # a query can wait this long, so trouble that begins later still touches it
+STALE_CODES = (3, 19)
+
+
+@dataclass(frozen=True)
+class Question:
+    name: Name
+    edns: bool
+    sent_ms: int
+
+
+@dataclass
+class Trouble:
+    """A time in which the upstreams could not be relied on."""
+
+    began_ms: int
+    ended_ms: float = math.inf
+
+
+class Judge:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.breaches: list[str] = []
+        self.longest_wait_ms = 0  # for a name in use
+        self._troubles: list[Trouble] = []
+        self._flushes: list[tuple[int, float]] = [(0, 0)]  # when each began and ended
+        self._answered: Counter[Name] = Counter()  # of the hot names, since the last flush
+        self._seen_fresh_ms: dict[Name, int] = {}
+
+    @contextlib.contextmanager
+    def trouble(self) -> Iterator[None]:
+        self._troubles.append(trouble := Trouble(now_ms()))
+        yield
+        trouble.ended_ms = now_ms()
+
+    def note_stall(self, began_ms: int) -> None:
+        """The upstreams are in this process, so they were silent too."""
+        self.counts["stalls"] += 1
+        self._troubles.append(Trouble(began_ms, now_ms()))
+
+    @contextlib.contextmanager
+    def flush(self) -> Iterator[None]:
+        began_ms = now_ms()
+        self._flushes.append((began_ms, math.inf))
+        self._answered.clear()
+        yield
+        self._flushes[-1] = began_ms, now_ms()
+
+    def breach(self, kind: str, what: str) -> None:
+        self.counts[kind] += 1
+        self.breaches.append(f"at {now_ms() / 1000:.1f} s: {what}")
+
+    def hear(self, question: Question, reply: rig.Reply) -> None:
+        self.counts["answers"] += 1
+        if question.name.is_hot:
+            self.longest_wait_ms = max(self.longest_wait_ms, now_ms() - question.sent_ms)
+        if flaw := self._find_flaw(question, reply):
+            self.breach("wrong", f"{flaw}: {question}\n{reply}")
+
+    def _find_flaw(self, question: Question, reply: rig.Reply) -> str | None:
+        name = question.name
+        if reply.message.question[0].name.to_text(omit_final_dot=True) != name.text:
+            return "the answer to another question"
+        if reply.rcode == "SERVFAIL":
+            self.counts["failures"] += 1
+            return None if self._may_fail(question) else "a needless failure"
+        if not reply.addresses and not reply.message.authority:
+            return "no records"
+
+        version = version_in(reply)
+        if (version > now_ms() or version % name.version_ms
+                or sorted(reply.addresses) != sorted(name.addresses(version))
+                or reply.rcode != ("NOERROR" if name.exists(version) else "NXDOMAIN")):
+            return "wrong data"
+        if reply.ttl > name.ttl_s:
+            return "a raised TTL"
+        if name.is_hot and question.sent_ms > self._flushes[-1][1]:
+            self._answered[name] += 1
+        return self._find_staleness(question, reply, version + name.version_ms)
+
+    def _find_staleness(self, question: Question, reply: rig.Reply, replaced_ms: int) -> str | None:
+        """The upstream gave out this data no later than `replaced_ms`."""
+        name = question.name
+        stored_ms = replaced_ms + (LATEST_MS if self._is_troubled(replaced_ms) else TRANSIT_MS)
+        if name.is_hot and any(stored_ms < began_ms and ended_ms < question.sent_ms
+                               for began_ms, ended_ms in self._flushes[-2:]):
+            return "flushed data"
+
+        expiry_ms = stored_ms + name.ttl_s * 1000
+        marked = any(isinstance(option, dns.edns.EDEOption) and option.code in STALE_CODES
+                     for option in reply.message.options)
+        if not marked and question.sent_ms + (reply.ttl * 1000 or -COUNTDOWN_MS) <= expiry_ms:
+            if name.is_hot:
+                self._seen_fresh_ms[name] = question.sent_ms
+            return None
+
+        self.counts["stale"] += 1
+        if question.edns and not marked:
+            return "stale data that is not marked"
+        if not self._is_troubled(question.sent_ms):
+            return "stale data while all is well"
+        if expiry_ms + COUNTDOWN_MS < self._seen_fresh_ms.get(name, 0):
+            return "stale data from before the last fresh answer"
+        return None
+
+    def _may_fail(self, question: Question) -> bool:
+        """A name is safe from eviction once it has been asked for twice."""
+        return self._is_troubled(question.sent_ms) and self._answered[question.name] < 2
+
+    def _is_troubled(self, at_ms: int) -> bool:
+        return any(trouble.began_ms - WAIT_MS <= at_ms <= trouble.ended_ms + AFTERMATH_MS
+                   for trouble in reversed(self._troubles))

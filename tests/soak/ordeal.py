@@ -1,0 +1,104 @@
+"""A daemon with two upstreams, and everything that a soak does to them."""
+
+import contextlib
+import itertools
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import rig
+from rig import control, footprint, web
+from judge import AFTERMATH_MS, Judge
+from truth import HOT_ZONE, Server
+
+FOLDER = Path("/run/soak")
+FAULT_S = 5
+CALM_S = 4
+REFILL_S = 3
+
+# How many of the upstreams fail, and how.
+FAULTS: list[tuple[int, dict[str, Any]]] = [
+    (2, {"silent": True}),
+    (2, {"loss": 0.2}),
+    (2, {"rcode": "SERVFAIL"}),
+    (1, {"silent": True}),
+    (2, {"delay_s": 0.6}),
+    (1, {"rcode": "REFUSED"}),
+    (2, {"truncate": True, "reset": 3}),
+]
+
+
+class Sample(NamedTuple):
+    resident_kib: int
+    descriptors: int
+
+
+class Ordeal:
+    def __init__(self, stack: contextlib.ExitStack, judge: Judge) -> None:
+        self.done: Counter[str] = Counter()
+        self.lives: list[list[Sample]] = []  # a sample a second, for each daemon
+        self._stack, self._judge = stack, judge
+        self._servers = [stack.enter_context(Server(f"127.0.0.{n}")) for n in (10, 11)]
+        self._faults = itertools.cycle(FAULTS)
+        FOLDER.mkdir()
+        self._write_settings()
+        self.daemon = self._start(wait=True)
+
+    def rest(self, seconds: float) -> None:
+        for _ in range(round(seconds)):
+            time.sleep(1)
+            self.lives[-1].append(Sample(footprint.resident_bytes(self.daemon) // 1024,
+                                         footprint.descriptors(self.daemon)))
+            assert web.get("/metrics").status == 200
+        for server in self._servers:
+            server.forget()
+
+    def fault(self) -> None:
+        """Sets off the next of FAULTS, reloads in its midst, and waits until all is well again."""
+        count, how = next(self._faults)
+        with self._judge.trouble():
+            for server in self._servers[:count]:
+                server.fault(**how)
+            self.rest(1)
+            self.reload()
+            self.rest(FAULT_S - 1)
+            for server in self._servers:
+                server.heal()
+        self.rest(AFTERMATH_MS / 1000 + CALM_S)
+        self.done["faults"] += 1
+
+    def reload(self) -> None:
+        self.done["reloads"] += 1
+        self._write_settings()
+        if self.done["reloads"] % 3:
+            control.lines(self.daemon, "reload")
+        else:
+            self.daemon.popen.send_signal(signal.SIGHUP)
+
+    def flush(self) -> None:
+        with self._judge.flush(), control.request(self.daemon, "flush", zone=HOT_ZONE) as answer:
+            assert next(answer)["flushed"] > 0
+        self.rest(REFILL_S)
+        self.done["flushes"] += 1
+
+    def hand_over(self) -> None:
+        old, self.daemon = self.daemon, self._start(wait=False)
+        old.await_log("the new daemon has taken over")
+        old.stop()
+        self.rest(1)
+        self.done["hand-overs"] += 1
+
+    def _write_settings(self) -> None:
+        """A zone comes and goes. The cache is small, so that it is soon full."""
+        zone = 'zone "other.test" { upstream = {"127.0.0.11"} }\n' * (self.done["reloads"] % 2)
+        (FOLDER / "new").write_text(f"cache-size = 128K\n{zone}")
+        (FOLDER / "new").rename(FOLDER / "conf")
+
+    def _start(self, wait: bool) -> rig.Daemon:
+        self.lives.append([])
+        return self._stack.enter_context(rig.Daemon(
+            *(f"--upstream={server.endpoint}" for server in self._servers),
+            f"--config={FOLDER}/conf", f"--state-dir={FOLDER}/state", f"--http={web.ENDPOINT}",
+            control=FOLDER / "control", wait=wait))

@@ -1,0 +1,79 @@
+"""Runs neardnsd through faults, reloads, flushes and hand-overs, and checks every answer.
+
+Exits 1 on a wrong answer, a lost query, or memory or descriptors that grow.
+"""
+
+import argparse
+import contextlib
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "system"))
+
+import rig  # noqa: E402
+
+from judge import Judge  # noqa: E402
+from ordeal import Ordeal, Sample  # noqa: E402
+from traffic import Traffic  # noqa: E402
+from truth import now_ms  # noqa: E402
+
+# A hand-over would hide a leak, so one daemon serves for all of this part of the run.
+LONG_LIFE = (0.15, 0.85)
+GROWTH_MAX = Sample(resident_kib=256, descriptors=8)
+BREACHES_SHOWN = 5
+
+
+def soak(minutes: float, judge: Judge) -> Ordeal:
+    with rig.sandbox(), contextlib.ExitStack() as stack:
+        ordeal = Ordeal(stack, judge)
+        stop = threading.Event()
+        traffic = stack.enter_context(ThreadPoolExecutor(1)).submit(Traffic(judge).run, stop)
+        stack.callback(stop.set)
+
+        ordeal.rest(3)
+        while (progress := now_ms() / 60_000 / minutes) < 1 and not traffic.done():
+            if not LONG_LIFE[0] < progress < LONG_LIFE[1]:
+                for _ in range(3):
+                    ordeal.hand_over()
+            ordeal.fault()
+            ordeal.reload()
+            ordeal.flush()
+        stop.set()
+        traffic.result()
+    return ordeal
+
+
+def judge_growth(life: list[Sample], judge: Judge) -> None:
+    """Compares the low points of a life's second and last quarters. In the first, the cache fills;
+    and faults make peaks, such as sockets to the second upstream."""
+    quarter = len(life) // 4
+    for field, allowed in GROWTH_MAX._asdict().items():
+        early, late = (min(getattr(sample, field) for sample in part)
+                       for part in (life[quarter:2 * quarter], life[-quarter:]))
+        print(f"{field:14}{early:,}, then {late:,} (may grow by {allowed}), "
+              f"in one daemon over {len(life) / 60:.1f} minutes")
+        if late - early > allowed:
+            judge.breach("growth", f"{field} grew by {late - early}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
+    parser.add_argument("minutes", type=float, nargs="?", default=20)
+    judge = Judge()
+    ordeal = soak(parser.parse_args().minutes, judge)
+
+    counts = judge.counts
+    print(f"events        {', '.join(f'{n} {kind}' for kind, n in ordeal.done.items())}; "
+          f"the machine stalled {counts['stalls']} times\n"
+          f"answers       {counts['answers']:,}: {counts['wrong']} wrong, {counts['lost']} lost; "
+          f"{counts['stale']:,} stale and {counts['failures']:,} SERVFAIL\n"
+          f"longest wait  {judge.longest_wait_ms} ms for a name in use")
+    judge_growth(max(ordeal.lives, key=len), judge)
+    print(*judge.breaches[:BREACHES_SHOWN], "FAILED" if judge.breaches else "ok", sep="\n")
+    sys.exit(1 if judge.breaches else 0)
+
+
+if __name__ == "__main__":
+    main()
