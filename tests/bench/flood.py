@@ -52,8 +52,9 @@ def ask_damaged(count: int) -> None:
             wire[chance.randrange(len(wire))] = chance.randrange(256)
         return bytes(wire[:chance.randrange(len(wire))] if chance.random() < 0.2 else wire)
 
-    with Flood() as flood:
-        flood.send_all(damaged() for _ in range(count))
+    sender = Flood()
+    with sender:
+        sender.send_all(damaged() for _ in range(count))
 
 
 def send_waves() -> None:
