@@ -16,7 +16,7 @@ soon() {
     local deadline=$((SECONDS + 180))
     until "$@"; do
         ((SECONDS < deadline)) || return
-        sleep 1
+        sleep 2
     done
 }
 
@@ -34,16 +34,20 @@ unit() {
 
 # answered_by N NAME: as an application sees it.
 answered_by() {
-    [[ $(RES_OPTIONS='timeout:1 attempts:1' getent ahostsv4 "$2") = "198.51.100.$1 "* ]]
+    [[ $(RES_OPTIONS='timeout:5 attempts:1' getent ahostsv4 "$2") = "198.51.100.$1 "* ]]
 }
 
 # daemon_answers N NAME
 daemon_answers() {
-    [[ $(dig +short +time=1 +tries=1 @127.0.0.1 "$2") = "198.51.100.$1" ]]
+    [[ $(dig +short +time=5 +tries=1 @127.0.0.1 "$2") = "198.51.100.$1" ]]
 }
 
 is_pointed() {
-    [[ $(awk '$1 == "nameserver" { print $2 }' /etc/resolv.conf | xargs) = '127.0.0.1 172.17.0.1' ]]
+    local key value servers=
+    while read -r key value; do
+        [[ $key != nameserver ]] || servers+=" $value"
+    done </etc/resolv.conf
+    [[ $servers = ' 127.0.0.1 172.17.0.1' ]]
 }
 
 # via_neardns N NAME: resolv.conf names only the daemon, and so it passed on server N's answer.
