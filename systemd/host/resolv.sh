@@ -4,9 +4,13 @@
 
 mark='#neardns:'
 
-# Prints the target that /etc/resolv.conf has, or had, as a symbolic link.
+# resolv_link TEXT: prints the target that /etc/resolv.conf, which holds TEXT, has or had as a link.
 resolv_link() {
-    readlink /etc/resolv.conf || sed -n "s/^$mark link //p" /etc/resolv.conf 2>/dev/null || true
+    if [ -L /etc/resolv.conf ]; then
+        readlink /etc/resolv.conf
+    elif [ "$1" != "${1#*"$mark link "}" ]; then
+        echo "${1#*"$mark link "}" | { read -r target && echo "$target"; }
+    fi
 }
 
 # resolv_point ADDRESSES LINK: a filter that puts ADDRESSES in the place of the nameservers.
