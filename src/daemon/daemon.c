@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -197,6 +198,7 @@ static int start(struct nd_daemon *daemon)
         return ret;
 
     nd_offload_load(daemon);
+    malloc_trim(0); /* libbpf has read, and freed, megabytes of the kernel's type information */
     nd_reload_start(&daemon->reload, daemon);
     nd_monitor_start(daemon);
     return nd_life_start(daemon);
