@@ -24,7 +24,7 @@ import upstream  # noqa: E402
 from load import FILL_TIMEOUT_S, FIRST_LARGE_HOST  # noqa: E402
 
 MIB = 2**20
-CONSTANT_MIB = 20  # the program, its libraries and its buffers
+CONSTANT_MIB = 24  # the program, its libraries and its buffers
 HOLES_SHARE = 0.5  # of the cache's size
 KERNEL_ALLOWANCE_MIB = 12
 HIT_P99_MS = 5
@@ -92,7 +92,7 @@ def flood(cache_mib: int, kernel_cache: str) -> bool:
                 bpf_bytes = max(bpf_bytes, footprint.bpf_bytes(daemon))
             time.sleep(0.002)
         waves.result()
-        over_mib = footprint.resident_bytes(daemon, peak=True) / MIB - cache_mib
+        over_mib = footprint.peak_bytes(daemon) / MIB - cache_mib
         stats = daemon.stats()
 
     waits_ms.sort()

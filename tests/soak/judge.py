@@ -16,6 +16,7 @@ COUNTDOWN_MS = 1200  # for which an entry may be served with TTL 0
 TRANSIT_MS = 300     # from an upstream into the cache, when all is well
 LATEST_MS = 5000     # and at worst
 WAIT_MS = 2000       # a query can wait this long, so trouble that begins later still touches it
+STALL_MS = 200
 STALE_CODES = (3, 19)
 
 
@@ -51,7 +52,6 @@ class Judge:
         trouble.ended_ms = now_ms()
 
     def note_stall(self, began_ms: int) -> None:
-        """The upstreams are in this process, so they were silent too."""
         self.counts["stalls"] += 1
         self._troubles.append(Trouble(began_ms, now_ms()))
 
@@ -127,3 +127,16 @@ class Judge:
     def _is_troubled(self, at_ms: int) -> bool:
         return any(trouble.began_ms - WAIT_MS <= at_ms <= trouble.ended_ms + AFTERMATH_MS
                    for trouble in reversed(self._troubles))
+
+
+class Pulse:
+    """Tells the judge when a thread was held up. To the daemon, that is an upstream's silence."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._last_ms = now_ms()
+
+    def beat(self) -> None:
+        if now_ms() - self._last_ms > STALL_MS:
+            self._judge.note_stall(self._last_ms)
+        self._last_ms = now_ms()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import rig
 from rig import control, footprint, web
-from judge import AFTERMATH_MS, Judge
+from judge import AFTERMATH_MS, Judge, Pulse
 from truth import HOT_ZONE, Server
 
 FOLDER = Path("/run/soak")
@@ -31,7 +31,7 @@ FAULTS: list[tuple[int, dict[str, Any]]] = [
 
 
 class Sample(NamedTuple):
-    resident_kib: int
+    memory_kib: int
     descriptors: int
 
 
@@ -40,7 +40,10 @@ class Ordeal:
         self.done: Counter[str] = Counter()
         self.lives: list[list[Sample]] = []  # a sample a second, for each daemon
         self._stack, self._judge = stack, judge
-        self._servers = [stack.enter_context(Server(f"127.0.0.{n}")) for n in (10, 11)]
+        self._servers = [Server("127.0.0.10"), Server("127.0.0.11")]
+        for server in self._servers:
+            stack.enter_context(server)
+            server.watch(Pulse(judge).beat)
         self._faults = itertools.cycle(FAULTS)
         FOLDER.mkdir()
         self._write_settings()
@@ -49,7 +52,7 @@ class Ordeal:
     def rest(self, seconds: float) -> None:
         for _ in range(round(seconds)):
             time.sleep(1)
-            self.lives[-1].append(Sample(footprint.resident_bytes(self.daemon) // 1024,
+            self.lives[-1].append(Sample(footprint.anonymous_bytes(self.daemon) // 1024,
                                          footprint.descriptors(self.daemon)))
             assert web.get("/metrics").status == 200
         for server in self._servers:

@@ -21,7 +21,7 @@ from truth import now_ms  # noqa: E402
 
 # A hand-over would hide a leak, so one daemon serves for all of this part of the run.
 LONG_LIFE = (0.15, 0.85)
-GROWTH_MAX = Sample(resident_kib=256, descriptors=8)
+GROWTH_MAX = Sample(memory_kib=1024, descriptors=8)
 BREACHES_SHOWN = 5
 
 

@@ -5,12 +5,11 @@ import select
 import threading
 
 import rig
-from judge import Judge, Question
+from judge import Judge, Pulse, Question
 from truth import HOT_NAMES, Name, now_ms
 
 INTERVAL_MS = 6
 NEW_NAME_EVERY = 11
-STALL_MS = 200
 LOST_MS = 5000  # when a stub resolver gives up
 UDP_ADDRESSES_MAX = 16
 
@@ -27,7 +26,7 @@ class Traffic:
 
     def run(self, stop: threading.Event) -> None:
         """Raises if the daemon closes a connection, or sends what was not asked for."""
-        sent_ms = awake_ms = now_ms()
+        sent_ms, pulse = now_ms(), Pulse(self._judge)
         while not stop.is_set() or self._unanswered:
             if now_ms() - sent_ms >= INTERVAL_MS and not stop.is_set():
                 sent_ms = now_ms()
@@ -35,9 +34,7 @@ class Traffic:
             clients = {client.socket: client for client in (*self._udp, *self._tcp, *self._brief)}
             pause_ms = max(sent_ms + INTERVAL_MS - now_ms(), 1)
             ready = select.select(list(clients), [], [], pause_ms / 1000)[0]
-            if now_ms() - awake_ms > STALL_MS:
-                self._judge.note_stall(awake_ms)
-            awake_ms = now_ms()
+            pulse.beat()
             for sock in ready:
                 self._receive(clients[sock])
             if not ready:

@@ -3,6 +3,7 @@
 import ipaddress
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import dns.message
@@ -67,6 +68,13 @@ def version_in(reply: rig.Reply) -> int:
 
 
 class Server(rig.Upstream):
+    def watch(self, beat: Callable[[], None]) -> None:
+        """Has the server's thread call `beat` whenever it has a moment, a few times a second."""
+        def repeat() -> None:
+            beat()
+            self._loop.call_later(0.04, repeat)
+        self._loop.call_soon_threadsafe(repeat)
+
     def answer(self, query: Message) -> Message:
         reply = dns.message.make_response(query, recursion_available=True)
         owner = query.question[0].name

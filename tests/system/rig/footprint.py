@@ -7,8 +7,13 @@ from pathlib import Path
 from .process import Process
 
 
-def resident_bytes(process: Process, peak: bool = False) -> int:
-    return _total("VmHWM" if peak else "VmRSS", _folder(process) / "status") * 1024
+def peak_bytes(process: Process) -> int:
+    return _total("VmHWM", _folder(process) / "status") * 1024
+
+
+def anonymous_bytes(process: Process) -> int:
+    """The resident set without the pages of files, which the kernel drops and reads as it likes."""
+    return _total("RssAnon", _folder(process) / "status") * 1024
 
 
 def bpf_bytes(process: Process) -> int:
