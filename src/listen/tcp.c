@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "listen/frame.h"
 #include "listen/internal.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "wire/frame.h"
 
 enum {
     ACCEPTS_PER_TURN = 16,

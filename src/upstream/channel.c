@@ -41,35 +41,35 @@ struct nd_channel {
     int error;     /* why the socket failed, which c-ares does not pass on */
 
     /* What the hooks work on during one call into c-ares. */
-    struct nd_request *sending;
-    const struct nd_request *replied;
+    struct nd_errand *sending;
+    const struct nd_errand *replied;
 
     struct nd_list ended; /* by c-ares, and not yet reported */
-    struct nd_request *by_id[BUCKETS];
+    struct nd_errand *by_id[BUCKETS];
 };
 
-static struct nd_request *find_request(const struct nd_channel *channel, uint16_t id)
+static struct nd_errand *find_errand(const struct nd_channel *channel, uint16_t id)
 {
-    struct nd_request *request = channel->by_id[id % BUCKETS];
-    while (request && request->id != id)
-        request = request->same_bucket;
-    return request;
+    struct nd_errand *errand = channel->by_id[id % BUCKETS];
+    while (errand && errand->id != id)
+        errand = errand->same_bucket;
+    return errand;
 }
 
-static void index_request(struct nd_channel *channel, struct nd_request *request)
+static void index_errand(struct nd_channel *channel, struct nd_errand *errand)
 {
-    request->same_bucket = channel->by_id[request->id % BUCKETS];
-    channel->by_id[request->id % BUCKETS] = request;
+    errand->same_bucket = channel->by_id[errand->id % BUCKETS];
+    channel->by_id[errand->id % BUCKETS] = errand;
 }
 
-/* Accepts a request that never got as far as the index. */
-static void unindex_request(struct nd_channel *channel, const struct nd_request *request)
+/* Accepts an errand that never got as far as the index. */
+static void unindex_errand(struct nd_channel *channel, const struct nd_errand *errand)
 {
-    struct nd_request **at = &channel->by_id[request->id % BUCKETS];
-    while (*at && *at != request)
+    struct nd_errand **at = &channel->by_id[errand->id % BUCKETS];
+    while (*at && *at != errand)
         at = &(*at)->same_bucket;
     if (*at)
-        *at = request->same_bucket;
+        *at = errand->same_bucket;
 }
 
 static void write_stand_in(uint16_t id, uint16_t flags, uint8_t out[static STAND_IN_SIZE])
@@ -85,10 +85,10 @@ static void write_stand_in(uint16_t id, uint16_t flags, uint8_t out[static STAND
 static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
                          ND_UNUSED unsigned char *stand_in, ND_UNUSED int len)
 {
-    struct nd_request *request = arg;
-    request->status = status;
-    unindex_request(request->channel, request);
-    nd_list_append(&request->channel->ended, &request->link);
+    struct nd_errand *errand = arg;
+    errand->status = status;
+    unindex_errand(errand->channel, errand);
+    nd_list_append(&errand->channel->ended, &errand->link);
 }
 
 /* The socket's failure, in the terms of struct nd_result. */
@@ -111,17 +111,17 @@ static int result_error(const struct nd_channel *channel)
 /* msg is the reply whose stand-in c-ares has just seen, if any. */
 static void report_ended(struct nd_channel *channel, const uint8_t *msg, size_t len)
 {
-    ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, link) {
-        struct nd_result result = { .elapsed_us = nd_now_us() - request->sent_us };
-        if (request->status == ARES_SUCCESS) {
+    ND_LIST_FOR_EACH (struct nd_errand, errand, &channel->ended, link) {
+        struct nd_result result = { .elapsed_us = nd_now_us() - errand->sent_us };
+        if (errand->status == ARES_SUCCESS) {
             result.msg = msg;
             result.len = len;
         } else {
             result.error = result_error(channel);
         }
-        channel->shared->ended(channel->ctx, &request->exchange,
-                               request->status == ARES_ETIMEOUT ? NULL : &result);
-        free(request);
+        channel->shared->ended(channel->ctx, &errand->exchange,
+                               errand->status == ARES_ETIMEOUT ? NULL : &result);
+        free(errand);
     }
     nd_list_init(&channel->ended);
 }
@@ -142,12 +142,12 @@ static bool is_reply_to(const struct nd_key *key, const uint8_t *msg, size_t len
 static void on_received(void *ctx, const uint8_t *msg, size_t len)
 {
     struct nd_channel *channel = ctx;
-    const struct nd_request *request = find_request(channel, nd_get16(msg + ND_AT_ID));
-    if (!request || !is_reply_to(&request->exchange.key, msg, len))
+    const struct nd_errand *errand = find_errand(channel, nd_get16(msg + ND_AT_ID));
+    if (!errand || !is_reply_to(&errand->exchange.key, msg, len))
         return;
 
     channel->answered = true;
-    channel->replied = request;
+    channel->replied = errand;
     ares_process_fd(channel->ares, nd_socket_fd(channel->sock), ARES_SOCKET_BAD);
     channel->replied = NULL;
     report_ended(channel, msg, len);
@@ -204,15 +204,15 @@ static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *st
                               ND_UNUSED int count, void *ctx)
 {
     struct nd_channel *channel = ctx;
-    struct nd_request *request = ND_MOVE(channel->sending);
-    assert(request && count == 1);
+    struct nd_errand *errand = ND_MOVE(channel->sending);
+    assert(errand && count == 1);
 
     /* 1.18 keeps our ID, and 1.34 draws a random one of its own. */
-    request->id = nd_get16(stand_in->iov_base);
-    index_request(channel, request);
+    errand->id = nd_get16(stand_in->iov_base);
+    index_errand(channel, errand);
 
     uint8_t msg[ND_QUERY_WRITE_MAX];
-    size_t len = nd_query_write(&request->exchange.key, request->id, !request->exchange.plain, msg);
+    size_t len = nd_query_write(&errand->exchange.key, errand->id, !errand->exchange.plain, msg);
     if (nd_socket_queue(channel->sock, msg, len) < 0)
         return hook_error(ENOMEM);
     return (ares_ssize_t)stand_in->iov_len;
@@ -237,19 +237,19 @@ static ares_ssize_t hook_receive(ND_UNUSED ares_socket_t fd, void *out, ND_UNUSE
     return STAND_IN_SIZE;
 }
 
-void nd_channel_send(struct nd_channel *channel, struct nd_request *request)
+void nd_channel_send(struct nd_channel *channel, struct nd_errand *errand)
 {
     assert(!channel->spent);
-    request->channel = channel;
-    request->sent_us = nd_now_us();
+    errand->channel = channel;
+    errand->sent_us = nd_now_us();
     do
-        request->id = nd_random_next(&channel->shared->random);
-    while (find_request(channel, request->id));
+        errand->id = nd_random_next(&channel->shared->random);
+    while (find_errand(channel, errand->id));
 
     uint8_t stand_in[STAND_IN_SIZE];
-    write_stand_in(request->id, ND_FLAG_RD, stand_in);
-    channel->sending = request;
-    ares_send(channel->ares, stand_in, sizeof(stand_in), on_query_end, request);
+    write_stand_in(errand->id, ND_FLAG_RD, stand_in);
+    channel->sending = errand;
+    ares_send(channel->ares, stand_in, sizeof(stand_in), on_query_end, errand);
     channel->sending = NULL;
     report_ended(channel, NULL, 0);
 }
@@ -323,8 +323,8 @@ int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server
 void nd_channel_free(struct nd_channel *channel)
 {
     ares_destroy(channel->ares);
-    ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, link)
-        free(request);
+    ND_LIST_FOR_EACH (struct nd_errand, errand, &channel->ended, link)
+        free(errand);
     free(channel);
 }
 

@@ -15,12 +15,12 @@
 struct nd_channel;
 
 /* An exchange under way. */
-struct nd_request {
+struct nd_errand {
     struct nd_list link; /* its holder's: first the caller, then the channel */
 
     /* For the channel alone. */
     struct nd_channel *channel;
-    struct nd_request *same_bucket;
+    struct nd_errand *same_bucket;
     uint64_t sent_us;
     int status; /* from c-ares */
     uint16_t id;
@@ -55,15 +55,15 @@ int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server
 /* Drops what is pending, in silence. */
 void nd_channel_free(struct nd_channel *channel);
 
-/* Whether its socket has been closed or could not be opened. It then takes no more requests. */
+/* Whether its socket has been closed or could not be opened. It then takes no more errands. */
 bool nd_channel_is_spent(const struct nd_channel *channel);
 
-/* Takes over a request from malloc, which is on no list, and ends it exactly once. Keep well under
+/* Takes over an errand from malloc, which is on no list, and ends it exactly once. Keep well under
  * 65,536 pending: IDs are drawn until a free one turns up. */
-void nd_channel_send(struct nd_channel *channel, struct nd_request *request);
+void nd_channel_send(struct nd_channel *channel, struct nd_errand *errand);
 
 /* Puts what was sent on the wire. */
 void nd_channel_flush(struct nd_channel *channel);
 
-/* Ends the requests that have waited for ND_UPSTREAM_TIMEOUT_MS. */
+/* Ends the errands that have waited for ND_UPSTREAM_TIMEOUT_MS. */
 void nd_channel_expire(struct nd_channel *channel);

@@ -2,25 +2,18 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <string.h>
 
 #include "util/macro.h"
 #include "wire/dns.h"
+#include "wire/frame.h"
 
 enum {
     BATCH = 32,          /* datagrams in one system call */
     DATAGRAM_MAX = 4096, /* some servers ignore the size that a query offers */
-    PREFIX_SIZE = 2,     /* the length before each message in a stream */
-    FRAME_MAX = PREFIX_SIZE + ND_MESSAGE_MAX,
+    STREAM_READ_BYTES = 32 * 1024,
     RECEIVE_BUFFER_BYTES = 1 << 20,
     LAST_READS_MAX = 64,
     TLS_RECORDS_MAX = 256, /* in one turn of the loop */
-};
-
-/* Messages, each after its length. The bytes from start to end are still to be dealt with. */
-struct frames {
-    uint8_t *bytes;
-    size_t start, end, capacity;
 };
 
 struct nd_socket {
@@ -28,53 +21,34 @@ struct nd_socket {
     int fd;      /* -1 once freed */
     int watched; /* the events that poll waits for */
     bool tcp;
-    struct nd_tls *tls;    /* or NULL */
-    struct frames out, in; /* datagrams need no `in` */
+    struct nd_tls *tls;       /* or NULL */
+    struct nd_buffer out, in; /* of framed messages; datagrams need no `in` */
     const struct nd_socket_events *events;
     void *ctx;
 };
-
-/* Makes room for len more bytes. Returns 0 or -ENOMEM. */
-static int reserve(struct frames *frames, size_t len)
-{
-    if (frames->start > 0) {
-        frames->end -= frames->start;
-        memmove(frames->bytes, frames->bytes + frames->start, frames->end);
-        frames->start = 0;
-    }
-    if (frames->end + len <= frames->capacity)
-        return 0;
-
-    size_t capacity = 2 * (frames->end + len);
-    uint8_t *bytes = realloc(frames->bytes, capacity);
-    if (!bytes)
-        return -ENOMEM;
-    frames->bytes = bytes;
-    frames->capacity = capacity;
-    return 0;
-}
 
 /* Each of the four functions below makes one attempt. It returns 0 if it got somewhere, -EAGAIN if
  * it has to wait, or another negative errno. */
 
 static int write_datagrams(struct nd_socket *sock)
 {
-    struct frames *out = &sock->out;
     struct mmsghdr headers[BATCH];
     struct iovec parts[BATCH];
+    struct nd_buffer unsent = sock->out;
+    const uint8_t *msg;
+    size_t len;
     int count = 0;
 
-    for (size_t at = out->start; at < out->end && count < BATCH; count++) {
-        parts[count] = (struct iovec){ out->bytes + at + PREFIX_SIZE, nd_get16(out->bytes + at) };
+    for (; count < BATCH && (msg = nd_frame_take(&unsent, &len)); count++) {
+        parts[count] = (struct iovec){ (void *)msg, len };
         headers[count].msg_hdr = (struct msghdr){ .msg_iov = &parts[count], .msg_iovlen = 1 };
-        at += PREFIX_SIZE + parts[count].iov_len;
     }
 
     int sent = sendmmsg(sock->fd, headers, count, 0);
     if (sent < 0)
         return -errno;
     while (sent-- > 0)
-        out->start += PREFIX_SIZE + nd_get16(out->bytes + out->start);
+        nd_frame_take(&sock->out, &len);
     return 0;
 }
 
@@ -98,8 +72,8 @@ static ssize_t receive_bytes(struct nd_socket *sock, void *bytes, size_t len)
 
 static int write_stream(struct nd_socket *sock)
 {
-    struct frames *out = &sock->out;
-    ssize_t sent = send_bytes(sock, out->bytes + out->start, out->end - out->start);
+    struct nd_buffer *out = &sock->out;
+    ssize_t sent = send_bytes(sock, out->data + out->start, nd_buffer_len(out));
     if (sent < 0)
         return sent;
     out->start += sent;
@@ -132,12 +106,12 @@ static int read_datagrams(struct nd_socket *sock)
 
 static int read_stream(struct nd_socket *sock)
 {
-    struct frames *in = &sock->in;
-    size_t room = FRAME_MAX - (in->end - in->start);
-    if (reserve(in, room) < 0)
+    struct nd_buffer *in = &sock->in;
+    uint8_t *room = nd_buffer_reserve(in, STREAM_READ_BYTES);
+    if (!room)
         return -ENOMEM;
 
-    ssize_t got = receive_bytes(sock, in->bytes + in->end, room);
+    ssize_t got = receive_bytes(sock, room, STREAM_READ_BYTES);
     if (got < 0)
         return got;
     in->end += got;
@@ -145,15 +119,10 @@ static int read_stream(struct nd_socket *sock)
     /* A server that uses Nagle's algorithm holds its next bytes until these are acknowledged. */
     setsockopt(sock->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
 
-    while (sock->fd >= 0 && in->end - in->start >= PREFIX_SIZE) {
-        const uint8_t *frame = in->bytes + in->start;
-        size_t len = nd_get16(frame);
-        if (in->end - in->start < PREFIX_SIZE + len)
-            break;
-        in->start += PREFIX_SIZE + len;
+    size_t len;
+    for (const uint8_t *msg; sock->fd >= 0 && (msg = nd_frame_take(in, &len));)
         if (len >= ND_HEADER_SIZE)
-            sock->events->received(sock->ctx, frame + PREFIX_SIZE, len);
-    }
+            sock->events->received(sock->ctx, msg, len);
     return 0;
 }
 
@@ -203,7 +172,7 @@ static void on_poll(uv_poll_t *poll, int status, int ready)
 void nd_socket_flush(struct nd_socket *sock)
 {
     int ret = 0;
-    while (ret == 0 && sock->out.start < sock->out.end)
+    while (ret == 0 && nd_buffer_len(&sock->out) > 0)
         ret = sock->tcp ? write_stream(sock) : write_datagrams(sock);
     if (ret < 0 && ret != -EAGAIN) {
         fail(sock, ret);
@@ -221,13 +190,7 @@ void nd_socket_flush(struct nd_socket *sock)
 
 int nd_socket_queue(struct nd_socket *sock, const uint8_t *msg, size_t len)
 {
-    struct frames *out = &sock->out;
-    if (reserve(out, PREFIX_SIZE + len) < 0)
-        return -ENOMEM;
-
-    memcpy(nd_put16(out->bytes + out->end, len), msg, len);
-    out->end += PREFIX_SIZE + len;
-    return 0;
+    return nd_frame_put(&sock->out, msg, len);
 }
 
 int nd_socket_new(uv_loop_t *loop, int family, bool tcp, const struct nd_socket_events *events,
@@ -261,8 +224,8 @@ int nd_socket_new(uv_loop_t *loop, int family, bool tcp, const struct nd_socket_
 static void on_closed(uv_handle_t *handle)
 {
     struct nd_socket *sock = handle->data;
-    free(sock->in.bytes);
-    free(sock->out.bytes);
+    nd_buffer_deinit(&sock->in);
+    nd_buffer_deinit(&sock->out);
     free(sock);
 }
 

@@ -85,7 +85,7 @@ struct nd_upstream {
     unsigned open_handles;
     uint64_t turn;
 
-    struct nd_list queue;   /* requests that have no link yet */
+    struct nd_list queue;   /* errands that have no link yet */
     struct nd_list links;   /* the least recently used first */
     struct nd_list touched; /* links to flush or to close */
     struct nd_list pools[POOL_BUCKETS];
@@ -170,9 +170,9 @@ static void close_an_idle_link(struct nd_upstream *upstream)
 /* Pools */
 
 /* Makes the pool if there is none. NULL without memory. */
-static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_request *request)
+static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_errand *errand)
 {
-    const struct nd_exchange *exchange = &request->exchange;
+    const struct nd_exchange *exchange = &errand->exchange;
     static const struct nd_secret no_secret; /* the operator chooses the servers */
     size_t len;
     const uint8_t *host = nd_addr_bytes(&exchange->server, &len);
@@ -181,7 +181,7 @@ static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_reque
 
     ND_LIST_FOR_EACH (struct pool, pool, bucket, in_bucket)
         if (pool->tcp == exchange->tcp && nd_addr_equal(&pool->server, &exchange->server) &&
-            strcmp(pool->tls_name, request->tls_name) == 0)
+            strcmp(pool->tls_name, errand->tls_name) == 0)
             return pool;
 
     struct pool *pool = malloc(sizeof(*pool));
@@ -193,7 +193,7 @@ static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_reque
         .tcp = exchange->tcp,
         .limits = exchange->tcp ? &tcp_limits : &udp_limits,
     };
-    snprintf(pool->tls_name, sizeof(pool->tls_name), "%s", request->tls_name);
+    snprintf(pool->tls_name, sizeof(pool->tls_name), "%s", errand->tls_name);
     nd_list_append(bucket, &pool->in_bucket);
     if (upstream->pool_count++ == 0)
         uv_timer_start(&upstream->tick, on_tick, TICK_MS, TICK_MS);
@@ -294,14 +294,14 @@ static struct link *choose_link(struct pool *pool, bool renew)
 
 /* Exchanges */
 
-static void start_request(struct nd_upstream *upstream, struct nd_request *request)
+static void start_errand(struct nd_upstream *upstream, struct nd_errand *errand)
 {
-    struct pool *pool = get_pool(upstream, request);
-    struct link *link = pool && has_room(pool) ? choose_link(pool, request->exchange.renew) : NULL;
+    struct pool *pool = get_pool(upstream, errand);
+    struct link *link = pool && has_room(pool) ? choose_link(pool, errand->exchange.renew) : NULL;
     if (!link) {
         struct nd_result result = { .error = -ENOBUFS };
-        upstream->on_result(upstream->ctx, &request->exchange, &result);
-        free(request);
+        upstream->on_result(upstream->ctx, &errand->exchange, &result);
+        free(errand);
         return;
     }
 
@@ -313,7 +313,7 @@ static void start_request(struct nd_upstream *upstream, struct nd_request *reque
     nd_list_remove(&link->in_upstream);
     nd_list_append(&upstream->links, &link->in_upstream);
     touch_link(link);
-    nd_channel_send(link->channel, request);
+    nd_channel_send(link->channel, errand);
 }
 
 static void on_ended(void *ctx, const struct nd_exchange *exchange, const struct nd_result *result)
@@ -338,11 +338,11 @@ static void on_idle(uv_idle_t *idle)
     /* What a failure's callback sends waits for the next turn, or it could starve the loop. */
     unsigned count = upstream->queued;
     for (struct nd_list *at = upstream->queue.next; count > 0; count--) {
-        struct nd_request *request = ND_CONTAINER(at, struct nd_request, link);
+        struct nd_errand *errand = ND_CONTAINER(at, struct nd_errand, link);
         at = at->next;
-        nd_list_remove(&request->link);
+        nd_list_remove(&errand->link);
         upstream->queued--;
-        start_request(upstream, request);
+        start_errand(upstream, errand);
     }
 
     ND_LIST_FOR_EACH (struct link, link, &upstream->touched, in_touched) {
@@ -375,16 +375,16 @@ void nd_upstream_send(struct nd_upstream *upstream, const struct nd_exchange *ex
 {
     const char *tls_name = exchange->tls_name ? exchange->tls_name : "";
     size_t name_size = strlen(tls_name) + 1;
-    struct nd_request *request =
-        upstream->queued < QUEUE_MAX ? malloc(sizeof(*request) + name_size) : NULL;
-    if (!request)
+    struct nd_errand *errand =
+        upstream->queued < QUEUE_MAX ? malloc(sizeof(*errand) + name_size) : NULL;
+    if (!errand)
         return;
 
-    request->exchange = *exchange;
-    request->exchange.tls_name = NULL;
-    request->exchange.tcp |= name_size > 1;
-    memcpy(request->tls_name, tls_name, name_size);
-    nd_list_append(&upstream->queue, &request->link);
+    errand->exchange = *exchange;
+    errand->exchange.tls_name = NULL;
+    errand->exchange.tcp |= name_size > 1;
+    memcpy(errand->tls_name, tls_name, name_size);
+    nd_list_append(&upstream->queue, &errand->link);
     upstream->queued++;
     uv_idle_start(&upstream->idle, on_idle);
 }
@@ -438,8 +438,8 @@ void nd_upstream_free(struct nd_upstream *upstream)
     if (!upstream)
         return;
 
-    ND_LIST_FOR_EACH (struct nd_request, request, &upstream->queue, link)
-        free(request);
+    ND_LIST_FOR_EACH (struct nd_errand, errand, &upstream->queue, link)
+        free(errand);
     ND_LIST_FOR_EACH (struct link, link, &upstream->links, in_upstream)
         close_link(link);
     free_unused_pools(upstream);

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "listen/frame.h"
 #include "upstream/socket.h"
 #include "wire/dns.h"
+#include "wire/frame.h"
 
 #define MAX_CUTS 64
 

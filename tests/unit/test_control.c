@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "control/control.h"
+#include "loop.h"
 #include "unit.h"
 #include "util/clock.h"
 
@@ -27,33 +28,6 @@ static uv_loop_t loop;
 static struct nd_control *control;
 static struct nd_control_call *held[ND_CONTROL_MAX_CLIENTS];
 static int held_count, closed_count, counted;
-
-#define RUN_UNTIL(condition)                                      \
-    for (uint64_t end_ms = nd_now_ms() + 3000; !(condition);) {   \
-        if (nd_now_ms() > end_ms)                                 \
-            ck_abort_msg("timed out waiting for %s", #condition); \
-        uv_run(&loop, UV_RUN_NOWAIT);                             \
-    }
-
-static void on_deadline(uv_timer_t *timer)
-{
-    uv_close((uv_handle_t *)timer, NULL);
-}
-
-/* Returns how many turns the loop took, which are few unless it spins. */
-static unsigned run_for(uint64_t ms)
-{
-    uv_timer_t timer;
-    uv_timer_init(&loop, &timer);
-    uv_update_time(&loop);
-    uv_timer_start(&timer, on_deadline, ms, 0);
-
-    unsigned turns = 0;
-    for (; !uv_is_closing((uv_handle_t *)&timer); turns++)
-        uv_run(&loop, UV_RUN_ONCE);
-    uv_run(&loop, UV_RUN_NOWAIT);
-    return turns;
-}
 
 /* Commands */
 
@@ -278,7 +252,7 @@ END_TEST
 START_TEST(requests_may_be_split_and_spaced_and_lack_the_last_newline)
 {
     int fd = ask("\r\n\n{\"command\":");
-    run_for(5);
+    run_for(&loop, 5);
     put(fd, "\"echo\",\"value\":1}\r\n{\"command\":\"echo\",\"value\":2}");
     shutdown(fd, SHUT_WR);
     expect_line(fd, PONG);
@@ -305,7 +279,7 @@ START_TEST(a_late_answer_keeps_its_place_and_outlasts_a_half_close)
 {
     int fd = ask(HOLD PING);
     shutdown(fd, SHUT_WR);
-    ck_assert_uint_lt(run_for(50), 10);
+    ck_assert_uint_lt(run_for(&loop, 50), 10);
     ck_assert_int_eq(closed_count, 0);
 
     nd_control_fail(held[0], "no file %s", "caf\xe9");
@@ -319,11 +293,11 @@ START_TEST(a_call_outlives_its_client_and_is_told)
 {
     int fd = ask(HOLD);
     shutdown(fd, SHUT_WR);
-    run_for(10);
+    run_for(&loop, 10);
     close(fd);
     RUN_UNTIL(closed_count == 1);
 
-    run_for(5);
+    run_for(&loop, 5);
     ck_assert_int_eq(nd_control_send(held[0], json_object()), -EPIPE);
     nd_control_reply(ND_MOVE(held[0]), json_object());
 }
@@ -354,7 +328,7 @@ START_TEST(a_stream_goes_at_its_readers_pace)
 {
     int fd = ask(COUNT);
     shutdown(fd, SHUT_WR);
-    ck_assert_uint_lt(run_for(100), 100);
+    ck_assert_uint_lt(run_for(&loop, 100), 100);
     ck_assert_int_lt(counted, COUNT_LINES);
     expect_line(ask(PING), PONG);
 
@@ -421,7 +395,7 @@ START_TEST(without_descriptors_the_loop_does_not_spin)
     struct rlimit before;
     getrlimit(RLIMIT_NOFILE, &before);
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ fd, before.rlim_max }), 0);
-    ck_assert_uint_lt(run_for(150), 10);
+    ck_assert_uint_lt(run_for(&loop, 150), 10);
 
     setrlimit(RLIMIT_NOFILE, &before);
     expect_line(fd, PONG);

@@ -8,10 +8,11 @@
 
 #include <linux/ipv6.h>
 
-#include "listen/frame.h"
 #include "listen/internal.h"
+#include "loop.h"
 #include "unit.h"
 #include "util/clock.h"
+#include "wire/frame.h"
 #include "wire/query.h"
 
 #define HOME "127.0.0.1"
@@ -30,33 +31,6 @@ static struct nd_listen *listener;
 static struct nd_client held[2 * ND_TCP_MAX_IN_FLIGHT];
 static size_t held_count, query_count;
 static uint8_t large[ND_MESSAGE_MAX];
-
-#define RUN_UNTIL(condition)                                               \
-    for (uint64_t end_ms = nd_now_ms() + 3000; !(condition); usleep(50)) { \
-        if (nd_now_ms() > end_ms)                                          \
-            ck_abort_msg("timed out waiting for %s", #condition);          \
-        uv_run(&loop, UV_RUN_NOWAIT);                                      \
-    }
-
-static void on_deadline(uv_timer_t *timer)
-{
-    uv_close((uv_handle_t *)timer, NULL);
-}
-
-/* Returns how many turns the loop took, which are few unless it spins. */
-static unsigned run_for(uint64_t ms)
-{
-    uv_timer_t timer;
-    uv_timer_init(&loop, &timer);
-    uv_update_time(&loop);
-    uv_timer_start(&timer, on_deadline, ms, 0);
-
-    unsigned turns = 0;
-    for (; !uv_is_closing((uv_handle_t *)&timer); turns++)
-        uv_run(&loop, UV_RUN_ONCE);
-    uv_run(&loop, UV_RUN_NOWAIT);
-    return turns;
-}
 
 static bool on_query(ND_UNUSED void *ctx, const struct nd_client *client, const uint8_t *msg,
                      size_t len)
@@ -452,7 +426,7 @@ START_TEST(the_loop_does_not_sleep_on_a_reply)
     ck_assert_int_eq(uv_backend_timeout(&loop), 0);
 
     expect_datagram(fd, "just in time");
-    ck_assert_uint_lt(run_for(50), 10);
+    ck_assert_uint_lt(run_for(&loop, 50), 10);
 }
 END_TEST
 
@@ -476,7 +450,7 @@ START_TEST(a_stranger_is_refused_over_udp)
     /* Two servers must not bounce refusals between them. */
     put(fd, got, len);
     RUN_UNTIL(stats.access_refusals == 2);
-    run_for(10);
+    run_for(&loop, 10);
     ck_assert(is_silent(fd));
     ck_assert_uint_eq(query_count, 0);
 }
@@ -541,7 +515,7 @@ START_TEST(a_tcp_query_may_come_byte_by_byte)
     int fd = dial(SOCK_STREAM);
     for (size_t i = 0; i < 6; i++) {
         put(fd, &"\0\4echo"[i], 1);
-        run_for(2);
+        run_for(&loop, 2);
     }
     expect_frame(fd, "echo");
 }
@@ -567,7 +541,7 @@ START_TEST(a_half_closed_stream_gets_every_reply)
     put(fd, "\0\4hold\0\6ignore\0\4echo\0\4cu", 24);
     shutdown(fd, SHUT_WR);
     expect_frame(fd, "echo");
-    ck_assert_uint_lt(run_for(50), 10);
+    ck_assert_uint_lt(run_for(&loop, 50), 10);
 
     reply(&held[0], "slow");
     expect_frame(fd, "slow");
@@ -580,7 +554,7 @@ START_TEST(queries_in_flight_are_bounded)
     int fd = dial(SOCK_STREAM);
     put_frames(fd, "hold", ND_TCP_MAX_IN_FLIGHT + 5);
     shutdown(fd, SHUT_WR);
-    ck_assert_uint_lt(run_for(50), 10);
+    ck_assert_uint_lt(run_for(&loop, 50), 10);
     ck_assert_uint_eq(held_count, ND_TCP_MAX_IN_FLIGHT);
 
     for (size_t i = 0; i < ND_TCP_MAX_IN_FLIGHT + 5; i++) {
@@ -596,7 +570,7 @@ START_TEST(a_client_that_does_not_read_is_not_read)
     int fd = dial(SOCK_STREAM);
     put_frames(fd, "large", 100);
     shutdown(fd, SHUT_WR);
-    ck_assert_uint_lt(run_for(50), 30);
+    ck_assert_uint_lt(run_for(&loop, 50), 30);
     ck_assert_uint_lt(query_count, 20);
     expect_served(dial(SOCK_STREAM));
 
@@ -675,7 +649,7 @@ START_TEST(writing_to_a_closed_peer_raises_no_signal)
     close(fd);
 
     for (size_t i = 0; i < held_count; i++) {
-        run_for(5);
+        run_for(&loop, 5);
         reply(&held[i], "unwanted");
     }
     ck_assert_uint_eq(stats.tcp_clients, 0);
@@ -705,7 +679,7 @@ START_TEST(an_idle_client_times_out)
     listener->tcp.limits.stuck_ms = 50;
     listener->tcp.limits.idle_ms = 300;
     int fd = dial(SOCK_STREAM);
-    run_for(100);
+    run_for(&loop, 100);
 
     uint64_t asked_ms = nd_now_ms();
     expect_served(fd);
@@ -758,7 +732,7 @@ START_TEST(without_descriptors_the_loop_does_not_spin)
     int tcp = dial(SOCK_STREAM), udp = dial(SOCK_DGRAM);
 
     struct rlimit before = use_up_descriptors();
-    ck_assert_uint_lt(run_for(150), 10);
+    ck_assert_uint_lt(run_for(&loop, 150), 10);
     put_datagram(udp, "echo");
     expect_datagram(udp, "echo");
 

@@ -1,4 +1,4 @@
-#include "listen/buffer.h"
+#include "util/buffer.h"
 
 #include <stdlib.h>
 #include <string.h>

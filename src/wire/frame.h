@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "listen/buffer.h"
+#include "util/buffer.h"
 
 /* How many bytes must still come before the first message can be taken; 0 if it is whole. */
 size_t nd_frame_missing(const struct nd_buffer *stream);

@@ -1,4 +1,4 @@
-#include "listen/frame.h"
+#include "wire/frame.h"
 
 #include <assert.h>
 #include <errno.h>
