@@ -16,4 +16,4 @@ quietly neardns-host enable
 check 'it is purged' quietly dpkg --purge neardns
 check 'DNS works' directly 1 www
 check 'the daemon is gone' not pidof neardnsd
-check 'no file is left' test -z "$(find /etc /var/lib /run/neardns* -name '*neardns*' 2>/dev/null | tee /dev/stderr)"
+check 'no file is left' not grep . <(find /etc /var/lib /run/neardns* -name '*neardns*' 2>/dev/null)
