@@ -7,10 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cache/slabs.h"
 #include "util/macro.h"
 
 #define FIRST_BUCKETS 64
 #define TRIM_STEP 256
+#define COMPACT_STEP_BYTES (64 * 1024)
 
 /* Entries that were asked for only once go first, as long as they hold this part of the cache. */
 #define PROBATION_SHARE 10
@@ -26,6 +28,7 @@ struct nd_cache {
     size_t entries, probation_entries, entry_bytes, max_bytes;
     uint64_t evictions;
     struct nd_timers refreshes;
+    struct nd_slabs slabs;
     nd_cache_observer_fn *observer;
     void *observer_ctx;
 };
@@ -36,10 +39,9 @@ static size_t entry_size(const struct nd_answer *answer)
                   offsetof(struct nd_entry, answer) + nd_answer_size(answer));
 }
 
-/* What malloc really takes: a word of its own, in steps of two words. */
-static size_t entry_cost(const struct nd_answer *answer)
+static size_t entry_cost(const struct nd_cache *cache, const struct nd_answer *answer)
 {
-    return (entry_size(answer) + sizeof(size_t) + 15) & ~(size_t)15;
+    return nd_slabs_cost(&cache->slabs, entry_size(answer));
 }
 
 /* Each entry pays for one bucket. The index never shrinks, but spare buckets are not charged,
@@ -107,8 +109,37 @@ static struct nd_entry *take_at(struct nd_cache *cache, struct nd_entry **link)
     nd_timers_cancel(&cache->refreshes, &entry->refresh);
     cache->entries--;
     cache->probation_entries -= !entry->reused;
-    cache->entry_bytes -= entry_cost(&entry->answer);
+    cache->entry_bytes -= entry_cost(cache, &entry->answer);
     return entry;
+}
+
+static void free_entry(struct nd_cache *cache, struct nd_entry *entry)
+{
+    nd_slabs_give(&cache->slabs, entry, entry_size(&entry->answer));
+}
+
+static void remove_at(struct nd_cache *cache, struct nd_entry **link)
+{
+    free_entry(cache, take_at(cache, link));
+}
+
+static struct nd_entry **link_to(const struct nd_cache *cache, const struct nd_entry *entry)
+{
+    struct nd_key key;
+    nd_answer_key(&entry->answer, &key);
+    return link_of(cache, &key);
+}
+
+static void move_entry(void *ctx, void *from, void *to)
+{
+    struct nd_cache *cache = ctx;
+    struct nd_entry *entry = from;
+    if (cache->observer)
+        cache->observer(cache->observer_ctx, entry);
+
+    struct nd_entry **link = link_to(cache, entry);
+    *link = memcpy(to, entry, entry_size(&entry->answer));
+    nd_timers_follow(&cache->refreshes, &(*link)->refresh);
 }
 
 /* A hand goes round the buckets, which costs no memory in the entries. While there are enough
@@ -137,7 +168,7 @@ static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
 static void evict(struct nd_cache *cache, size_t target_bytes, size_t most, uint64_t now_ms)
 {
     for (; most > 0 && cache->entries > 0 && used_bytes(cache) > target_bytes; most--) {
-        free(take_at(cache, pick_victim(cache, now_ms)));
+        remove_at(cache, pick_victim(cache, now_ms));
         cache->evictions++;
     }
 }
@@ -152,6 +183,7 @@ int nd_cache_new(size_t max_bytes, const struct nd_secret *secret, struct nd_cac
         return -ENOMEM;
     }
 
+    nd_slabs_init(&cache->slabs);
     cache->secret = *secret;
     cache->buckets = buckets;
     cache->bucket_count = cache->bucket_capacity = FIRST_BUCKETS;
@@ -165,12 +197,7 @@ void nd_cache_free(struct nd_cache *cache)
     if (!cache)
         return;
 
-    for (size_t i = 0; i < cache->bucket_count; i++) {
-        for (struct nd_entry *entry = cache->buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            free(entry);
-        }
-    }
+    nd_slabs_deinit(&cache->slabs);
     nd_timers_deinit(&cache->refreshes);
     free(cache->buckets);
     free(cache);
@@ -187,14 +214,15 @@ void nd_cache_resize(struct nd_cache *cache, size_t max_bytes)
     cache->max_bytes = max_bytes;
 }
 
-bool nd_cache_is_over_budget(const struct nd_cache *cache)
+bool nd_cache_needs_trim(const struct nd_cache *cache)
 {
-    return used_bytes(cache) > cache->max_bytes;
+    return used_bytes(cache) > cache->max_bytes || nd_slabs_are_sparse(&cache->slabs);
 }
 
 void nd_cache_trim(struct nd_cache *cache, uint64_t now_ms)
 {
     evict(cache, cache->max_bytes, TRIM_STEP, now_ms);
+    nd_slabs_compact(&cache->slabs, COMPACT_STEP_BYTES, move_entry, cache);
 }
 
 struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache)
@@ -230,17 +258,20 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
     if (*old) {
         struct nd_entry *replaced = take_at(cache, old);
         history = *replaced;
-        free(replaced);
+        free_entry(cache, replaced);
     }
 
     /* One answer may not take a small cache for itself. */
-    size_t cost = entry_cost(answer);
-    struct nd_entry *entry = cost <= cache->max_bytes / 2 ? malloc(entry_size(answer)) : NULL;
-    if (!entry)
+    size_t cost = entry_cost(cache, answer);
+    if (cost > cache->max_bytes / 2)
         return NULL;
 
     /* An entry costs more than 32 bytes, so this many always make room for the new one. */
     evict(cache, cache->max_bytes - cost - sizeof(void *), cost / 32 + 1, now_ms);
+    nd_slabs_compact(&cache->slabs, 2 * cost, move_entry, cache);
+    struct nd_entry *entry = nd_slabs_take(&cache->slabs, entry_size(answer));
+    if (!entry)
+        return NULL;
 
     *entry = history;
     entry->published = false;
@@ -259,12 +290,9 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
 
 void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry)
 {
-    struct nd_key key;
-    nd_answer_key(&entry->answer, &key);
-
-    struct nd_entry **link = link_of(cache, &key);
+    struct nd_entry **link = link_to(cache, entry);
     if (*link)
-        free(take_at(cache, link));
+        remove_at(cache, link);
 }
 
 void nd_cache_set_due(struct nd_cache *cache, struct nd_entry *entry, uint64_t due_ms)
@@ -296,7 +324,7 @@ bool nd_cache_walk(struct nd_cache *cache, size_t *cursor, size_t count, nd_cach
             if (visit(ctx, *link))
                 link = &(*link)->next;
             else
-                free(take_at(cache, link));
+                remove_at(cache, link);
         }
     }
     return *cursor < cache->bucket_count;

@@ -35,7 +35,7 @@ struct nd_entry {
 
 struct nd_cache;
 
-/* Told of an entry just before it is replaced or removed. Must not add or remove entries. */
+/* Told of an entry just before it is replaced, moved or removed. Must not add or remove entries. */
 typedef void nd_cache_observer_fn(void *ctx, struct nd_entry *entry);
 
 /* Given each entry of a walk; returns whether to keep it. Must not add or remove entries. */
@@ -57,9 +57,9 @@ void nd_cache_observe(struct nd_cache *cache, nd_cache_observer_fn *observer, vo
 /* A smaller budget is reached by nd_cache_trim, and as entries are stored. */
 void nd_cache_resize(struct nd_cache *cache, size_t max_bytes);
 
-bool nd_cache_is_over_budget(const struct nd_cache *cache);
+bool nd_cache_needs_trim(const struct nd_cache *cache);
 
-/* Evicts a few entries if the cache is over its budget. */
+/* Evicts a few entries if the cache is over its budget, and gives back some unused memory. */
 void nd_cache_trim(struct nd_cache *cache, uint64_t now_ms);
 
 struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache);

@@ -1,4 +1,4 @@
 cache = declare_dependency(
   dependencies: wire,
-  link_with: static_library('cache', 'cache.c', 'snapshot.c', dependencies: wire),
+  link_with: static_library('cache', 'cache.c', 'slabs.c', 'snapshot.c', dependencies: wire),
 )

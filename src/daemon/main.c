@@ -15,10 +15,8 @@ static int serve(struct nd_daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
 
-    /* glibc would put off merging small free blocks, and then merge all of a flushed cache in one
-     * long pause. Giving all that memory back at once would be another. */
-    mallopt(M_MXFAST, 0);
-    mallopt(M_TRIM_THRESHOLD, -1);
+    /* glibc would raise this after each large block is freed, and then keep such blocks for good. */
+    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
     /* The usual soft limit of 1024 is for programs that use select. */
     struct rlimit files;

@@ -154,7 +154,7 @@ void nd_resolver_allow_refresh(struct nd_resolver *r, bool allowed)
 
 uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
 {
-    if (!nd_list_empty(&r->purges) || nd_cache_is_over_budget(r->cache))
+    if (!nd_list_empty(&r->purges) || nd_cache_needs_trim(r->cache))
         return 0;
 
     uint64_t fetch_ms = nd_timers_next_ms(&r->fetch_timers);

@@ -27,6 +27,13 @@ int nd_timers_set(struct nd_timers *timers, struct nd_timer *timer, uint64_t due
 /* Accepts a timer that is not set. */
 void nd_timers_cancel(struct nd_timers *timers, struct nd_timer *timer);
 
+/* Call after a timer, set or not, has been copied to another place. */
+static inline void nd_timers_follow(struct nd_timers *timers, struct nd_timer *copy)
+{
+    if (copy->slot)
+        timers->heap[copy->slot] = copy;
+}
+
 static inline bool nd_timer_is_set(const struct nd_timer *timer)
 {
     return timer->slot != 0;

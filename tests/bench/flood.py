@@ -25,7 +25,6 @@ from load import FILL_TIMEOUT_S, FIRST_LARGE_HOST  # noqa: E402
 
 MIB = 2**20
 CONSTANT_MIB = 24  # the program, its libraries and its buffers
-HOLES_SHARE = 0.5  # of the cache's size
 KERNEL_ALLOWANCE_MIB = 12
 HIT_P99_MS = 5
 HOT_NAME = "h00000000.bench.example"
@@ -97,12 +96,11 @@ def flood(cache_mib: int, kernel_cache: str) -> bool:
 
     waits_ms.sort()
     median_ms, p99_ms = (waits_ms[len(waits_ms) * percent // 100] for percent in (50, 99))
-    allowed_mib = CONSTANT_MIB + HOLES_SHARE * cache_mib
-    holds = (over_mib <= allowed_mib and bpf_bytes <= KERNEL_ALLOWANCE_MIB * MIB
+    holds = (over_mib <= CONSTANT_MIB and bpf_bytes <= KERNEL_ALLOWANCE_MIB * MIB
              and p99_ms <= HIT_P99_MS)
     print(f"--kernel-cache {kernel_cache}: {'ok' if holds else 'FAILED'}\n"
           f"  queries      {stats['queries']:,}, with {stats['misses']:,} misses\n"
-          f"  peak memory  {cache_mib} + {over_mib:.1f} MiB (at most + {allowed_mib:.0f})\n"
+          f"  peak memory  {cache_mib} + {over_mib:.1f} MiB (at most + {CONSTANT_MIB})\n"
           f"  BPF maps     {bpf_bytes / MIB:.1f} MiB (at most {KERNEL_ALLOWANCE_MIB})\n"
           f"  hits         median {median_ms:.2f} ms, p99 {p99_ms:.2f} ms (at most {HIT_P99_MS}), "
           f"longest {waits_ms[-1]:.1f} ms, of {len(waits_ms):,}", flush=True)

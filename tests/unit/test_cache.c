@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cache/cache.h"
+#include "cache/slabs.h"
 #include "unit.h"
 #include "util/clock.h"
 #include "util/macro.h"
@@ -34,7 +35,7 @@ static struct nd_key key_of(unsigned id)
 static struct nd_entry *store(unsigned id, size_t addresses)
 {
     struct nd_key key = key_of(id);
-    uint8_t msg[4096];
+    static uint8_t msg[ND_MESSAGE_MAX];
     uint8_t *at = msg + nd_query_write(&key, 0, false, msg);
     nd_put16(msg + ND_AT_FLAGS, ND_FLAG_QR);
     nd_put16(msg + ND_AT_COUNTS, addresses);
@@ -154,7 +155,7 @@ START_TEST(a_lowered_budget_is_reached_in_steps)
     nd_cache_resize(cache, 10000);
 
     int steps = 0;
-    for (; nd_cache_is_over_budget(cache); steps++)
+    for (; nd_cache_needs_trim(cache); steps++)
         nd_cache_trim(cache, now_ms);
     ck_assert_int_gt(steps, 10);
     ck_assert_uint_le(nd_cache_usage(cache).bytes, 10000);
@@ -216,7 +217,7 @@ START_TEST(a_typical_entry_costs_at_most_112_bytes)
     /* The index and the heap are full at this count; their spare room is never touched. */
     enum {
         COUNT = 32767,
-        FIXED_BYTES = 16384
+        FIXED_BYTES = 16384 + ND_SLAB_PAGE_BYTES
     };
     start(ROOMY);
     struct mallinfo2 before = mallinfo2();
@@ -233,6 +234,44 @@ START_TEST(a_typical_entry_costs_at_most_112_bytes)
 }
 END_TEST
 
+static size_t heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.arena + heap.hblkhd;
+}
+
+START_TEST(memory_stays_near_the_budget_as_answers_grow)
+{
+    enum {
+        BUDGET = 8 << 20,
+        SPARE = 4 << 20,
+        MOST_ADDRESSES = 4090
+    };
+    start(BUDGET);
+    size_t before = heap_bytes();
+
+    unsigned ids = 0;
+    for (size_t addresses = 1; addresses <= MOST_ADDRESSES; addresses += 1 + addresses / 2)
+        for (size_t filled = 0; filled < BUDGET / 2; filled += 80 + 16 * addresses, ids++)
+            nd_cache_set_due(cache, store(ids, addresses), now_ms + ids);
+    UNIT_REQUIRE(store(ids++, MOST_ADDRESSES));
+    ck_assert_uint_le(heap_bytes(), before + BUDGET + SPARE);
+
+    /* What was moved is still found, whole, and still due in its turn. */
+    size_t found = 0;
+    for (unsigned id = 0; id + 1 < ids; id++) {
+        struct nd_entry *entry = find(id);
+        if (!entry)
+            continue;
+        UNIT_REQUIRE(id_of(entry) == id && nd_cache_due(cache, ND_NEVER - 1) == entry);
+        nd_cache_set_due(cache, entry, ND_NEVER);
+        found++;
+    }
+    ck_assert_uint_eq(found + 1, nd_cache_usage(cache).entries);
+    nd_cache_free(cache);
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("cache");
@@ -243,5 +282,6 @@ Suite *unit_suite(void)
     tcase_add_test(tcase, a_scan_evicts_no_name_in_use);
     tcase_add_test(tcase, a_walk_misses_nothing_while_the_cache_changes);
     tcase_add_test(tcase, a_typical_entry_costs_at_most_112_bytes);
+    tcase_add_test(tcase, memory_stays_near_the_budget_as_answers_grow);
     return suite;
 }
