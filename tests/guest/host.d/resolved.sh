@@ -11,6 +11,8 @@ printf '%s\n' '[Match]' Name=eth0 '[Network]' DHCP=ipv4 '[DHCPv4]' UseDomains=ye
     >/etc/systemd/network/lan.network
 systemctl start systemd-networkd
 quietly dpkg -i /opt/debs/systemd-resolved_*.deb
+# Its package may start it before the bus allows it a name, and resolvectl would then hang.
+systemctl restart systemd-resolved
 soon answered_by 1 www
 link=$(readlink /etc/resolv.conf)
 
