@@ -15,7 +15,7 @@ static int serve(struct nd_daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
 
-    /* glibc would raise this after each large block is freed, and then keep such blocks for good. */
+    /* glibc would raise this when a large block is freed, and then keep such blocks for good. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
     /* The usual soft limit of 1024 is for programs that use select. */

@@ -44,11 +44,11 @@ def in_pod():
             assert setns(node.fileno(), CLONE_NEWNET) == 0
 
 
-def pod_asks(tcp=False, timeout_s=5.0):
+def pod_asks(tcp=False, timeout_s=5.0, ip=CLUSTER_IP):
     """The addresses that the pod gets, which show who answered, or None."""
     with contextlib.suppress(TimeoutError, ConnectionError):
         with in_pod():
-            connection = Connection(CLUSTER_IP, tcp=tcp)
+            connection = Connection(ip, tcp=tcp)
         with connection:
             connection.socket.settimeout(timeout_s)
             return connection.exchange(query("a.test")).addresses
@@ -101,7 +101,9 @@ def service(start_upstream):
             chain pods {{ type nat hook prerouting priority -100; jump services; }}
             chain host {{ type nat hook output priority -100; jump services; }}
         }}""")
-    wait_for(lambda: pod_asks() == BY_SERVICE, "the Service")
+    # A new link carries IPv6 only some time after IPv4.
+    for ip in CLUSTER_IP, CLUSTER_IP6:
+        wait_for(lambda: pod_asks(timeout_s=0.2, ip=ip) == BY_SERVICE, "the Service")
 
 
 @pytest.fixture
