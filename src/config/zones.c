@@ -75,6 +75,14 @@ static union nd_addr destination(union nd_addr addr)
     return addr;
 }
 
+/* Docker redirects 127.0.0.11:53 to its own resolver, so a wildcard does not receive it. */
+static bool reaches_wildcard(const union nd_addr *to)
+{
+    bool is_docker = to->sa.sa_family == AF_INET && nd_addr_port(to) == 53 &&
+                     to->in.sin_addr.s_addr == htonl(0x7f00000b);
+    return !is_docker && nd_addr_is_local(to);
+}
+
 static bool is_our_own(const struct nd_config *config, const union nd_addr *server)
 {
     union nd_addr to = destination(*server);
@@ -82,7 +90,7 @@ static bool is_our_own(const struct nd_config *config, const union nd_addr *serv
         const union nd_addr *listen = &config->listen[i];
         if (listen->sa.sa_family != to.sa.sa_family || nd_addr_port(listen) != nd_addr_port(&to))
             continue;
-        if (nd_addr_is_wildcard(listen) ? nd_addr_is_local(&to) : nd_addr_same_host(listen, &to))
+        if (nd_addr_is_wildcard(listen) ? reaches_wildcard(&to) : nd_addr_same_host(listen, &to))
             return true;
     }
     return false;

@@ -219,6 +219,10 @@ static const struct {
       "zone . ([::2]:53)" },
     { "own address under a wildcard", "upstream = {127.0.0.9, ::1, 192.0.2.1}", "--listen 0.0.0.0",
       "zone . ([::1]:53 192.0.2.1:53)" },
+    { "Docker's resolver under a wildcard", "upstream = 127.0.0.11", "--listen 0.0.0.0",
+      "zone . (127.0.0.11:53)" },
+    { "Docker's address, listened on", "upstream = {127.0.0.11, ::2}", "--listen 127.0.0.11",
+      "zone . ([::2]:53)" },
     { "a zone of our own address stays empty", "upstream = ::2", "--forward a=::1", "zone a. ()" },
     { "and says so", "upstream = ::2", "--forward a=::1", "no server is left for \"a.\"" },
 
