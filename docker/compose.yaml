@@ -12,7 +12,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     sysctls: {net.ipv4.ip_unprivileged_port_start: 53}
     mem_limit: 128m
-    tmpfs: ["/run/neardns:mode=1777"]
+    tmpfs: ["/run/neardns:uid=10053,gid=10053"]
     volumes: ["cache:/var/lib/neardns"]
     networks:
       default: {ipv4_address: 172.30.53.2}
