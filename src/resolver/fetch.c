@@ -73,13 +73,18 @@ static uint32_t stale_delay_ms(const struct nd_resolver *r, const struct nd_fetc
     return r->now_ms - expired->expires_ms > OLD_AFTER_MS ? STALE_OLD_MS : STALE_MS;
 }
 
-static void give_stale_to_waiters(struct nd_resolver *r, struct nd_fetch *fetch)
+/* Gives the waiters stale data, or else SERVFAIL if they may wait no longer. */
+static void relieve_waiters(struct nd_resolver *r, struct nd_fetch *fetch, bool time_is_up)
 {
     fetch->stale_ms = ND_NEVER;
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link) {
-        if (!nd_give_stale(r, request_of(r, fetch, waiter), fetch->zone))
+        struct nd_request request = request_of(r, fetch, waiter);
+        if (nd_give_stale(r, request, fetch->zone))
+            note_late_walk(r, waiter->client_id, fetch->key.question);
+        else if (time_is_up)
+            nd_give_stale_or_fail(r, request, fetch->zone, fetch->ede);
+        else
             return;
-        note_late_walk(r, waiter->client_id, fetch->key.question);
         free_waiter(r, fetch, waiter);
     }
 }
@@ -259,10 +264,8 @@ static void advance(struct nd_resolver *r, struct nd_fetch *fetch)
         fail(r, fetch);
         return;
     }
-    if (prospect == ND_PROSPECT_FAINT || r->now_ms >= fetch->stale_ms)
-        give_stale_to_waiters(r, fetch);
-    if (r->now_ms >= servfail_ms)
-        fail_waiters(r, fetch);
+    if (prospect == ND_PROSPECT_FAINT || r->now_ms >= ND_MIN(fetch->stale_ms, servfail_ms))
+        relieve_waiters(r, fetch, r->now_ms >= servfail_ms);
 
     if (!nd_list_empty(&fetch->waiters))
         due_ms = ND_MIN(due_ms, ND_MIN(fetch->stale_ms, servfail_ms));
