@@ -1,10 +1,11 @@
 #!/bin/bash
 # Docker's bridge, which appears after the daemon has started.
 
-# container_asks ADDRESS
+# container_asks ADDRESS. The guest lacks the parser that Docker needs for its AppArmor profile.
 container_asks() {
     local output
-    output=$(docker run --rm busybox /bin/busybox nslookup -type=a www.test)
+    output=$(docker run --rm --security-opt apparmor=unconfined busybox \
+        /bin/busybox nslookup -type=a www.test)
     [[ $output = Server:*"$1"*198.51.100.1* ]]
 }
 
