@@ -80,6 +80,7 @@ void nd_offload_review(struct nd_daemon *daemon)
     bool active = daemon->life.serving && daemon->config->kernel_cache &&
                   nd_list_empty(&daemon->traces) && !nd_resolver_is_purging(daemon->resolver);
     nd_kernel_lease(daemon->kernel, active, nd_now_ms());
+    nd_kernel_count_clients(daemon->kernel, daemon->top);
 }
 
 void nd_offload_reply(struct nd_daemon *daemon, const struct nd_reply *reply)

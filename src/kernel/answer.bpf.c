@@ -390,7 +390,8 @@ int neardns_answer(struct __sk_buff *skb)
         struct nd_kernel_flow *flow = admitted_flow(shared, &packet, now_ms);
         if (!flow || !answer_query(skb, payload_at, shared, now_ms))
             return TC_ACT_UNSPEC;
-        __sync_fetch_and_add(&flow->hits, 1);
+        if (shared->counts_clients)
+            __sync_fetch_and_add(&flow->hits, 1);
     }
     turn_round(skb, &packet);
     return TC_ACT_UNSPEC;

@@ -193,6 +193,12 @@ void nd_kernel_lease(struct nd_kernel *kernel, bool active, uint64_t now_ms)
     kernel->stats->kernel_active = active;
 }
 
+void nd_kernel_count_clients(struct nd_kernel *kernel, bool on)
+{
+    if (kernel)
+        kernel->program.shared->counts_clients = on;
+}
+
 void nd_kernel_offer(struct nd_kernel *kernel, struct nd_entry *entry, const union nd_addr *client,
                      const union nd_addr *server, uint64_t now_ms)
 {

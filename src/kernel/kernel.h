@@ -33,6 +33,9 @@ void nd_kernel_free(struct nd_kernel *kernel);
 /* The program answers for a second after each call with `active`, and stops at once without. */
 void nd_kernel_lease(struct nd_kernel *kernel, bool active, uint64_t now_ms);
 
+/* Hits are reported by client only while this is on. */
+void nd_kernel_count_clients(struct nd_kernel *kernel, bool on);
+
 /* The daemon has answered a hit over UDP, which the program may be able to give next time. */
 void nd_kernel_offer(struct nd_kernel *kernel, struct nd_entry *entry, const union nd_addr *client,
                      const union nd_addr *server, uint64_t now_ms);

@@ -155,5 +155,6 @@ void nd_command_top(void *ctx, struct nd_control_call *call, ND_UNUSED const jso
         return;
     }
     top->calls[top->call_count++] = call;
+    nd_offload_review(daemon);
     nd_control_watch(call, &(struct nd_control_watcher){ .closed = on_closed, .ctx = top });
 }
