@@ -12,17 +12,17 @@
 
 /* Who asked, and the way back. A plain value, which may outlive its socket. */
 struct nd_client {
+    uint64_t received_us; /* when the query was read, on the clock of util/clock.h */
+    uint32_t queued_us;   /* how long it had waited in a UDP socket */
     union nd_addr addr;
     bool tcp;
-    uint32_t queued_us;   /* how long the query waited in a UDP socket */
-    uint64_t received_us; /* when the query was read, on the clock of util/clock.h */
 
     /* For the listener alone. */
-    uint64_t socket_id;
     union {
         struct in_pktinfo in;
         struct in6_pktinfo in6;
     } asked_at;
+    uint64_t socket_id;
 };
 
 /* One query to one server. A plain value, which comes back with the result. */
