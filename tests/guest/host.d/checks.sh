@@ -47,7 +47,7 @@ is_pointed() {
     while read -r key value; do
         [[ $key != nameserver ]] || servers+=" $value"
     done </etc/resolv.conf
-    [[ $servers = ' 127.0.0.1 172.17.0.1' ]]
+    [[ $servers = ' 127.0.0.1 169.254.53.53' ]]
 }
 
 # via_neardns N NAME: resolv.conf names only the daemon, and so it passed on server N's answer.

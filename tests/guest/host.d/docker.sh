@@ -16,16 +16,17 @@ pid=$(unit MainPID)
 
 systemctl start docker
 tar -c -C / bin/busybox | docker import - busybox >/dev/null
-check 'a container asks the daemon, on the bridge' container_asks 172.17.0.1
+check 'the bridge has its usual address' test -n "$(ip -o address show dev docker0 to 172.17.0.1)"
+check 'a container asks the daemon' container_asks 169.254.53.53
 
 echo '{ "bip": "10.99.0.1/24" }' >/etc/docker/daemon.json
 systemctl restart docker
-check 'a new bridge address is followed' soon grep -qx 'nameserver 10.99.0.1' /etc/resolv.conf
-check 'and a container asks there' container_asks 10.99.0.1
+check 'and also from another subnet' container_asks 169.254.53.53
 check 'with no restart of the daemon' test "$(unit MainPID)" = "$pid"
 
 systemctl stop docker.socket docker containerd
 neardns-host disable
-check 'disable leaves no bridge behind' test "$(grep nameserver /etc/resolv.conf)" = 'nameserver 192.0.2.1'
+check 'disable restores resolv.conf' test "$(grep nameserver /etc/resolv.conf)" = 'nameserver 192.0.2.1'
+check 'and removes the address' test -z "$(ip -o address show to 169.254.53.53)"
 rm /etc/docker/daemon.json
 ip link delete docker0
