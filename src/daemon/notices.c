@@ -106,4 +106,6 @@ void nd_config_log_changes(const struct nd_config *config, const struct nd_confi
 
     if (old && strcmp(config->control_path, old->control_path) != 0)
         nd_log("control: the new path takes effect at the next start");
+    if (old && strcmp(config->user, old->user) != 0)
+        nd_log("user: the new one takes effect at the next start");
 }

@@ -170,8 +170,14 @@ static void on_stop_step(uv_timer_t *timer)
 {
     struct nd_daemon *daemon = timer->loop->data;
     uint64_t now_ms = nd_now_ms();
-    if (step_towards_exit(daemon, now_ms) || now_ms > daemon->life.stopping_ms + STOP_MS)
+    if (step_towards_exit(daemon, now_ms)) {
         uv_stop(timer->loop);
+    } else if (now_ms > daemon->life.stopping_ms + STOP_MS) {
+        /* An orderly exit would wait for the pool's thread. */
+        nd_log("could not finish in %d s; exiting without a snapshot", STOP_MS / 1000);
+        nd_log_stop();
+        _exit(EXIT_FAILURE);
+    }
 }
 
 void nd_life_stop(struct nd_daemon *daemon)
