@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "config/tidy.h"
 #include "util/addr.h"
 #include "util/macro.h"
 #include "wire/name.h"
@@ -124,10 +125,8 @@ static struct span next_line(struct span *text)
 
 int nd_hosts_parse(const char *text, size_t len, struct nd_records *records, unsigned *bad_line)
 {
-    static const char bom[] = "\xef\xbb\xbf";
     struct span rest = { text, text + len };
-    if (len >= strlen(bom) && memcmp(text, bom, strlen(bom)) == 0)
-        rest.at += strlen(bom);
+    rest.at += nd_bom_len(text, len);
     *bad_line = 0;
 
     for (unsigned number = 1; rest.at < rest.end; number++) {

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "config/tidy.h"
 #include "wire/dns.h"
-
-#define BOM "\xef\xbb\xbf"
 
 struct word {
     char s[sizeof(struct nd_addr_text)];
@@ -49,7 +48,7 @@ void nd_resolv_conf_parse(const char *text, size_t len, struct nd_resolv_conf *o
 {
     *out = (struct nd_resolv_conf){ 0 };
 
-    size_t start = len >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+    size_t start = nd_bom_len(text, len);
     for (unsigned line = 1; start < len;) {
         size_t end = start;
         while (end < len && text[end] != '\n' && text[end] != '\r')

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
 #define NBSP "\xc2\xa0" /* comes with text pasted from a web page */
 #define SPACE " \t\n"
 #define ENDS_WORD SPACE "#\"'={}()+,*"
@@ -129,8 +128,7 @@ int nd_config_tidy(char *text, size_t len, const char *file, struct nd_config_er
     mend_line_ends(text);
     if (strlen(text) != len)
         return fail(&s, text + strlen(text), "the file has a zero byte (save it as UTF-8 text)");
-    if (looking_at(&s, BOM))
-        blank_until(&s, text + strlen(BOM));
+    blank_until(&s, text + nd_bom_len(text, len));
 
     const char *unclosed = NULL;
     char *previous = NULL, *list = NULL;

@@ -15,9 +15,6 @@ static int serve(struct nd_daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
 
-    /* glibc would raise this when a large block is freed, and then keep such blocks for good. */
-    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
-
     /* The usual soft limit of 1024 is for programs that use select. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -37,6 +34,10 @@ static int serve(struct nd_daemon *daemon)
 int main(int argc, char **argv)
 {
     static struct nd_daemon daemon;
+
+    /* glibc would raise this once a large block is freed. Each of the pool's threads would then
+     * keep the memory that it has loaded a hosts file in. */
+    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 
     if (nd_reload_load(&daemon.reload, argc, argv, &daemon.config) < 0) {
         nd_log("%s", daemon.reload.error.text);

@@ -3,14 +3,12 @@
 #include "daemon/reload.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <string.h>
 
 #include "daemon/daemon.h"
 #include "util/log.h"
 
 #define POLL_MS 250
-#define LARGE_BLOCK_BYTES (2 << 20)
 
 static int load_trust(struct nd_reload *reload)
 {
@@ -42,10 +40,6 @@ static void refresh(struct nd_reload *reload)
 
 int nd_reload_load(struct nd_reload *reload, int argc, char **argv, struct nd_config **out)
 {
-    /* glibc would raise this limit once a large table is freed. Each of the pool's threads would
-     * then keep the memory that it has loaded a hosts file in. */
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
-
     reload->argc = argc;
     reload->argv = argv;
     int ret = load(reload);

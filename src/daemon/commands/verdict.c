@@ -23,17 +23,6 @@ static void set(json_t *problem, const char *key, const char *value)
     json_object_set_new(problem, key, json_string(value));
 }
 
-/* It quotes a file, whose bytes need be neither UTF-8 nor fit for a terminal. */
-static json_t *refusal_text(const char *refusal)
-{
-    char text[1024];
-    snprintf(text, sizeof(text), "The last reload was refused: %s", refusal);
-    for (char *at = text; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    return json_string(text);
-}
-
 static void judge_process(json_t *problems, const struct nd_daemon *daemon,
                           const struct nd_stats *now, const struct nd_mark *then)
 {
@@ -60,7 +49,7 @@ static void judge_process(json_t *problems, const struct nd_daemon *daemon,
 
     if (now->settings_refused)
         add(problems, "bad_settings", "Mend the file, and check it with \"neardnsd --check\".",
-            refusal_text(daemon->reload.refusal));
+            json_sprintf("The last reload was refused: %s", daemon->reload.refusal));
 }
 
 /* Returns whether an outage has held up fetches. A server that was down all along, while another
