@@ -18,12 +18,6 @@ image_from() {
     builder commit --quiet --rm "$container" "$2" >/dev/null
 }
 
-# save_image NAME FILE
-save_image() {
-    rm -f "$2"
-    builder push --quiet "$1" "docker-archive:$2:$1"
-}
-
 # build_neardns_image FILE: saves localhost/neardns:0.1.0. The rig's minimal Debian stands in for
 # the Dockerfile's base.
 build_neardns_image() {
@@ -32,7 +26,8 @@ build_neardns_image() {
         image_from "$guest_cache/base" debian:12-slim
     builder build --pull-never --layers -f "$checkout/docker/Dockerfile" \
         -t localhost/neardns:0.1.0 "$checkout" &>"$1.log"
-    save_image localhost/neardns:0.1.0 "$1"
+    rm -f "$1"
+    builder push --quiet localhost/neardns:0.1.0 "docker-archive:$1:localhost/neardns:0.1.0"
 }
 
 # build_app_image FILE FOLDER: saves localhost/app:1, which resolves names as Debian does but loads
@@ -45,8 +40,7 @@ build_app_image() {
     for file in $(ldd "$2"/usr/bin/* | grep -oP '\s\K/\S+' | sort -u); do
         install -D "$file" "$2$file"
     done
-    image_from "$2" localhost/app:1 --cmd 'sleep infinity'
-    save_image localhost/app:1 "$1"
+    image_from "$2" "docker-archive:$1:localhost/app:1" --cmd 'sleep infinity'
 }
 
 # from_conda NAME PACKAGE...: installs into the cache, and sets $conda_bin.

@@ -39,7 +39,9 @@ intercepting() {
 
 # cached NAME: only a query that went through the daemon puts a name there.
 cached() {
-    [[ $(system exec daemonset/neardns -- neardnsctl show --json "$1") = *"\"$1.\""* ]]
+    local entries
+    entries=$(system exec "$(pods)" -c neardns -- neardnsctl show --json "$1") || fail "show $1"
+    [[ $entries = *"\"$1.\""* ]]
 }
 
 # through_daemon NAME ADDRESS
@@ -201,10 +203,9 @@ check_kube_dns_configmap() {
     [[ $(restarts) = "$before" ]] || fail "the daemon restarted"
 }
 
-# signal SIGNAL PROGRAMS: sends it in the guest, and waits long enough for any outage to show.
+# signal SIGNAL PROGRAMS
 signal() {
     on_node "kill -$1 \$(pidof $2)" || fail "no process to signal"
-    sleep 6
 }
 
 check_sigkill() {
@@ -212,6 +213,7 @@ check_sigkill() {
     for programs in 'neardnsd neardns-node' neardnsd; do
         start_load $kube_dns
         signal KILL "$programs"
+        sleep 3
         eventually 120 intercepting 1 || fail "interception did not resume"
         end_load "SIGKILL of $programs" 1000
         settle
@@ -223,6 +225,8 @@ check_sigstop() {
     for programs in 'neardnsd neardns-node' neardnsd; do
         start_load $kube_dns
         signal STOP "$programs"
+        # The limit and then a query's timeout, so that no answer after SIGCONT shortens the outage.
+        sleep 9
         signal CONT "$programs"
         end_load "SIGSTOP of $programs" 3000
         settle

@@ -8,6 +8,7 @@ spec:
     - name: coredns
       image: localhost/app:1
       command: [/rig/coredns, -conf, /rig/Corefile]
+      resources: {requests: {cpu: 100m}}
       readinessProbe: {httpGet: {port: 8181, path: /ready}, timeoutSeconds: 10, failureThreshold: 9}
       volumeMounts: [{name: rig, mountPath: /rig}]
   volumes: [{name: rig, hostPath: {path: /rig}}]
@@ -31,4 +32,4 @@ apiVersion: v1
 kind: Pod
 metadata: {name: app}
 spec:
-  containers: [{name: app, image: localhost/app:1}]
+  containers: [{name: app, image: localhost/app:1, resources: {requests: {cpu: 100m}}}]

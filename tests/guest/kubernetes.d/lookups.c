@@ -6,9 +6,11 @@
  * of its own, as in getaddrinfo, but is never sent again, so that no loss can hide.
  *
  * Prints "started", and at the end: queries sent, queries lost, and the longest outage in ms.
+ * Standard error says what became of the first that were lost.
  */
 #include <arpa/inet.h>
 #include <err.h>
+#include <errno.h>
 #include <netdb.h>
 #include <poll.h>
 #include <resolv.h>
@@ -22,11 +24,13 @@ enum {
     INTERVAL_MS = 10,
     TIMEOUT_MS = 5000, /* glibc's */
     MAX_QUERIES = 60000,
+    MAX_EXPLAINED = 20,
 };
 
 static struct query {
     int fd; /* -1 once it is over */
     long sent_ms;
+    const char *name;
     struct in_addr want;
     bool answered;
 } queries[MAX_QUERIES];
@@ -41,7 +45,7 @@ static long now_ms(void)
 static void ask(struct query *query, const struct addrinfo *server, const char *name,
                 const char *address)
 {
-    *query = (struct query){ .sent_ms = now_ms() };
+    *query = (struct query){ .sent_ms = now_ms(), .name = name };
     char unique[NS_MAXDNAME];
     if (name[0] == '*') {
         snprintf(unique, sizeof(unique), "n%ld%s", query->sent_ms, name + 1);
@@ -59,6 +63,14 @@ static void ask(struct query *query, const struct addrinfo *server, const char *
         err(1, "cannot send");
 }
 
+static void explain(const struct query *query, const char *why)
+{
+    static int explained;
+    if (explained++ < MAX_EXPLAINED)
+        warnx("%s, sent at %ld ms, after %ld ms: %s", query->name,
+              query->sent_ms - queries[0].sent_ms, now_ms() - query->sent_ms, why);
+}
+
 /* Returns whether the query is over. */
 static bool collect(struct query *query)
 {
@@ -68,8 +80,12 @@ static bool collect(struct query *query)
         unsigned char wire[NS_PACKETSZ];
         ssize_t len = recv(query->fd, wire, sizeof(wire), 0);
         query->answered = len > 0 && memmem(wire, len, &query->want, sizeof(query->want));
+        if (!query->answered)
+            explain(query, len < 0 ? strerror(errno) : "a reply without the address");
     } else if (now_ms() < query->sent_ms + TIMEOUT_MS) {
         return false;
+    } else {
+        explain(query, "no reply");
     }
     close(query->fd);
     query->fd = -1;

@@ -1,6 +1,8 @@
 #!/bin/bash
 # Runs in the guest: a dual-stack node, and a shell through which the checks reach it.
 
+# udev may not have got to it yet.
+modprobe virtio_net
 ip address add 10.9.0.2/24 dev eth0
 ip address add fd00:9::2/64 dev eth0 nodad
 ip link set eth0 up
@@ -16,6 +18,9 @@ cat >/etc/cni/net.d/10-pods.conf <<'END'
  "routes": [{"dst": "0.0.0.0/0"}, {"dst": "::/0"}]}}
 END
 sed -i '/cri"\]$/a sandbox_image = "localhost/app:1"' /etc/containerd/config.toml
+
+# Emulated, the kubelet and runc fill both CPUs whenever a pod starts, and would starve the pods.
+systemctl set-property --runtime system.slice CPUWeight=10
 systemctl start containerd
 for image in app neardns; do
     ctr --namespace k8s.io image import $image.tar >/dev/null
