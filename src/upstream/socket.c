@@ -44,7 +44,11 @@ static int write_datagrams(struct nd_socket *sock)
         headers[count].msg_hdr = (struct msghdr){ .msg_iov = &parts[count], .msg_iovlen = 1 };
     }
 
+    /* EPERM means that netfilter dropped the first, as it does when conntrack's table is full. That
+     * is a lost packet, and says nothing of the server. */
     int sent = sendmmsg(sock->fd, headers, count, 0);
+    if (sent < 0 && errno == EPERM)
+        sent = 1;
     if (sent < 0)
         return -errno;
     while (sent-- > 0)

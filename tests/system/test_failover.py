@@ -10,6 +10,7 @@ import pytest
 
 from rig import Clock, Connection, ask, query, wait_for
 from rig.broken import ReplacedUpstream
+from rig.kernel import nft
 from rig.timing import ZONES, forward_zones, outcome, time_to, time_until, within
 
 FIRST, SECOND = "192.0.2.1", "192.0.2.2"
@@ -259,3 +260,10 @@ def test_two_daemons_that_forward_to_each_other_fail_and_fall_quiet(start_daemon
     assert sent() < 100
     assert any("forwarding loop" in daemon.log for daemon in daemons)
     assert outcome("b.test", server="127.0.0.2") == "SERVFAIL"
+
+
+def test_a_packet_that_our_own_firewall_drops_is_only_a_lost_packet(daemon, upstream):
+    host = upstream.endpoint.split(":")[0]
+    nft(f"ip daddr {host} numgen inc mod 1000 == 0 drop", hook="output")
+    assert ask("a.test").addresses == [FIRST]
+    assert "is down" not in daemon.log
