@@ -50,18 +50,21 @@ static uint32_t walk_hash(const struct nd_resolver *r, uint32_t client_id, const
     return client_id ^ nd_hash(&r->random.secret, name, 1 + *name);
 }
 
-static void note_late_walk(struct nd_resolver *r, uint32_t client_id, const uint8_t *name)
-{
-    uint32_t hash = walk_hash(r, client_id, name);
-    r->late_walks[hash % ND_LATE_WALKS].hash = hash;
-    r->late_walks[hash % ND_LATE_WALKS].until_ms = r->now_ms + WALK_STEP_MS;
-}
-
 static bool is_late_walk(const struct nd_resolver *r, uint32_t client_id, const uint8_t *name)
 {
     uint32_t hash = walk_hash(r, client_id, name);
     return r->late_walks[hash % ND_LATE_WALKS].hash == hash &&
            r->now_ms < r->late_walks[hash % ND_LATE_WALKS].until_ms;
+}
+
+/* A mark is not renewed, or the short waits that it causes could keep it alive for good. */
+static void note_late_walk(struct nd_resolver *r, uint32_t client_id, const uint8_t *name)
+{
+    if (is_late_walk(r, client_id, name))
+        return;
+    uint32_t hash = walk_hash(r, client_id, name);
+    r->late_walks[hash % ND_LATE_WALKS].hash = hash;
+    r->late_walks[hash % ND_LATE_WALKS].until_ms = r->now_ms + WALK_STEP_MS;
 }
 
 static uint32_t stale_delay_ms(const struct nd_resolver *r, const struct nd_fetch *fetch,

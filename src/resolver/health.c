@@ -92,7 +92,7 @@ static void write_probe(const struct nd_zone *zone, const struct nd_server *serv
         memcpy(name.wire + PROBE_LABEL_SIZE, zone->options.name.wire, zone_len);
         nd_key_init(key, name.wire, ND_TYPE_A, ND_CLASS_IN);
     } else {
-        nd_key_init(key, (const uint8_t *)"\002id\006server", ND_TYPE_TXT, ND_CLASS_CH);
+        nd_key_init(key, ND_ID_SERVER, ND_TYPE_TXT, ND_CLASS_CH);
     }
 }
 

@@ -13,6 +13,7 @@
 
 #define ND_FETCH_BUCKETS 16384
 #define ND_LATE_WALKS 256
+#define ND_ID_SERVER ((const uint8_t *)"\002id\006server")
 
 /* What one fetch has asked of one server. */
 struct nd_attempt {

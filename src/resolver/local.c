@@ -7,7 +7,6 @@
 #define LOCAL_TTL_S 3600
 
 static const uint8_t localhost[] = "\011localhost", invalid[] = "\007invalid";
-static const uint8_t id_server[] = "\002id\006server";
 
 /* Given the reply that a server would give, so that every answer is made the same way. */
 static void give_parsed(struct nd_resolver *r, struct nd_request request, const uint8_t *msg,
@@ -61,7 +60,7 @@ bool nd_local_answer(struct nd_resolver *r, struct nd_request request)
     const struct nd_key *key = &request.query->key;
     uint16_t type = nd_key_class(key) == ND_CLASS_IN ? nd_key_type(key) : 0;
 
-    if (nd_key_class(key) == ND_CLASS_CH && nd_name_equal(key->question, id_server))
+    if (nd_key_class(key) == ND_CLASS_CH && nd_name_equal(key->question, ND_ID_SERVER))
         give_local(r, request, ND_REFUSED, NULL, 0);
     else if (nd_name_within(key->question, invalid))
         give_local(r, request, ND_NXDOMAIN, NULL, 0);
