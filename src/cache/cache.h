@@ -73,7 +73,9 @@ void nd_cache_touch(struct nd_cache *cache, struct nd_entry *entry, uint64_t now
 /* Whole seconds since the entry was last touched, or else first stored. */
 static inline uint32_t nd_entry_idle_s(const struct nd_entry *entry, uint64_t now_ms)
 {
-    return (now_ms / 1000 - entry->asked_s) & 0xffffff;
+    /* The caller's reading of the clock may be a moment older than the touch. */
+    uint32_t idle_s = (now_ms / 1000 - entry->asked_s) & 0xffffff;
+    return idle_s == 0xffffff ? 0 : idle_s;
 }
 
 /* Copies an answer in, in place of any other to its question. The entry has no refresh time.

@@ -15,7 +15,10 @@ static bool on_query(void *ctx, const struct nd_client *client, const uint8_t *m
     struct nd_daemon *daemon = ctx;
     if (nd_kernel_is_echo(daemon->kernel, msg, len))
         return false;
-    return nd_resolver_query(daemon->resolver, client, msg, len, client->received_us / 1000);
+
+    /* A query may wait in a connection's buffer long after it was read. */
+    uint64_t now_ms = client->tcp ? nd_now_ms() : client->received_us / 1000;
+    return nd_resolver_query(daemon->resolver, client, msg, len, now_ms);
 }
 
 static void on_reply(void *ctx, const struct nd_reply *reply)
