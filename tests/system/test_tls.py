@@ -108,7 +108,7 @@ def test_a_reply_may_span_many_tls_records(start, forward_to, certificate):
 
 @pytest.mark.parametrize("issuer, subject, days, cause", [
     ("authority", "DNS:other.test", 1, "its certificate is for another name"),
-    ("authority", f"DNS:{NAME}", -1, "its certificate has expired"),
+    ("authority", f"DNS:{NAME}", 0, "its certificate has expired"),
     ("stranger", f"DNS:{NAME}", 1, "its certificate is not trusted"),
 ], ids=["name", "date", "issuer"])
 def test_a_bad_certificate_is_refused(request, start, forward_to, issuer, subject, days, cause):

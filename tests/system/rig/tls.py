@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import socket
 import threading
+import time
 from pathlib import Path
 
 from .process import PATIENCE_S, Process, run
@@ -42,7 +43,7 @@ class Authority:
             "-keyout", self._key, "-out", self.certificate)
 
     def issue(self, subject: str = f"DNS:{NAME}", days: int = 1) -> Path:
-        """Returns a file with a certificate and its key. With -1 days it has expired."""
+        """Returns a file with a certificate and its key. With 0 days it has expired."""
         key, request, issued = (self._folder / f"{subject}{days}.{kind}"
                                 for kind in ("key", "csr", "pem"))
         run("openssl", "req", "-new", *NEW_KEY, "-subj", "/O=test", "-addext",
@@ -50,6 +51,8 @@ class Authority:
         signed = run("openssl", "x509", "-req", "-in", request, "-copy_extensions", "copy",
                      "-CA", self.certificate, "-CAkey", self._key, "-days", str(days)).stdout
         issued.write_text(signed + key.read_text())
+        if days == 0:
+            time.sleep(1)  # newer OpenSSL refuses a date in the past
         return issued
 
 
