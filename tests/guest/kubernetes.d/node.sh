@@ -1,8 +1,9 @@
 #!/bin/bash
 # Runs in the guest: a dual-stack node, and a shell through which the checks reach it.
 
-# udev may not have got to it yet.
-modprobe virtio_net
+# udev may not have got to the first yet, and kube-proxy in iptables mode expects the second.
+modprobe --all virtio_net nf_conntrack
+
 ip address add 10.9.0.2/24 dev eth0
 ip address add fd00:9::2/64 dev eth0 nodad
 ip link set eth0 up
