@@ -49,8 +49,8 @@ struct nd_kernel_flow {
 struct nd_kernel_shared {
     __s64 clock_offset_us; /* added to the host's boot clock */
     __u64 lease_ms;
-    __u64 removals; /* of answers; counted after each, and before the next is added */
-    __u64 echo;     /* a datagram of just these bytes is turned round as it is */
+    __u64 removals;       /* of answers; counted after each, and before the next is added */
+    __u64 echo;           /* a datagram of just these bytes is turned round as it is */
     __u64 counts_clients; /* all CPUs would write to one flow, so only while someone wants it */
     __u8 ports[65536 / 8];
     struct nd_kernel_flow flows[ND_KERNEL_FLOWS];
