@@ -160,7 +160,7 @@ static void count_if_slow(const struct nd_resolver *r, struct nd_fetch *fetch)
         return;
     fetch->counted_slow = true;
     fetch->zone->stats.slow_fetches++;
-    memcpy(fetch->zone->slow_name.wire, fetch->key.question, fetch->key.len - 4);
+    nd_name_set(&fetch->zone->slow_name, fetch->key.question);
 }
 
 static void fill_slots(struct nd_resolver *r, struct nd_zone *zone)
@@ -262,7 +262,7 @@ static void advance(struct nd_resolver *r, struct nd_fetch *fetch)
     if (prospect == ND_PROSPECT_NONE) {
         if (r->now_ms < fetch->began_ms + GIVE_UP_MS && !nd_zone_is_down(fetch->zone)) {
             fetch->zone->stats.failed_fetches++;
-            memcpy(fetch->zone->failed_name.wire, fetch->key.question, fetch->key.len - 4);
+            nd_name_set(&fetch->zone->failed_name, fetch->key.question);
         }
         fail(r, fetch);
         return;

@@ -13,7 +13,7 @@ int nd_suffixes_init(struct nd_suffixes *table, size_t capacity)
 void nd_suffixes_add(struct nd_suffixes *table, const uint8_t *name, void *value)
 {
     struct nd_suffix *row = &table->rows[table->count++];
-    memcpy(row->name.wire, name, nd_name_len(name));
+    nd_name_set(&row->name, name);
     row->value = value;
 }
 

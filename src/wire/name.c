@@ -12,6 +12,11 @@ size_t nd_name_len(const uint8_t *name)
     return at + 1;
 }
 
+void nd_name_set(struct nd_name *to, const uint8_t *name)
+{
+    memcpy(to->wire, name, nd_name_len(name));
+}
+
 bool nd_name_equal(const uint8_t *a, const uint8_t *b)
 {
     size_t len = nd_name_len(a);

@@ -25,6 +25,8 @@ static inline uint8_t nd_lower(uint8_t byte)
 /* Includes the root's zero byte. */
 size_t nd_name_len(const uint8_t *name);
 
+void nd_name_set(struct nd_name *to, const uint8_t *name);
+
 bool nd_name_equal(const uint8_t *a, const uint8_t *b);
 
 /* Whether name is zone, or lies below it. */

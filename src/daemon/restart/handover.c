@@ -70,7 +70,7 @@ static void flush(struct nd_daemon *daemon, const uint8_t *payload, size_t len)
         return;
 
     struct nd_selection names = { .with_subtree = payload[0] != 0 };
-    memcpy(names.name.wire, key.question, nd_name_len(key.question));
+    nd_name_set(&names.name, key.question);
     nd_resolver_flush(daemon->resolver, &names, NULL, NULL);
 }
 
