@@ -127,10 +127,10 @@ static int sync_table(const struct family *family, char *table,
     if (!addresses)
         write_deletions(script, saved, ND_OUR_COMMENT);
     else if (strcmp(table, "filter") == 0)
-        ND_ADDRESSES_FOR_EACH(addr, addresses)
-    if (addr->sa.sa_family == family->id)
-        admitted += write_accepts(script, saved, "INPUT", addr) +
-                    write_accepts(script, saved, "OUTPUT", addr);
+        ND_ADDRESSES_FOR_EACH (addr, addresses)
+            if (addr->sa.sa_family == family->id)
+                admitted += write_accepts(script, saved, "INPUT", addr) +
+                            write_accepts(script, saved, "OUTPUT", addr);
     if (ftell(script) == heading_len)
         return 0;
 

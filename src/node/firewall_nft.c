@@ -39,12 +39,14 @@ static bool expression_drops(const struct nlattr *expression)
 static bool last_rule_drops(const struct nd_replies *rules)
 {
     const struct nlattr *expressions = NULL, *expression;
-    ND_REPLIES_FOR_EACH(rule, rules)
-    expressions = nd_nft_attr(rule, NFTA_RULE_EXPRESSIONS);
+    ND_REPLIES_FOR_EACH (rule, rules)
+        expressions = nd_nft_attr(rule, NFTA_RULE_EXPRESSIONS);
     if (!expressions)
         return false;
 
-    mnl_attr_for_each_nested(expression, expressions) if (expression_drops(expression)) return true;
+    mnl_attr_for_each_nested (expression, expressions)
+        if (expression_drops(expression))
+            return true;
     return false;
 }
 
@@ -81,10 +83,10 @@ static int read_chain(const struct nlmsghdr *msg, struct chain *chain)
 
 static void write_deletions(FILE *out, const struct chain *chain, const char *comment)
 {
-    ND_REPLIES_FOR_EACH(rule, &chain->rules)
-    if (mentions(rule, comment, strlen(comment)))
-        fprintf(out, "delete rule %s handle %" PRIu64 "\n", chain->path,
-                nd_nft_number(nd_nft_attr(rule, NFTA_RULE_HANDLE)));
+    ND_REPLIES_FOR_EACH (rule, &chain->rules)
+        if (mentions(rule, comment, strlen(comment)))
+            fprintf(out, "delete rule %s handle %" PRIu64 "\n", chain->path,
+                    nd_nft_number(nd_nft_attr(rule, NFTA_RULE_HANDLE)));
 }
 
 /* The rules use only what iptables-save can put into its own words. Returns whether any is due. */
@@ -98,9 +100,9 @@ static bool write_accepts(FILE *out, const struct chain *chain, const union nd_a
     struct nd_addr_text host = nd_addr_host_text(addr);
     char comment[sizeof(ND_OUR_COMMENT) + sizeof(host)];
     snprintf(comment, sizeof(comment), ND_OUR_COMMENT "%s", host.s);
-    ND_REPLIES_FOR_EACH(rule, &chain->rules)
-    if (mentions(rule, comment, strlen(comment) + 1))
-        return false;
+    ND_REPLIES_FOR_EACH (rule, &chain->rules)
+        if (mentions(rule, comment, strlen(comment) + 1))
+            return false;
 
     /* A reply comes in only if the host asked. */
     const char *reply_from = chain->hook == NF_INET_LOCAL_IN ? "iifname lo" : "";
@@ -132,8 +134,8 @@ static int sync_chain(struct nft_ctx *nft, const struct nlmsghdr *msg,
     if (!addresses)
         write_deletions(script.out, &chain, ND_OUR_COMMENT);
     else
-        ND_ADDRESSES_FOR_EACH(addr, addresses)
-    admitted |= write_accepts(script.out, &chain, addr);
+        ND_ADDRESSES_FOR_EACH (addr, addresses)
+            admitted |= write_accepts(script.out, &chain, addr);
 
     char purpose[sizeof("change the chain ") + sizeof(chain.path)];
     snprintf(purpose, sizeof(purpose), "change the chain %s", chain.path);
@@ -154,8 +156,7 @@ int nd_firewall_sync_nft(struct nft_ctx *nft, const struct nd_addresses *address
         nd_log("cannot list the nftables chains: %s", strerror(-error));
 
     int admitted = 0;
-    ND_REPLIES_FOR_EACH(chain, &chains)
-    {
+    ND_REPLIES_FOR_EACH (chain, &chains) {
         int ret = sync_chain(nft, chain, addresses);
         if (ret < 0)
             error = ret;

@@ -112,8 +112,9 @@ static int read_counter(const struct nd_lease *lease, const char *name, uint64_t
 
     ND_AUTO(nd_replies_deinit) struct nd_replies replies = { 0 };
     int ret = nd_netlink_ask(NETLINK_NETFILTER, &request, &replies);
-    ND_REPLIES_FOR_EACH(msg, &replies)
-    *out = nd_nft_number(nd_netlink_nested(nd_nft_attr(msg, NFTA_OBJ_DATA), NFTA_COUNTER_PACKETS));
+    ND_REPLIES_FOR_EACH (msg, &replies)
+        *out =
+            nd_nft_number(nd_netlink_nested(nd_nft_attr(msg, NFTA_OBJ_DATA), NFTA_COUNTER_PACKETS));
     return ret;
 }
 

@@ -1,6 +1,6 @@
 /* One instance's table, which intercepts queries while its lease lasts. The kernel ends the lease
- * if the process stalls, and removes the table if it dies. Functions return 0 or a negative errno.
- */
+ * if the process stalls, and removes the table if it dies.
+ * Functions return 0 or a negative errno. */
 #pragma once
 
 #include "node/shared.h"

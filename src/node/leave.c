@@ -30,8 +30,7 @@ static bool has_connections(const union nd_addr *addr)
     const uint8_t *bytes = nd_addr_bytes(addr, &len);
     ND_AUTO(nd_replies_deinit) struct nd_replies sockets = { 0 };
     nd_netlink_ask(NETLINK_SOCK_DIAG, &request, &sockets);
-    ND_REPLIES_FOR_EACH(msg, &sockets)
-    {
+    ND_REPLIES_FOR_EACH (msg, &sockets) {
         const struct inet_diag_msg *socket = mnl_nlmsg_get_payload(msg);
         if (memcmp(socket->id.idiag_src, bytes, len) == 0)
             return true;
@@ -45,9 +44,9 @@ static void drain(const struct nd_addresses *addresses)
     usleep(ANSWER_WAIT_MS * 1000);
 
     uint64_t end_ms = nd_now_ms() + CLOSE_WAIT_MS;
-    ND_ADDRESSES_FOR_EACH(addr, addresses)
-    while (has_connections(addr) && nd_now_ms() < end_ms)
-        usleep(POLL_MS * 1000);
+    ND_ADDRESSES_FOR_EACH (addr, addresses)
+        while (has_connections(addr) && nd_now_ms() < end_ms)
+            usleep(POLL_MS * 1000);
 }
 
 /* Returns 0, a negative errno, or 1 if an instance needs it all. */

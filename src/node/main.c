@@ -80,9 +80,9 @@ static void add_address(struct nd_addresses *addresses, const char *text)
         nd_addr_is_wildcard(&addr) || strchr(text, '%'))
         refuse("--address: expected one IP address, not", text);
 
-    ND_ADDRESSES_FOR_EACH(known, addresses)
-    if (nd_addr_equal(known, &addr))
-        return;
+    ND_ADDRESSES_FOR_EACH (known, addresses)
+        if (nd_addr_equal(known, &addr))
+            return;
     if (addresses->count == ND_LEN(addresses->at))
         refuse("--address: too many, from", text);
     addresses->at[addresses->count++] = addr;

@@ -76,7 +76,9 @@ const struct nlmsghdr *nd_replies_next(const struct nd_replies *replies, const s
 const struct nlattr *nd_netlink_attr(const struct nlmsghdr *msg, size_t header_len, uint16_t type)
 {
     const struct nlattr *attr;
-    mnl_attr_for_each(attr, msg, header_len) if (mnl_attr_get_type(attr) == type) return attr;
+    mnl_attr_for_each (attr, msg, header_len)
+        if (mnl_attr_get_type(attr) == type)
+            return attr;
     return NULL;
 }
 
@@ -86,6 +88,8 @@ const struct nlattr *nd_netlink_nested(const struct nlattr *nest, uint16_t type)
         return NULL;
 
     const struct nlattr *attr;
-    mnl_attr_for_each_nested(attr, nest) if (mnl_attr_get_type(attr) == type) return attr;
+    mnl_attr_for_each_nested (attr, nest)
+        if (mnl_attr_get_type(attr) == type)
+            return attr;
     return NULL;
 }

@@ -72,8 +72,7 @@ static int remove_nodelocal_link(void)
 
 int nd_routes_add(const struct nd_addresses *addresses)
 {
-    ND_ADDRESSES_FOR_EACH(addr, addresses)
-    {
+    ND_ADDRESSES_FOR_EACH (addr, addresses) {
         int ret = add_route(addr);
         if (ret < 0) {
             nd_log("cannot add a route for %s: %s", nd_addr_host_text(addr).s, strerror(-ret));
@@ -104,8 +103,8 @@ int nd_routes_remove(void)
 
     ND_AUTO(nd_replies_deinit) struct nd_replies routes = { 0 };
     int ret = nd_netlink_ask(NETLINK_ROUTE, &request, &routes);
-    ND_REPLIES_FOR_EACH(route, &routes)
-    ret = remove_if_ours(route) ?: ret;
+    ND_REPLIES_FOR_EACH (route, &routes)
+        ret = remove_if_ours(route) ?: ret;
     if (ret < 0)
         nd_log("cannot remove the routes: %s", strerror(-ret));
     return remove_nodelocal_link() ?: ret;

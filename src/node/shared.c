@@ -66,8 +66,7 @@ int nd_shared_census(struct nd_census *out)
     }
 
     *out = (struct nd_census){ 0 };
-    ND_REPLIES_FOR_EACH(table, &tables)
-    {
+    ND_REPLIES_FOR_EACH (table, &tables) {
         const char *name = nd_nft_text(nd_nft_attr(table, NFTA_TABLE_NAME));
         out->instances += strstr(name, ND_INSTANCE_TABLE_PREFIX) == name;
         out->has_rules |= strcmp(name, ND_TABLE) == 0;
@@ -96,9 +95,9 @@ void nd_shared_write_sets(FILE *out, const char *table, const struct nd_addresse
 {
     fprintf(out, "add set inet %s addresses_ip { type ipv4_addr; }\n", table);
     fprintf(out, "add set inet %s addresses_ip6 { type ipv6_addr; }\n", table);
-    ND_ADDRESSES_FOR_EACH(addr, addresses)
-    fprintf(out, "add element inet %s addresses_%s { %s }\n", table, nd_addresses_family(addr),
-            nd_addr_host_text(addr).s);
+    ND_ADDRESSES_FOR_EACH (addr, addresses)
+        fprintf(out, "add element inet %s addresses_%s { %s }\n", table, nd_addresses_family(addr),
+                nd_addr_host_text(addr).s);
 }
 
 int nd_shared_add(struct nft_ctx *nft, const struct nd_addresses *addresses)
