@@ -3,35 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "config/tidy.h"
+#include "config/lines.h"
 #include "util/addr.h"
 #include "util/macro.h"
 #include "wire/name.h"
 
 #define TTL_S 10
-
-struct span {
-    const char *at, *end;
-};
-
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\t' || c == '\v' || c == '\f' || c == '\0';
-}
-
-/* Copies the next word, or as much of it as fits. Returns false at the end of the line. */
-static bool next_word(struct span *line, char *out, size_t size)
-{
-    while (line->at < line->end && is_space(*line->at))
-        line->at++;
-
-    size_t len = 0;
-    for (; line->at < line->end && !is_space(*line->at); line->at++)
-        if (len + 1 < size)
-            out[len++] = *line->at;
-    out[len] = '\0';
-    return len > 0;
-}
 
 /* A name with anything else, such as a wildcard or a comma, would not do what its author meant. */
 static const char label_bytes[] =
@@ -74,10 +51,10 @@ static int add(struct nd_records *records, const struct nd_name *name, uint16_t 
 }
 
 /* Returns 0, -ENOMEM, or -EINVAL if some of the line was skipped. */
-static int parse_line(struct span line, struct nd_records *records)
+static int parse_line(struct nd_span line, struct nd_records *records)
 {
     char word[2 * ND_NAME_MAX] = "";
-    if (!next_word(&line, word, sizeof(word)))
+    if (!nd_span_next_word(&line, word, sizeof(word)))
         return 0;
 
     /* DNS cannot carry the scope of an address. */
@@ -91,7 +68,7 @@ static int parse_line(struct span line, struct nd_records *records)
     bool needs_name = !nd_addr_is_wildcard(&host.base);
     int ret = 0;
 
-    for (struct nd_name name; next_word(&line, word, sizeof(word));) {
+    for (struct nd_name name; nd_span_next_word(&line, word, sizeof(word));) {
         if (!parse_name(word, &name)) {
             ret = -EINVAL;
             continue;
@@ -108,29 +85,13 @@ static int parse_line(struct span line, struct nd_records *records)
     return ret;
 }
 
-/* Takes the next line, less its comment. It ends with LF, CR or both. */
-static struct span next_line(struct span *text)
-{
-    const char *start = text->at, *end = start;
-    while (end < text->end && *end != '\n' && *end != '\r')
-        end++;
-
-    text->at = end + (end < text->end);
-    if (text->at < text->end && *end == '\r' && *text->at == '\n')
-        text->at++;
-
-    const char *comment = memchr(start, '#', end - start);
-    return (struct span){ start, comment ? comment : end };
-}
-
 int nd_hosts_parse(const char *text, size_t len, struct nd_records *records, unsigned *bad_line)
 {
-    struct span rest = { text, text + len };
-    rest.at += nd_bom_len(text, len);
+    struct nd_span rest = nd_span_of_file(text, len);
     *bad_line = 0;
 
     for (unsigned number = 1; rest.at < rest.end; number++) {
-        int ret = parse_line(next_line(&rest), records);
+        int ret = parse_line(nd_span_next_line(&rest, "#"), records);
         if (ret == -ENOMEM)
             return ret;
         if (ret < 0 && !*bad_line)

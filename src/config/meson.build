@@ -2,8 +2,7 @@ config_deps = [wire, confuse, jansson, ldns]
 config = declare_dependency(
   dependencies: config_deps,
   link_with: static_library('config',
-    'config.c', 'error.c', 'file.c', 'flags.c', 'hosts.c', 'kube_dns.c', 'local.c',
-    'resolv_conf.c', 'scope.c',
-    'settings.c', 'sources.c', 'tidy.c', 'value.c', 'zones.c',
+    'config.c', 'error.c', 'file.c', 'flags.c', 'hosts.c', 'kube_dns.c', 'lines.c', 'local.c',
+    'resolv_conf.c', 'scope.c', 'settings.c', 'sources.c', 'tidy.c', 'value.c', 'zones.c',
     dependencies: config_deps),
 )

@@ -200,8 +200,7 @@ int nd_sources_recall_settings(struct nd_config *config, const char *given_path,
                                const struct nd_config *good, struct nd_scopes *scopes,
                                struct nd_config_error *error)
 {
-    /* The files to watch are those that are there now, since a new one may be what needs mending.
-     */
+    /* Watch the files that are there now, since a new one may be what needs mending. */
     if (nd_sources_load_settings(config, given_path, NULL, error) == -ENOMEM)
         return -ENOMEM;
 
@@ -247,7 +246,7 @@ int nd_sources_load_resolv_conf(struct nd_config *config, const char *path,
 {
     struct text text = { 0 };
     int ret = read_file(config, path, &text, error);
-    nd_resolv_conf_parse(text.bytes, ret == 0 ? text.len : 0, out);
+    nd_resolv_conf_parse(ret == 0 ? text.bytes : "", ret == 0 ? text.len : 0, out);
     free(text.bytes);
 
     /* The file comes and goes with the network, so neither state is an error. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "config/lines.h"
+
 #define NBSP "\xc2\xa0" /* comes with text pasted from a web page */
 #define SPACE " \t\n"
 #define ENDS_WORD SPACE "#\"'={}()+,*"
@@ -128,7 +130,7 @@ int nd_config_tidy(char *text, size_t len, const char *file, struct nd_config_er
     mend_line_ends(text);
     if (strlen(text) != len)
         return fail(&s, text + strlen(text), "the file has a zero byte (save it as UTF-8 text)");
-    blank_until(&s, text + nd_bom_len(text, len));
+    blank_until(&s, nd_span_of_file(text, len).at);
 
     const char *unclosed = NULL;
     char *previous = NULL, *list = NULL;

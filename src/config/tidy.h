@@ -5,15 +5,7 @@
  *  - calls no callback for an empty list. */
 #pragma once
 
-#include <string.h>
-
 #include "config/error.h"
-
-/* The length of the byte-order mark that some editors start a file with, or 0. */
-static inline size_t nd_bom_len(const char *text, size_t len)
-{
-    return len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
 
 /* Rewrites text[0..len), which a zero byte follows, in place and line for line: comments, no-break
  * spaces and a BOM become spaces, and an empty list becomes "". Returns 0, or -EINVAL with *error
