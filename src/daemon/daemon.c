@@ -129,7 +129,9 @@ int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,
     }
 
     lend_settings(daemon, config);
-    nd_config_log_changes(config, old);
+    nd_notice_log_changes(config, old);
+    if (config->kernel_cache && !old->kernel_cache && !daemon->kernel)
+        nd_log("kernel-cache: auto takes effect at the next start");
     nd_addresses_remove(daemon, old, config);
     nd_config_free(old);
     daemon->config = config;

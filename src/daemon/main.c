@@ -7,9 +7,7 @@
 #include "daemon/daemon.h"
 #include "util/log.h"
 
-enum {
-    EXIT_USAGE = 2
-};
+#define EXIT_USAGE 2
 
 static int serve(struct nd_daemon *daemon)
 {

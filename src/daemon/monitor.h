@@ -1,5 +1,4 @@
-/* The daemon's view of itself: the loop's heartbeat, the figures of the recent past, and reports.
- */
+/* The daemon's view of itself: the loop's heartbeat, recent figures, and reports. */
 #pragma once
 
 #include <stdint.h>

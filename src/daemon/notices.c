@@ -87,7 +87,7 @@ static void log_upstreams(const struct nd_zone_options *zone, const struct nd_zo
         nd_log("forwarding to %s%s", list, zone->tls_names[0][0] ? ", over TLS" : "");
 }
 
-void nd_config_log_changes(const struct nd_config *config, const struct nd_config *old)
+void nd_notice_log_changes(const struct nd_config *config, const struct nd_config *old)
 {
     for (size_t i = 0; i < config->warning_count; i++)
         if (!has_warning(old, config->warnings[i]))

@@ -7,7 +7,7 @@
 void nd_notice_log(const struct nd_notice *notice);
 
 /* Says what is new in config. old is NULL at the start. */
-void nd_config_log_changes(const struct nd_config *config, const struct nd_config *old);
+void nd_notice_log_changes(const struct nd_config *config, const struct nd_config *old);
 
 struct nd_error_text {
     char s[64];

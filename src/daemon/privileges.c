@@ -26,7 +26,7 @@ static int keep_capabilities(uint32_t wanted)
     return syscall(SYS_capset, &header, kept) < 0 ? -errno : 0;
 }
 
-/* A directory that holds anything else is not ours to give away. */
+/* A directory that holds anything else is not ours to give away. A fresh volume is. */
 static void give_state_dir(const char *path, const struct passwd *user)
 {
     mkdir(path, 0700);
@@ -36,7 +36,7 @@ static void give_state_dir(const char *path, const struct passwd *user)
 
     bool is_ours = true;
     for (const struct dirent *entry; is_ours && (entry = readdir(dir));)
-        is_ours = nd_state_owns_file(entry->d_name);
+        is_ours = nd_state_owns_file(entry->d_name) || strcmp(entry->d_name, "lost+found") == 0;
     if (is_ours && fchown(dirfd(dir), user->pw_uid, user->pw_gid) < 0 && errno != EINVAL)
         nd_log("cannot give %s to user %s: %s", path, user->pw_name, strerror(errno));
     closedir(dir);

@@ -8,8 +8,7 @@
 
 #include "util/macro.h"
 
-/* Well above the sum of every part's bound on its sockets, and the last to fit a table of 32 KiB.
- */
+/* Well above the sum of the parts' bounds on sockets, and the last to fit a table of 32 KiB. */
 #define HIGHEST_FD 4093
 
 static void free_handle(uv_handle_t *handle)

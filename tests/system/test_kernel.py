@@ -1,6 +1,7 @@
 """The kernel gives hot answers, keeps the daemon's books, and steps aside when it must."""
 
 import itertools
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import rig.daemon
 from rig import Connection, Nsd, ask, control, query, wait_for, web
 from rig.kernel import descriptors, heat, hits_during, stats
-from rig.load import Flood
+from rig.load import Flood, steady_traffic
 from rig.process import run
 
 pytestmark = pytest.mark.usefixtures("kernel_cache")
@@ -206,6 +207,22 @@ def test_top_counts_its_names_and_clients(daemon):
             for kind in counted:
                 counted[kind] += sum(row["queries"] for row in frame[kind])
     assert counted == {"names": 200, "clients": 200}
+
+
+def test_top_gives_shares_of_all_queries_whoever_answered(daemon):
+    heat(daemon)
+    before = stats(daemon)["kernel_hits"]
+    with steady_traffic(lambda _: ask("a.test")):
+        shown = daemon.ctl("top", "--count", "2").stdout
+    assert stats(daemon)["kernel_hits"] > before
+    assert re.findall(r"(\S+)%.* a\.test\.$", shown, re.MULTILINE) == ["100.0", "100.0"]
+
+
+def test_a_reload_says_that_it_cannot_load_the_program(start_daemon, upstream):
+    CONFIG.write_text("kernel-cache = off\n")
+    daemon = start_daemon("--config", CONFIG, "--upstream", upstream.endpoint)
+    CONFIG.write_text("kernel-cache = auto\n")
+    daemon.await_log("kernel-cache: auto takes effect at the next start")
 
 
 def test_stats_and_status_show_its_share(daemon):

@@ -112,11 +112,11 @@ def test_the_user_writes_the_snapshot(start, upstream):
         assert ask("a.test").addresses == ["192.0.2.1"]
 
 
-def test_a_directory_with_other_files_is_not_given_away(start):
-    STATE.mkdir()
-    (STATE / "precious").touch()
+@pytest.mark.parametrize("content, owner", [("precious", 0), ("lost+found", USERS["neardns"])])
+def test_a_directory_is_given_away_only_if_it_holds_nothing_else(start, content, owner):
+    (STATE / content).mkdir(parents=True)
     start("--state-dir", STATE)
-    assert STATE.stat().st_uid == 0
+    assert STATE.stat().st_uid == owner
 
 
 # As a service manager starts it. The last capability is to reach a build in a private folder.

@@ -164,6 +164,18 @@ def test_an_address_that_is_taken_leaves_all_the_old_settings(daemon, config):
             outcome("a.test", server="127.0.0.2")
 
 
+@pytest.mark.parametrize("first, second", [("127.0.0.2", "0.0.0.0"), ("0.0.0.0", "127.0.0.2")])
+def test_an_address_that_overlaps_our_own_asks_for_a_restart(daemon, config, first, second):
+    config.swap(f'listen = "{first}:54"')
+    reload(daemon)
+    config.swap(f'listen = "{second}:54"')
+    done = daemon.ctl("reload")
+    assert done.returncode == 1 and "overlaps" in done.stderr and "restart" in done.stderr
+
+    config.swap(f'listen = {{"{first}:54", "{second}:54"}}')
+    assert "keep only one" in daemon.ctl("reload").stderr
+
+
 def test_allow_changes_who_is_served(daemon, config):
     assert outcome("a.test", source="127.0.0.66") == PUBLIC
     config.swap('allow = {"127.0.0.1/32"}')

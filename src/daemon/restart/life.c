@@ -80,7 +80,7 @@ int nd_life_start(struct nd_daemon *daemon)
     if (ret < 0)
         return ret;
 
-    nd_config_log_changes(config, NULL);
+    nd_notice_log_changes(config, NULL);
     ret = confine(daemon);
     if (ret < 0) {
         if (daemon->control)
@@ -160,8 +160,7 @@ static bool step_towards_exit(struct nd_daemon *daemon, uint64_t now_ms)
         return false;
     }
 
-    /* The daemon that relieves us may be on its way out too, so only a successor excuses the save.
-     */
+    /* The daemon that relieves us may be leaving too, so only a successor excuses the save. */
     bool drained = is_drained(daemon) || now_ms > life->paused_ms + DRAIN_MS;
     return (life->retired || nd_state_save_last(daemon, drained)) && drained;
 }
