@@ -54,8 +54,9 @@ static size_t used_bytes(const struct nd_cache *cache)
 static struct nd_entry **bucket_of(const struct nd_cache *cache, const struct nd_key *key)
 {
     size_t index = nd_hash(&cache->secret, key->question, key->len) & (cache->bucket_capacity - 1);
-    return &cache
-                ->buckets[index < cache->bucket_count ? index : index - cache->bucket_capacity / 2];
+    if (index >= cache->bucket_count)
+        index -= cache->bucket_capacity / 2;
+    return &cache->buckets[index];
 }
 
 /* Returns the link that points to the key's entry, or the NULL link at the end of its bucket. */

@@ -49,8 +49,7 @@ void nd_listen_resume(struct nd_listen *listener);
 /* Serves a TCP client that another process released. Owns fd. */
 void nd_listen_adopt(struct nd_listen *listener, int fd);
 
-/* The address and port to which a UDP query was sent. Returns false if they are no longer served.
- */
+/* The address and port to which a UDP query was sent. Returns false if no longer served. */
 bool nd_listen_address_asked(const struct nd_listen *listener, const struct nd_client *client,
                              union nd_addr *out);
 

@@ -42,8 +42,7 @@ void nd_udp_init(struct nd_listen *listener)
     }
 }
 
-/* The kernel stamps packets by the wall clock. If that is stepped, one batch is measured wrongly.
- */
+/* The kernel stamps packets by the wall clock. If that steps, one batch is measured wrongly. */
 static uint32_t waited_us(const struct cmsghdr *stamp, const struct timeval *now)
 {
     struct timeval arrived;

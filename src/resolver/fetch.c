@@ -424,8 +424,7 @@ void nd_fetches_forget_failures(struct nd_resolver *r, const struct nd_selection
 
 void nd_fetches_free(struct nd_resolver *r)
 {
-    while (r->fetch_timers.count)
-        free_fetch(
-            r, ND_CONTAINER(r->fetch_timers.heap[r->fetch_timers.count], struct nd_fetch, timer));
+    for (struct nd_timer *timer; (timer = nd_timers_due(&r->fetch_timers, ND_NEVER - 1));)
+        free_fetch(r, ND_CONTAINER(timer, struct nd_fetch, timer));
     nd_timers_deinit(&r->fetch_timers);
 }

@@ -110,7 +110,7 @@ void nd_entry_keep_fresh(struct nd_resolver *r, struct nd_entry *entry)
         plan_refresh(r, entry);
 }
 
-static void announce(struct nd_resolver *r, struct nd_entry *entry)
+void nd_entry_announce(struct nd_resolver *r, struct nd_entry *entry)
 {
     if (r->io.stored)
         r->io.stored(r->io.ctx, entry);
@@ -172,7 +172,7 @@ static bool follow_countdown(struct nd_resolver *r, struct nd_entry *entry, uint
     nd_cache_set_due(r->cache, entry,
                      r->now_ms < ours_ms ? ours_ms + COUNTDOWN_FIRST_MS
                                          : r->now_ms + COUNTDOWN_AGAIN_MS);
-    announce(r, entry);
+    nd_entry_announce(r, entry);
     return true;
 }
 
@@ -202,7 +202,7 @@ uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, si
         entry->hits /= 2;
         entry->turn++;
         nd_entry_keep_fresh(r, entry);
-        announce(r, entry);
+        nd_entry_announce(r, entry);
     }
     return ttl_s;
 }

@@ -172,6 +172,8 @@ uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, si
                          const struct nd_answer_facts *facts);
 /* Plans the refresh of an entry that has just been stored, if it is in use. */
 void nd_entry_keep_fresh(struct nd_resolver *r, struct nd_entry *entry);
+/* Tells of an entry that is new, or has a new expiry. */
+void nd_entry_announce(struct nd_resolver *r, struct nd_entry *entry);
 void nd_entry_refresh(struct nd_resolver *r, struct nd_entry *entry);
 
 /* load.c: what a zone can take. */

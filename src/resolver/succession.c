@@ -64,8 +64,7 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
         return;
     }
     nd_entry_keep_fresh(r, entry);
-    if (r->io.stored)
-        r->io.stored(r->io.ctx, entry);
+    nd_entry_announce(r, entry);
 }
 
 /* The same first server only has to reply. Another must answer what the old one did, since a server

@@ -20,6 +20,5 @@ static inline uint64_t nd_now_ms(void)
     return nd_now_us() / 1000;
 }
 
-/* How far nd_now_us is ahead of the host's CLOCK_BOOTTIME, also in a time namespace. Reads /proc.
- */
+/* How far nd_now_us is ahead of the host's boot clock, also in a time namespace. Reads /proc. */
 int64_t nd_clock_host_offset_us(void);

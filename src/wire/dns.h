@@ -73,6 +73,8 @@ enum {
     ND_TYPE_TXT = 16,
     ND_TYPE_AAAA = 28,
     ND_TYPE_OPT = 41,
+    ND_TYPE_SVCB = 64,
+    ND_TYPE_HTTPS = 65,
     ND_TYPE_TSIG = 250,
     ND_TYPE_IXFR = 251,
     ND_TYPE_AXFR = 252,

@@ -14,11 +14,6 @@
 
 #define MAX_ALIASES 8
 
-enum {
-    TYPE_SVCB = 64,
-    TYPE_HTTPS = 65
-};
-
 struct row {
     uint32_t ttl_s;
     uint16_t type, len;
@@ -285,7 +280,7 @@ bool nd_records_cover(const struct nd_records *records, const struct nd_key *key
     /* SVCB and HTTPS records can carry addresses too. */
     uint16_t type = nd_key_type(key);
     bool seeks_address = type == ND_TYPE_A || type == ND_TYPE_AAAA || type == ND_TYPE_ANY ||
-                         type == TYPE_SVCB || type == TYPE_HTTPS;
+                         type == ND_TYPE_SVCB || type == ND_TYPE_HTTPS;
 
     struct range range = { 0 };
     if (nd_key_class(key) == ND_CLASS_IN)
