@@ -569,25 +569,26 @@ END_TEST
 
 Suite *unit_suite(void)
 {
-    TCase *tests = tcase_create("config");
+    Suite *suite = suite_create("config");
+    TCase *tests = unit_case(suite, "config");
+
+    /* Which servers are our own depends on the host's addresses. */
+    tcase_add_checked_fixture(tests, unit_enter_network, NULL);
     tcase_add_checked_fixture(tests, enter_directory, leave_directory);
     tcase_add_test(tests, defaults_need_no_settings);
-    tcase_add_loop_test(tests, settings_load_or_say_why_not, 0, ND_LEN(settings));
-    tcase_add_loop_test(tests, typed_files_read_like_clean_ones, 0, ND_LEN(spellings));
-    tcase_add_loop_test(tests, limits_are_reached_but_not_passed, 0, ND_LEN(limits));
+    UNIT_ADD_ROWS(tests, settings_load_or_say_why_not, settings);
+    UNIT_ADD_ROWS(tests, typed_files_read_like_clean_ones, spellings);
+    UNIT_ADD_ROWS(tests, limits_are_reached_but_not_passed, limits);
     tcase_add_test(tests, control_path_fits_a_socket_address);
-    tcase_add_loop_test(tests, conf_d_is_read_after_the_file, 0, ND_LEN(drop_ins));
-    tcase_add_loop_test(tests, the_kube_dns_config_map_adds_servers, 0, ND_LEN(config_maps));
+    UNIT_ADD_ROWS(tests, conf_d_is_read_after_the_file, drop_ins);
+    UNIT_ADD_ROWS(tests, the_kube_dns_config_map_adds_servers, config_maps);
     tcase_add_test(tests, unreadable_files_are_errors);
     tcase_add_test(tests, default_file_is_watched_even_if_missing);
     tcase_add_test(tests, a_load_owes_nothing_to_the_last);
-    tcase_add_loop_test(tests, root_servers_come_from_resolv_conf, 0, ND_LEN(resolv_confs));
+    UNIT_ADD_ROWS(tests, root_servers_come_from_resolv_conf, resolv_confs);
     tcase_add_test(tests, resolv_conf_parser_stays_within_its_bounds);
     tcase_add_loop_test(tests, sample_file_shows_each_default, 0, ND_SETTING_COUNT);
     tcase_add_loop_test(tests, help_and_manuals_cover_each_setting, 0, ND_SETTING_COUNT);
     tcase_add_test(tests, manual_example_loads);
-
-    Suite *suite = suite_create("config");
-    suite_add_tcase(suite, tests);
     return suite;
 }

@@ -49,6 +49,7 @@ for (const form of [...usingThePool, ...others]) {
     console.log(inspect({ ...error, message: error.message }, { breakLength: Infinity }));
   }
 }
-server.close().closeAllConnections();
+server.close();
+server.closeAllConnections();
 
 if (process.argv[2]) console.error(await (await fetch(process.argv[2])).text());
