@@ -9,12 +9,23 @@ messages = declare_dependency(
   link_with: static_library('messages', 'messages.c', dependencies: [unit, wire, ldns]),
 )
 
+listen_rig = declare_dependency(
+  dependencies: listen,
+  link_with: static_library('listen_rig', 'listen_rig.c', dependencies: [unit, listen]),
+)
+
+upstream_rig = declare_dependency(
+  dependencies: upstream,
+  link_with: static_library('upstream_rig', 'upstream_rig.c', dependencies: [unit, upstream]),
+)
+
 unit_tests = {
   'addr': [util],
   'hash': [util],
   'list': [util],
   'log': [util],
   'timers': [util],
+  'frame': [wire],
   'name': [messages],
   'query': [messages],
   'answer': [messages],
@@ -27,8 +38,12 @@ unit_tests = {
   'config': [config],
   'records': [config, messages],
   'control': [control],
-  'listen': [listen],
-  'upstream': [upstream],
+  'listen': [listen_rig],
+  'listen_udp': [listen_rig],
+  'listen_tcp': [listen_rig],
+  'upstream': [upstream_rig],
+  'upstream_udp': [upstream_rig],
+  'upstream_tcp': [upstream_rig],
 }
 
 foreach name, deps : unit_tests

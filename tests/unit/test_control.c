@@ -405,19 +405,17 @@ END_TEST
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("control");
-    TCase *tcase = tcase_create("control");
+    TCase *tcase = unit_case(suite, "control");
     tcase_add_checked_fixture(tcase, set_up, tear_down);
-    suite_add_tcase(suite, tcase);
 
-    tcase_add_loop_test(tcase, the_socket_has_its_mode_under_any_umask, 0, ND_LEN(umasks));
+    UNIT_ADD_ROWS(tcase, the_socket_has_its_mode_under_any_umask, umasks);
     tcase_add_test(tcase, a_live_socket_is_left_alone);
     tcase_add_test(tcase, a_leftover_socket_is_replaced);
     tcase_add_test(tcase, other_files_are_never_removed);
     tcase_add_test(tcase, a_successors_socket_is_not_removed);
     tcase_add_test(tcase, an_impossible_path_is_an_error);
 
-    tcase_add_loop_test(tcase, a_bad_request_gets_an_error_and_harms_no_other, 0,
-                        ND_LEN(bad_requests));
+    UNIT_ADD_ROWS(tcase, a_bad_request_gets_an_error_and_harms_no_other, bad_requests);
     tcase_add_test(tcase, requests_may_be_split_and_spaced_and_lack_the_last_newline);
     tcase_add_test(tcase, the_size_of_a_request_is_bounded);
     tcase_add_test(tcase, a_late_answer_keeps_its_place_and_outlasts_a_half_close);

@@ -1,0 +1,151 @@
+#include <string.h>
+
+#include "upstream_rig.h"
+
+START_TEST(replies_come_in_any_order_and_any_pieces)
+{
+    struct server server = start_server("127.0.0.1", TCP);
+    struct query queries[3];
+    for (int i = 0; i < 3; i++) {
+        ask(&server, i);
+        queries[i] = receive(&server);
+    }
+
+    send_back(&queries[0], queries[0].msg, 0);
+    for (int i = 2; i >= 0; i--) {
+        uint8_t frame[2 + ND_QUERY_WRITE_MAX];
+        memcpy(nd_put16(frame, queries[i].len), queries[i].msg, queries[i].len);
+        nd_put16(frame + 2 + ND_AT_FLAGS, ND_FLAG_QR);
+        for (size_t at = 0; at < 2 + queries[i].len; at++) {
+            turn();
+            write_all(server.peer, frame + at, 1);
+        }
+        await_results(3 - i);
+        ck_assert_uint_eq(results.exchange.serial, i);
+        ck_assert_mem_eq(results.msg, frame + 2, queries[i].len);
+    }
+    ck_assert(!is_readable(server.fd));
+}
+END_TEST
+
+START_TEST(queries_wait_for_a_slow_reader)
+{
+    FILE *limits = fopen("/proc/sys/net/ipv4/tcp_wmem", "we");
+    ck_assert_ptr_nonnull(limits);
+    fputs("4096 4096 4096", limits);
+    ck_assert_int_eq(fclose(limits), 0);
+
+    struct server server = start_server("127.0.0.1", TCP);
+    for (int i = 0; i < 10000; i++)
+        ask(&server, i);
+    pass_ms(200);
+
+    /* No reply until all is read, so that only room to write can wake the sender. */
+    static struct query queries[10000];
+    for (int i = 0; i < 10000; i++)
+        queries[i] = receive(&server);
+    for (int i = 0; i < 10000; i++)
+        answer(queries[i]);
+    await_results(10000);
+    ck_assert_uint_eq(results.replies, 10000);
+}
+END_TEST
+
+START_TEST(renew_takes_a_new_connection_and_drains_the_old)
+{
+    struct server server = start_server("127.0.0.1", TCP);
+    ask(&server, 1);
+    struct query old = receive(&server);
+
+    ask_afresh(&server, 2);
+    ask_afresh(&server, 3);
+    accept_connection(&server);
+    answer(receive(&server));
+    answer(receive(&server));
+    await_results(2);
+    ck_assert(!is_readable(server.fd));
+
+    answer(old);
+    await_results(3);
+    ck_assert_uint_eq(results.replies, 3);
+    await_readable(old.fd);
+    ck_assert_int_eq(read(old.fd, old.msg, 1), 0);
+}
+END_TEST
+
+START_TEST(connections_to_one_server_are_bounded)
+{
+    struct server server = start_server("127.0.0.1", TCP);
+    for (int i = 0; i < 50; i++) {
+        ask_afresh(&server, i);
+        turn();
+    }
+    ck_assert_int_eq(count_descriptors(), 1 + 8);
+    ck_assert_uint_eq(results.count, 0);
+}
+END_TEST
+
+START_TEST(busy_connection_is_closed_within_30_s)
+{
+    struct server server = start_server("127.0.0.1", TCP);
+    int first = round_trip(&server).fd;
+    for (int s = 0; s < 29; s++) {
+        ask(&server, s);
+        turn();
+        if (is_readable(server.fd))
+            accept_connection(&server);
+        struct query query = receive(&server);
+        pass_ms(1000);
+        answer(query);
+    }
+    await_results(30);
+    ck_assert_uint_eq(results.replies, 30);
+    ck_assert_int_eq(recv(first, (char[1]){ 0 }, 1, MSG_DONTWAIT), 0);
+}
+END_TEST
+
+static const struct {
+    bool answered, reset;
+    int want;
+} endings[] = {
+    { false, false, -ECONNRESET },
+    { false, true, -ECONNRESET },
+    { true, false, -EAGAIN },
+    { true, true, -EAGAIN },
+};
+
+START_TEST(end_of_a_connection_fails_what_is_pending)
+{
+    struct server server = start_server("127.0.0.1", TCP);
+    ask(&server, 1);
+    ask(&server, 2);
+    struct query first = receive(&server);
+    receive(&server);
+
+    if (endings[_i].answered)
+        answer(first);
+    struct linger linger = { .l_onoff = endings[_i].reset };
+    setsockopt(server.peer, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
+    close(server.peer);
+    server.peer = -1;
+
+    ask(&server, 3); /* its write meets the end before any read does */
+    await_results(3);
+    ck_assert_uint_eq(results.replies, endings[_i].answered);
+    ck_assert_int_eq(results.result.error, endings[_i].want);
+    round_trip(&server);
+}
+END_TEST
+
+Suite *unit_suite(void)
+{
+    Suite *suite = suite_create("upstream_tcp");
+    TCase *tcase = upstream_case(suite);
+    tcase_add_test(tcase, replies_come_in_any_order_and_any_pieces);
+    tcase_add_test(tcase, queries_wait_for_a_slow_reader);
+    tcase_add_test(tcase, renew_takes_a_new_connection_and_drains_the_old);
+    tcase_add_test(tcase, connections_to_one_server_are_bounded);
+    tcase_add_test(tcase, busy_connection_is_closed_within_30_s);
+    UNIT_ADD_ROWS(tcase, end_of_a_connection_fails_what_is_pending, endings);
+    return suite;
+}
