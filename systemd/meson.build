@@ -7,7 +7,13 @@ paths = {
   'share_dir': share_dir,
 }
 
-foreach unit : ['neardns.service', 'host/neardns-host.service', 'host/neardns-host.path']
+units = [
+  'neardns.service',
+  'host/neardns-host.path',
+  'host/neardns-host.service',
+  'host/neardns-host-trigger.service',
+]
+foreach unit : units
   configure_file(input: unit + '.in', output: '@BASENAME@', configuration: paths,
     install_dir: prefix / 'lib/systemd/system')
 endforeach

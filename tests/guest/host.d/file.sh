@@ -24,6 +24,19 @@ mv /tmp/copied /etc/resolv.conf
 check 'a copy of our own lines keeps the servers' soon grep -q '^#.* 192.0.2.2$' /etc/resolv.conf
 check 'which still answer' via_neardns 2 copied.test
 
+# This writes the file once, after an update has done all that it does.
+mkdir /run/systemd/system/neardns-host.service.d
+printf '%s\n' '[Service]' 'ExecStartPost=-mv /tmp/late /etc/resolv.conf' \
+    >/run/systemd/system/neardns-host.service.d/late.conf
+systemctl daemon-reload
+echo nameserver 192.0.2.3 >/tmp/late
+touch /etc/neardns/neardns.conf
+check 'a change that comes as an update ends is followed' soon via_neardns 3 late.test
+rm -r /run/systemd/system/neardns-host.service.d
+systemctl daemon-reload
+lease 2
+soon via_neardns 2 www
+
 echo 'zone "corp.test" { upstream = "192.0.2.3" }' >/etc/neardns/conf.d/vpn.conf
 check "a hook's zone goes to its server" soon via_neardns 3 db.corp.test
 check 'and no other name does' via_neardns 2 other.test

@@ -14,7 +14,8 @@ is_answered_in_kernel() {
     dig +time=5 +tries=1 @127.0.0.1 hot.test{,,,,,,,,,} >/dev/null && (($(counter kernel_hits) > 0))
 }
 
-check 'the units are valid' test -z "$(systemd-analyze --man=no verify neardns{,-host}.service 2>&1)"
+check 'the units are valid' \
+    test -z "$(systemd-analyze --man=no verify neardns{,-host,-host-trigger}.service 2>&1)"
 check 'it runs as its own user' test "$(stat -c %U "/proc/$(unit MainPID)")" = neardns
 systemd-analyze security neardns | tail -n 1
 check 'exposure is at most 2.0' quietly systemd-analyze security --threshold 20 neardns
