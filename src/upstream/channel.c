@@ -87,6 +87,9 @@ static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
 {
     struct nd_errand *errand = arg;
     errand->status = status;
+
+    /* From 1.34.6, c-ares sends nothing more on a socket that has had a timeout. */
+    errand->channel->spent |= status == ARES_ETIMEOUT;
     unindex_errand(errand->channel, errand);
     nd_list_append(&errand->channel->ended, &errand->link);
 }
@@ -95,7 +98,7 @@ static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
 static int result_error(const struct nd_channel *channel)
 {
     switch (-channel->error) {
-    case 0:      /* c-ares itself ran out of memory */
+    case 0:      /* c-ares itself ran out of memory, or of sockets */
     case EAGAIN: /* connect found no free port */
     case EMFILE:
     case ENFILE:
@@ -103,6 +106,13 @@ static int result_error(const struct nd_channel *channel)
         return -ENOBUFS;
     case ECONNRESET:
         return channel->answered ? -EAGAIN : -ECONNRESET;
+
+    /* A socket that worked has lost its own address, or was ended for us. A new one may work. */
+    case ENETUNREACH:
+    case EINVAL:
+    case ECONNABORTED:
+    case EMSGSIZE:
+        return channel->answered ? -ENOBUFS : channel->error;
     default:
         return channel->error;
     }
@@ -173,6 +183,12 @@ static ares_socket_t hook_socket(ND_UNUSED int family, ND_UNUSED int type, ND_UN
 {
     static const struct nd_socket_events events = { on_received, on_failed };
     struct nd_channel *channel = ctx;
+
+    /* Whatever else makes c-ares want a second socket, this query fails and the first drains. */
+    if (channel->sock) {
+        channel->spent = true;
+        return hook_error(EIO);
+    }
 
     channel->error = nd_socket_new(channel->shared->loop, channel->server.sa.sa_family,
                                    channel->tcp, &events, channel, &channel->sock);

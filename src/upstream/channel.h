@@ -55,7 +55,7 @@ int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server
 /* Drops what is pending, in silence. */
 void nd_channel_free(struct nd_channel *channel);
 
-/* Whether its socket has been closed or could not be opened. It then takes no more errands. */
+/* Whether its socket has closed, failed to open or had a timeout. It then takes no more errands. */
 bool nd_channel_is_spent(const struct nd_channel *channel);
 
 /* Takes over an errand from malloc, which is on no list, and ends it exactly once. Keep well under

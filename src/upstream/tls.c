@@ -105,12 +105,13 @@ static ssize_t outcome(struct nd_tls *tls, int ret)
     case SSL_ERROR_WANT_WRITE:
         return -EAGAIN;
     case SSL_ERROR_SYSCALL:
-        return tls->error = error && error != EPIPE && error != EAGAIN ? -error : -ECONNRESET;
-    case SSL_ERROR_SSL:
-        return tls->error = tls->established ? -ECONNRESET : handshake_error(tls->ssl);
+        if (error && error != EPIPE && error != EAGAIN && error != ECONNRESET)
+            return tls->error = -error;
+        break;
     default:
-        return tls->error = -ECONNRESET;
+        break;
     }
+    return tls->error = tls->established ? -ECONNRESET : handshake_error(tls->ssl);
 }
 
 /* SSL_get_error looks at what earlier calls have left, too. */

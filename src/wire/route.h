@@ -52,7 +52,7 @@ struct nd_result {
     /* 0: msg is a reply from the right address with the right ID, and has the right question or,
      *    if its rcode is an error or TC is set, perhaps none. Nothing else of it is checked.
      * -EAGAIN: the server closed a connection on which it had given replies; ask again.
-     * -ENOBUFS: we were short of memory, descriptors or slots, which says nothing of the server.
+     * -ENOBUFS: we lacked memory, a slot or a working socket, which says nothing of the server.
      * Any other negative errno: the server refused, reset the connection, or cannot be reached. */
     int error;
     const uint8_t *msg;

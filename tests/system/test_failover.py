@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rig import Clock, Connection, ask, query, wait_for
+from rig import Clock, Connection, add_address, ask, query, wait_for
 from rig.broken import ReplacedUpstream
 from rig.kernel import nft
+from rig.process import run
 from rig.timing import ZONES, forward_zones, outcome, time_to, time_until, within
 
 FIRST, SECOND = "192.0.2.1", "192.0.2.2"
@@ -267,3 +268,20 @@ def test_a_packet_that_our_own_firewall_drops_is_only_a_lost_packet(daemon, upst
     nft(f"ip daddr {host} numgen inc mod 1000 == 0 drop", hook="output")
     assert ask("a.test").addresses == [FIRST]
     assert "is down" not in daemon.log
+
+
+def test_losing_our_own_address_is_not_blamed_on_the_server(start_daemon, start_upstream):
+    def route_from(source):
+        run("ip", "route", "replace", "table", "local", "local", "10.9.0.1", "dev", "lo",
+            "src", source)
+
+    for host in 1, 2, 3:
+        add_address(f"10.9.0.{host}/32")
+    route_from("10.9.0.2")
+    daemon = start_daemon("--upstream", start_upstream("10.9.0.1").endpoint)
+    assert {outcome(f"before{n}.test") for n in range(40)} == {"NXDOMAIN"}
+
+    route_from("10.9.0.3")
+    run("ip", "address", "delete", "10.9.0.2/32", "dev", "lo")
+    assert {outcome(f"after{n}.test") for n in range(40)} == {"NXDOMAIN"}
+    assert "unreachable" not in daemon.log

@@ -230,6 +230,38 @@ START_TEST(silence_gives_no_result_and_no_retry)
 }
 END_TEST
 
+/* c-ares 1.34.6 and later give up a socket after a timeout, while its other queries still wait. */
+START_TEST(socket_with_a_timeout_drains_and_takes_no_more)
+{
+    struct server server = start_server("127.0.0.1", _i);
+    static bool has_timed_out[UINT16_MAX + 1];
+    struct query late[32];
+
+    for (size_t round = 0; round < 2; round++) {
+        for (size_t i = 0; i < ND_LEN(late); i++) {
+            ask(&server, i);
+            late[i] = receive(&server);
+            has_timed_out[nd_addr_port(&late[i].from)] |= round == 0;
+        }
+        pass_ms(round == 0 ? 1500 : ND_UPSTREAM_TIMEOUT_MS - 800);
+    }
+
+    server.peer = server.tcp ? -1 : server.fd;
+    unsigned reused = 0;
+    for (int i = 0; i < 16; i++) {
+        struct query query = round_trip(&server);
+        reused += !server.tcp && has_timed_out[nd_addr_port(&query.from)];
+    }
+    ck_assert_uint_le(reused, 4); /* the kernel may hand out an old port again */
+
+    for (size_t i = 0; i < ND_LEN(late); i++)
+        answer(late[i]);
+    await_results(16 + ND_LEN(late));
+    pass_ms(15000);
+    ck_assert_msg(!uv_loop_alive(&loop), "a socket or the timer is left");
+}
+END_TEST
+
 /* Failures and bounds */
 
 START_TEST(refusal_is_reported_at_once)
@@ -334,6 +366,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tcase, scoped_ipv6_server_on_any_port_is_reached, 0, TRANSPORTS);
     tcase_add_loop_test(tcase, slow_reply_is_heard_from_a_fast_server, 0, TRANSPORTS);
     tcase_add_loop_test(tcase, silence_gives_no_result_and_no_retry, 0, TRANSPORTS);
+    tcase_add_loop_test(tcase, socket_with_a_timeout_drains_and_takes_no_more, 0, TRANSPORTS);
     tcase_add_loop_test(tcase, refusal_is_reported_at_once, 0, TRANSPORTS);
     tcase_add_loop_test(tcase, resending_to_no_route_does_not_starve_the_loop, 0, TRANSPORTS);
     tcase_add_loop_test(tcase, lack_of_descriptors_is_not_blamed_on_the_server, 0, TRANSPORTS);
