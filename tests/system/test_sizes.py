@@ -3,6 +3,7 @@
 import pytest
 
 from rig import ask
+from rig.process import run
 
 pytestmark = pytest.mark.usefixtures("daemon")
 
@@ -66,3 +67,9 @@ def test_a_record_too_large_for_udp_leaves_an_empty_truncated_reply(upstream):
     upstream.add("wide.test. 300 TXT " + " ".join(['"' + "x" * 250 + '"'] * 3))
     reply = ask("wide.test", "TXT")
     assert (reply.rcode, reply.data, "TC" in reply.flags) == ("NOERROR", [], True)
+
+
+def test_a_reply_that_is_larger_than_the_link_still_arrives(upstream):
+    upstream.add(*(f"wide.test. 300 A 192.0.2.{n}" for n in range(72)))
+    run("ip", "link", "set", "lo", "mtu", "1200")
+    assert len(ask("wide.test", payload=1232).addresses) == 72
