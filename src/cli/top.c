@@ -41,18 +41,11 @@ static void print_title(const json_t *frame, time_t came)
     printf("  %s  %s", nd_ctl_clock(came).s, nd_ctl_entries(nd_ctl_number(frame, "entries")).s);
 }
 
-/* The kernel's replies have no latency, so they are not in that count. */
-static double count_replies(const json_t *frame)
-{
-    const json_t *timed = json_object_get(json_object_get(frame, "latency_ms"), "query");
-    double kernel_rate = nd_ctl_number(json_object_get(frame, "per_second"), "kernel_hits");
-    return nd_ctl_number(timed, "count") + kernel_rate * nd_ctl_number(frame, "seconds");
-}
-
 static void print_body(const json_t *frame, int lines)
 {
     const json_t *names = json_object_get(frame, "names");
     const json_t *clients = json_object_get(frame, "clients");
+    const json_t *replies = json_object_get(json_object_get(frame, "latency_ms"), "query");
 
     /* Clients get a third of the room, or what the names leave. */
     int room = ND_MAX(lines - FIXED_LINES, 2);
@@ -60,8 +53,8 @@ static void print_body(const json_t *frame, int lines)
     client_rows = ND_MIN(client_rows, (int)json_array_size(clients));
 
     nd_ctl_print_period(frame);
-    print_ranking(names, "name", "NAME", room - client_rows, count_replies(frame));
-    print_ranking(clients, "client", "CLIENT", client_rows, count_replies(frame));
+    print_ranking(names, "name", "NAME", room - client_rows, nd_ctl_number(replies, "count"));
+    print_ranking(clients, "client", "CLIENT", client_rows, nd_ctl_number(replies, "count"));
 }
 
 static void draw(const json_t *frame, time_t came)

@@ -112,6 +112,7 @@ static void collect_slot(struct nd_kernel *kernel, size_t slot, bool leaving)
     kernel->stats->queries += hits;
     kernel->stats->hits += hits;
     kernel->stats->kernel_hits += hits;
+    nd_histogram_add(&kernel->stats->latency_us.query, 0, hits); /* they never waited */
     if (kernel->entries[slot])
         kernel->events.entry_hit(kernel->events.ctx, kernel->entries[slot], hits, leaving);
 }

@@ -218,6 +218,15 @@ def test_top_gives_shares_of_all_queries_whoever_answered(daemon):
     assert re.findall(r"(\S+)%.* a\.test\.$", shown, re.MULTILINE) == ["100.0", "100.0"]
 
 
+def test_its_hits_count_among_the_quickest_replies(start_daemon, upstream):
+    daemon = start_daemon("--upstream", upstream.endpoint, "--http", web.ENDPOINT)
+    heat(daemon)
+    hits = hits_during(daemon, lambda: ask("a.test"), 50)
+    metrics = web.metrics()
+    assert metrics("neardns_query_seconds_count") == metrics("neardns_queries_total")
+    assert metrics("neardns_query_seconds_bucket", le="1.6e-05") >= hits > 0
+
+
 def test_a_reload_says_that_it_cannot_load_the_program(start_daemon, upstream):
     CONFIG.write_text("kernel-cache = off\n")
     daemon = start_daemon("--config", CONFIG, "--upstream", upstream.endpoint)
