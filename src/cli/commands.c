@@ -12,6 +12,8 @@ static int run_flush(struct nd_ctl_connection *conn, const struct nd_ctl_argumen
     json_auto_t *reply = nd_ctl_ask(conn);
     if (reply && !args->json)
         printf("flushed %s\n", nd_ctl_entries(nd_ctl_number(reply, "flushed")).s);
+    if (reply && args->name && strspn(args->name, "*.") > 0)
+        warnx("that is one name only; --zone takes all below a name, and --all everything");
     return reply ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

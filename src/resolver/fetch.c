@@ -174,13 +174,19 @@ static void fill_slots(struct nd_resolver *r, struct nd_zone *zone)
     }
 }
 
+/* Replies to what was sent until now are ignored. */
+static void forget_sends(struct nd_resolver *r, struct nd_fetch *fetch)
+{
+    fetch->serial = ++r->last_id ?: ++r->last_id; /* probes have 0 */
+    fetch->ede = ND_EDE_UNREACHABLE;
+    memset(fetch->attempts, 0, sizeof(fetch->attempts));
+}
+
 /* Puts a fetch that is in no list into a zone, with nothing sent yet. */
 static void admit(struct nd_resolver *r, struct nd_fetch *fetch, struct nd_zone *zone)
 {
     fetch->zone = zone;
-    fetch->serial = ++r->last_id ?: ++r->last_id; /* probes have 0 */
-    fetch->ede = ND_EDE_UNREACHABLE;
-    memset(fetch->attempts, 0, sizeof(fetch->attempts));
+    forget_sends(r, fetch);
 
     zone->stats.fetches++;
     if (nd_load_has_slot(zone)) {
@@ -414,12 +420,20 @@ void nd_fetches_rehome(struct nd_resolver *r, struct nd_zone *zone)
     fill_slots(r, zone);
 }
 
-void nd_fetches_forget_failures(struct nd_resolver *r, const struct nd_selection *names)
+void nd_fetches_flush(struct nd_resolver *r, const struct nd_selection *names)
 {
-    for (size_t i = 0; i < r->zones.count; i++)
+    for (size_t i = 0; i < r->zones.count; i++) {
         ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zone_at(r, i)->held, link)
             if (nd_selection_has(names, fetch->key.question))
                 free_fetch(r, fetch);
+
+        ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zone_at(r, i)->active, link) {
+            if (nd_selection_has(names, fetch->key.question)) {
+                forget_sends(r, fetch);
+                wake_at(r, fetch, r->now_ms);
+            }
+        }
+    }
 }
 
 void nd_fetches_free(struct nd_resolver *r)

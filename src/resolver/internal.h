@@ -205,7 +205,8 @@ void nd_fetches_reconsider(struct nd_resolver *r, struct nd_zone *zone,
                            const struct nd_server *server);
 /* Moves fetches that no longer belong to the zone. */
 void nd_fetches_rehome(struct nd_resolver *r, struct nd_zone *zone);
-void nd_fetches_forget_failures(struct nd_resolver *r, const struct nd_selection *names);
+/* Forgets failures, and asks again where a reply is on its way. */
+void nd_fetches_flush(struct nd_resolver *r, const struct nd_selection *names);
 void nd_fetches_free(struct nd_resolver *r);
 
 /* send.c: whom a fetch asks, how and when. */

@@ -48,7 +48,7 @@ int nd_resolver_flush(struct nd_resolver *r, const struct nd_selection *names,
     purge->names = *names;
     purge->done = done;
     purge->ctx = ctx;
-    nd_fetches_forget_failures(r, names);
+    nd_fetches_flush(r, names);
     if (r->io.flushed)
         r->io.flushed(r->io.ctx, names);
     return 0;

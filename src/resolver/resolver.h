@@ -99,8 +99,8 @@ void nd_resolver_tick(struct nd_resolver *resolver, uint64_t now_ms);
 
 typedef void nd_resolver_flushed_fn(void *ctx, size_t entries);
 
-/* Drops the entries of some names, and failures held for them. They are gone for queries at
- * once; `done`, which may be NULL, is called later. Returns 0 or -ENOMEM. */
+/* Drops the entries of some names, and failures and replies to come for them. They are gone for
+ * queries at once; `done`, which may be NULL, is called later. Returns 0 or -ENOMEM. */
 int nd_resolver_flush(struct nd_resolver *resolver, const struct nd_selection *names,
                       nd_resolver_flushed_fn *done, void *ctx);
 

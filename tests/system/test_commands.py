@@ -13,7 +13,7 @@ import dns.zonefile
 import pytest
 
 import rig
-from rig import Connection, ask, neardnsctl, wait_for
+from rig import Connection, ask, neardnsctl, query, wait_for
 from rig.control import OnTerminal, frozen, lines, request
 from rig.daemon import BUILD
 from rig.load import Flood
@@ -333,3 +333,19 @@ def test_help_and_completion_know_the_same_flags(command):
     done = neardnsctl(command, "--help")
     assert done.returncode == 0
     assert re.findall(r"^  (--\S+)", done.stdout, re.M) == completions(command, "--")
+
+
+def test_flush_also_drops_an_answer_that_is_on_its_way(daemon, upstream):
+    upstream.fault("a.test", delay_s=1)
+    with Connection() as client:
+        client.send(query("a.test"))
+        wait_for(lambda: upstream.asked("a.test"), "the fetch")
+        upstream.replace("a.test. 300 A 192.0.2.2")
+        assert daemon.ctl("flush", "a.test").returncode == 0
+        client.receive()
+    assert wait_for(lambda: ask("a.test").addresses, "an answer") == ["192.0.2.2"]
+
+
+@pytest.mark.parametrize("name", ["*.test", "."])
+def test_flush_of_what_was_meant_as_a_zone_says_so(daemon, name):
+    assert "--zone" in daemon.ctl("flush", name).stderr
