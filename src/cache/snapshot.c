@@ -160,6 +160,7 @@ static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block
         nd_answer_parse(&key, msg, len, &reader->answer, &facts) < 0)
         return -EBADMSG;
 
+    entry.negative = facts.negative;
     reader->restore(reader->ctx, &entry);
     return 0;
 }

@@ -27,6 +27,7 @@ struct nd_saved_entry {
     uint16_t ttl_s;
     uint8_t demand, hits;
     bool reused, counting_down;
+    bool negative; /* not stored, but worked out by the reader */
 };
 
 struct nd_snapshot_writer {

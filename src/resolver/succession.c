@@ -39,11 +39,17 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
     if (!zone->origin)
         zone->origin = saved->origin;
 
+    if (saved->origin != zone->origin) {
+        zone->disowned = (struct nd_proof){ key, saved->origin };
+        return;
+    }
+
     uint32_t ttl_s = ND_MIN(saved->ttl_s, zone->options.max_ttl_s);
+    if (saved->negative)
+        ttl_s = ND_MIN(ttl_s, zone->options.max_negative_ttl_s);
     uint64_t expires_ms = ND_MIN(saved->expires_ms, now_ms + ttl_s * UINT64_C(1000));
     const struct nd_entry *known = nd_entry_find(r, &key);
-    if (saved->origin != zone->origin || ttl_s == 0 || nd_local_covers(r, &key) ||
-        (known && known->expires_ms >= expires_ms))
+    if (ttl_s == 0 || nd_local_covers(r, &key) || (known && known->expires_ms >= expires_ms))
         return;
 
     struct nd_entry *entry = nd_cache_store(r->cache, saved->answer, ttl_s, now_ms);

@@ -41,6 +41,12 @@ struct nd_server {
     struct nd_server_stats stats;
 };
 
+/* A question that was answered in a zone of this origin. key.len is 0 for none. */
+struct nd_proof {
+    struct nd_key key;
+    uint32_t origin;
+};
+
 #define ND_SHARE_COUNTERS 1024
 
 /* How much of something a zone holds: in all, and for each client. */
@@ -58,7 +64,8 @@ struct nd_zone {
      * last that was. 0 if there never was one. Snapshots hold it, so it must never be computed
      * otherwise. */
     uint32_t origin;
-    struct nd_key answered; /* the latest question to get an answer; len is 0 if none has */
+    struct nd_key answered;   /* the latest question to get an answer; len is 0 if none has */
+    struct nd_proof disowned; /* of a saved entry that was left out for its origin */
 
     /* Fetches, oldest first. */
     struct nd_list active, queued, held;

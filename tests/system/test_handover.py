@@ -169,6 +169,28 @@ def test_a_wrong_upstream_does_not_take_over(start, start_upstream, old, warm, f
     assert RETIRED not in old.log and old.ctl("flush", "--all").returncode == 0
 
 
+def test_a_wrong_upstream_does_not_hide_behind_a_new_zone(start, old, upstream):
+    assert ask("db.corp").rcode == "NXDOMAIN"
+    new = start("--upstream=127.0.0.19", f"--forward=corp={upstream.endpoint}", servers=[],
+                wait=False)
+    assert new.await_exit() == 1 and "not taking over: zone . gets no answer" in new.log
+
+
+def test_a_wrong_upstream_does_not_take_over_from_a_daemon_that_has_had_only_hits(start):
+    first = start("--state-dir=/run/state")
+    ask("a.test")
+    first.stop()
+    start("--state-dir=/run/state")
+    assert start("--upstream=127.0.0.19", servers=[], wait=False).await_exit() == 1
+    assert ask("a.test").addresses == ["192.0.2.1"]
+
+
+def test_a_server_that_is_down_may_be_replaced_by_any(succeed, old, upstream):
+    upstream.stop()
+    wait_for(lambda: ask("b.test") and "is down" in old.log, "the outage")
+    succeed(old, "--upstream=127.0.0.19", servers=[])
+
+
 def test_an_upstream_that_is_down_for_both_does_not_stop_an_upgrade(succeed, old, upstream):
     upstream.stop()
     assert ask("b.test").rcode == "SERVFAIL"

@@ -117,12 +117,13 @@ static void send_proofs(struct nd_daemon *daemon)
 {
     for (size_t i = 0; i < nd_resolver_zone_count(daemon->resolver); i++) {
         const struct nd_zone *zone = nd_resolver_zone(daemon->resolver, i);
-        if (!zone->answered.len || nd_zone_is_down(zone))
-            continue;
+        uint8_t proof[4 + ND_QUERY_WRITE_MAX], *query = nd_put32(proof, zone->origin);
 
-        uint8_t proof[4 + ND_QUERY_WRITE_MAX];
-        size_t len = nd_query_write(&zone->answered, 0, false, nd_put32(proof, zone->origin));
-        nd_link_send(daemon->handover.link, ND_LINK_PROOF, proof, 4 + len, -1);
+        if (nd_zone_is_down(zone))
+            nd_link_send(daemon->handover.link, ND_LINK_DOWN, proof, 4, -1);
+        else if (zone->answered.len)
+            nd_link_send(daemon->handover.link, ND_LINK_PROOF, proof,
+                         4 + nd_query_write(&zone->answered, 0, false, query), -1);
     }
 }
 
@@ -144,6 +145,9 @@ static bool open_link(struct nd_daemon *daemon, int client)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
+
+    /* A packet must fit the buffer, whose default may have been lowered. */
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ ND_LINK_PAYLOAD_MAX }, sizeof(int));
     handover->link = nd_link_new(&daemon->loop, ends[0], &events, daemon);
     handover->dump = nd_dump_new(daemon->resolver, daemon->cache);
 

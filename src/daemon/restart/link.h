@@ -17,6 +17,7 @@ enum nd_link_kind {
     ND_LINK_SOCKET = 'S',  /* a socket for DNS or HTTP */
     ND_LINK_CONTROL = 'K', /* the control socket */
     ND_LINK_PROOF = 'P',   /* a zone's origin, and a query that it answered */
+    ND_LINK_DOWN = 'D',    /* the origin of a zone that does not work */
     ND_LINK_CACHE = 'C',   /* a piece of a snapshot */
     ND_LINK_OFFERED = 'O', /* that is all that is needed to serve */
     ND_LINK_STANDBY = 'B', /* after SERVING, the link to a still older daemon; newest first */

@@ -16,16 +16,11 @@
 #define RETRY_MS 20
 #define RETRY_FOR_MS 30000 /* the old daemon gives up on another newcomer well within this */
 
-/* A question that one of the old daemon's zones had answered. */
-struct nd_proof {
-    struct nd_key key;
-    uint32_t origin;
-};
-
-static void add_proof(struct nd_takeover *takeover, const uint8_t *payload, size_t len)
+static void add_proof(struct nd_takeover *takeover, bool is_down, const uint8_t *payload,
+                      size_t len)
 {
-    struct nd_proof proof;
-    if (len < 4 || nd_key_read(&proof.key, payload + 4, len - 4, 0) < 0 ||
+    struct nd_proof proof = { 0 };
+    if (len < 4 || (!is_down && nd_key_read(&proof.key, payload + 4, len - 4, 0) < 0) ||
         takeover->proof_count > ND_CONFIG_MAX_ZONES)
         return;
     proof.origin = nd_get32(payload);
@@ -79,8 +74,8 @@ static void on_received(void *ctx, uint8_t kind, const uint8_t *payload, size_t 
 
     if (fd >= 0 && !take_fd(daemon, kind, fd))
         close(fd);
-    if (kind == ND_LINK_PROOF)
-        add_proof(takeover, payload, len);
+    if (kind == ND_LINK_PROOF || kind == ND_LINK_DOWN)
+        add_proof(takeover, kind == ND_LINK_DOWN, payload, len);
     else if (kind == ND_LINK_CACHE)
         read_cache(takeover, payload, len);
     else if (kind == ND_LINK_OFFERED)
@@ -145,15 +140,35 @@ static int request_link(const struct nd_config *config)
     return -ENOENT;
 }
 
+static bool was_down(const struct nd_takeover *takeover, uint32_t origin)
+{
+    for (size_t i = 0; i < takeover->proof_count; i++)
+        if (takeover->proofs[i].origin == origin && !takeover->proofs[i].key.len)
+            return true;
+    return false;
+}
+
+static const struct nd_zone *test(struct nd_daemon *daemon, const struct nd_proof *proof,
+                                  bool probe)
+{
+    if (!proof->key.len)
+        return NULL;
+    return nd_resolver_prove(daemon->resolver, &proof->key, proof->origin, probe, nd_now_ms());
+}
+
 /* Returns a zone that is yet to show that it works, or NULL. */
 static const struct nd_zone *test_zones(struct nd_daemon *daemon, bool probe)
 {
+    const struct nd_takeover *takeover = &daemon->takeover;
     const struct nd_zone *unproven = NULL;
-    for (size_t i = 0; i < daemon->takeover.proof_count; i++) {
-        const struct nd_proof *proof = &daemon->takeover.proofs[i];
-        const struct nd_zone *zone =
-            nd_resolver_prove(daemon->resolver, &proof->key, proof->origin, probe, nd_now_ms());
-        unproven = unproven ? unproven : zone;
+    for (size_t i = 0; i < takeover->proof_count; i++)
+        unproven = test(daemon, &takeover->proofs[i], probe) ?: unproven;
+
+    /* Those need not fall in every zone that has dropped the old daemon's entries. */
+    for (size_t i = 0; i < nd_resolver_zone_count(daemon->resolver); i++) {
+        const struct nd_proof *disowned = &nd_resolver_zone(daemon->resolver, i)->disowned;
+        if (disowned->key.len && !was_down(takeover, disowned->origin))
+            unproven = test(daemon, disowned, probe) ?: unproven;
     }
     return unproven;
 }

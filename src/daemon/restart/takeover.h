@@ -21,7 +21,7 @@ struct nd_takeover {
     bool offered;
     uint64_t heard_ms;
 
-    struct nd_proof *proofs;
+    struct nd_proof *proofs; /* one without a question is for a zone that is down */
     size_t proof_count;
 
     /* Links to still older daemons, newest first, which wait while these are open. */
