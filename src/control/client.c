@@ -24,6 +24,7 @@ enum {
 
 struct nd_control_call {
     bool running;
+    void *ctx;
     struct nd_control_watcher watcher;
 };
 
@@ -212,8 +213,9 @@ static void run_command(struct client *client, const json_t *request)
     while (command->name && strcmp(command->name, name) != 0)
         command++;
 
+    client->call.ctx = client->clients->ctx;
     if (command->name)
-        command->run(client->clients->ctx, &client->call, request);
+        command->run(client->call.ctx, &client->call, request);
     else
         nd_control_fail(&client->call, "unknown command \"%s\"", name);
 }
@@ -360,4 +362,9 @@ void nd_control_clients_close(struct nd_control_clients *clients, bool only_with
 int nd_control_call_fd(const struct nd_control_call *call)
 {
     return client_of(call)->fd;
+}
+
+void *nd_control_call_ctx(const struct nd_control_call *call)
+{
+    return call->ctx;
 }

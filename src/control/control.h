@@ -44,6 +44,9 @@ void nd_control_pause(struct nd_control *control, bool paused);
 int nd_control_fd(const struct nd_control *control);
 int nd_control_call_fd(const struct nd_control_call *call);
 
+/* What its command was run with. */
+void *nd_control_call_ctx(const struct nd_control_call *call);
+
 /* Ends a call with a last line, and takes the reference. NULL, which is what jansson builds when
  * it is out of memory, is sent as an error. */
 void nd_control_reply(struct nd_control_call *call, json_t *line);

@@ -27,8 +27,9 @@ static int keep_capabilities(uint32_t wanted)
 }
 
 /* A directory that holds anything else is not ours to give away. A fresh volume is. */
-static void give_state_dir(const char *path, const struct passwd *user)
+static void give_state_dir(const struct nd_config *config, const struct passwd *user)
 {
+    const char *path = config->state_dir;
     mkdir(path, 0700);
     DIR *dir = opendir(path);
     if (!dir)
@@ -36,7 +37,8 @@ static void give_state_dir(const char *path, const struct passwd *user)
 
     bool is_ours = true;
     for (const struct dirent *entry; is_ours && (entry = readdir(dir));)
-        is_ours = nd_state_owns_file(entry->d_name) || strcmp(entry->d_name, "lost+found") == 0;
+        is_ours = nd_state_owns_file(entry->d_name) || strcmp(entry->d_name, "lost+found") == 0 ||
+                  strcmp(entry->d_name, basename(config->control_path)) == 0;
     if (is_ours && fchown(dirfd(dir), user->pw_uid, user->pw_gid) < 0 && errno != EINVAL)
         nd_log("cannot give %s to user %s: %s", path, user->pw_name, strerror(errno));
     closedir(dir);
@@ -56,7 +58,7 @@ static int become(const struct passwd *user)
 }
 
 /* In a container, root may be the only user there is, or may lack the right to become another. */
-static int leave_root(const struct nd_config *config)
+static int leave_root(const struct nd_config *config, bool has_control)
 {
     const char *name = config->user;
     const struct passwd *user = getpwnam(name);
@@ -66,7 +68,15 @@ static int leave_root(const struct nd_config *config)
         return 0;
 
     if (user && config->state_dir && setgroups(0, NULL) == 0)
-        give_state_dir(config->state_dir, user);
+        give_state_dir(config, user);
+
+    /* Nobody's group is shared with strangers. Root stays the owner, as it may lack capabilities.
+     */
+    if (user && has_control && name == config->user &&
+        lchown(config->control_path, -1, user->pw_gid) < 0 && errno != EINVAL)
+        nd_log("cannot give %s to the group of user %s: %s", config->control_path, name,
+               strerror(errno));
+
     int ret = user ? become(user) : -ENOENT;
     if (ret < 0)
         nd_log("cannot become user %s: %s%s", name, user ? strerror(-ret) : "there is no such user",
@@ -93,10 +103,10 @@ static bool uses_a_low_port(const struct nd_config *config)
     return low;
 }
 
-int nd_privileges_drop(const struct nd_config *config)
+int nd_privileges_drop(const struct nd_config *config, bool has_control)
 {
     bool was_root = geteuid() == 0;
-    int ret = was_root ? leave_root(config) : 0;
+    int ret = was_root ? leave_root(config, has_control) : 0;
     if (ret < 0)
         return ret;
 

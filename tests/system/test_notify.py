@@ -1,6 +1,8 @@
 """What the daemon tells systemd, and the sockets that it keeps there over a restart."""
 
+import os
 import signal
+import socket
 import time
 
 import pytest
@@ -86,3 +88,16 @@ def test_the_store_follows_a_reload(start, systemd, tmp_path):
     config.write_text('listen = { "127.0.0.1", "127.0.0.2" }\n')
     assert daemon.ctl("reload").returncode == 0
     wait_for(lambda: systemd.stored("listener") == 4, "the new sockets")
+
+
+def test_a_manager_that_stops_reading_does_not_stop_dns(start_daemon, upstream):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, \
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as other:
+        manager.bind("/run/deaf")
+        os.chmod("/run/deaf", 0o777)
+        start_daemon("--upstream", upstream.endpoint, env={"NOTIFY_SOCKET": "/run/deaf"})
+        with pytest.raises(BlockingIOError):
+            while True:
+                other.sendto(b"filler", "/run/deaf")
+        time.sleep(1.5)
+        assert ask("a.test").addresses == ["192.0.2.1"]

@@ -119,6 +119,18 @@ def test_a_directory_is_given_away_only_if_it_holds_nothing_else(start, content,
     assert STATE.stat().st_uid == owner
 
 
+def test_the_control_socket_may_be_in_the_state_directory(start):
+    start("--state-dir", STATE, control=STATE / "control")
+    assert STATE.stat().st_uid == USERS["neardns"]
+
+
+@pytest.mark.parametrize("users, group", [(USERS, "neardns"), (["root", "nobody"], "root")])
+def test_the_control_socket_admits_the_users_group_but_not_nobodys(start, users, group):
+    write_passwd(*users)
+    start(control=CONTROL)
+    assert (CONTROL.stat().st_uid, CONTROL.stat().st_gid) == (0, USERS[group])
+
+
 # As a service manager starts it. The last capability is to reach a build in a private folder.
 GRANTED = "+net_bind_service,+net_admin,+bpf,+perfmon,+dac_override"
 AS_A_SERVICE = ["setpriv", "--reuid=5300", "--regid=5300", "--clear-groups",

@@ -194,6 +194,33 @@ def test_a_flush_outlasts_a_crash_on_a_full_disk(small_disk, saved, start):
     assert ask("a.test").addresses == NEW
 
 
+def test_a_flush_that_cannot_reach_the_snapshot_fails(small_disk, saved, start):
+    run("mount", "-o", "remount,bind,ro", STATE)
+    daemon = start()
+    daemon.await_log(f"cannot save the cache in {STATE}: Read-only file system")
+    done = daemon.ctl("flush", "a.test")
+    assert done.returncode == 1 and "a restart would bring" in done.stderr
+    assert ask("a.test").addresses == NEW
+
+
+def test_a_directory_that_cannot_be_made_is_reported_at_once(start_daemon, upstream, tmp_path):
+    config = tmp_path / "neardns.conf"
+    config.write_text("state-dir = /run/no/first")
+    daemon = start_daemon("--upstream", upstream.endpoint, "--config", config)
+    daemon.await_log("cannot save the cache in /run/no/first: No such file")
+    config.write_text("state-dir = /run/no/second")
+    daemon.await_log("cannot save the cache in /run/no/second: No such file")
+
+
+def test_a_saved_denial_obeys_the_new_limit(start, upstream):
+    upstream.set_soa(3600, 3600)
+    daemon = start("--max-negative-ttl=1h")
+    assert ask("new.test").ttl > 3000 and ask("a.test").ttl == 300
+    daemon.stop()
+    start()
+    assert ask("new.test").ttl <= 30 and ask("a.test").ttl > 200
+
+
 @pytest.mark.parametrize("damage, why", [
     (lambda data: b"", "it is truncated"),
     (lambda data: data[:-12], "it is truncated"),

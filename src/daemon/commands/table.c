@@ -1,6 +1,7 @@
 /* The table of commands, and those that take only a few lines. */
 #include "daemon/commands/commands.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "daemon/commands/json.h"
@@ -17,7 +18,14 @@ static void run_stats(void *ctx, struct nd_control_call *call, ND_UNUSED const j
 
 static void on_flushed(void *call, size_t count)
 {
-    nd_control_reply(call, json_pack("{sI}", "flushed", (json_int_t)count));
+    const struct nd_daemon *daemon = nd_control_call_ctx(call);
+    if (daemon->state.flush_error)
+        nd_control_fail(call,
+                        "flushed, but a restart would bring the entries back: cannot rewrite or "
+                        "remove the snapshot: %s",
+                        strerror(daemon->state.flush_error));
+    else
+        nd_control_reply(call, json_pack("{sI}", "flushed", (json_int_t)count));
 }
 
 static void run_flush(void *ctx, struct nd_control_call *call, const json_t *request)

@@ -45,9 +45,12 @@ static void set_serving(struct nd_daemon *daemon, bool serving)
 static int confine(struct nd_daemon *daemon)
 {
     nd_offload_attach(daemon);
-    int ret = nd_privileges_drop(daemon->config);
+    int ret = nd_privileges_drop(daemon->config, daemon->control);
     if (ret < 0)
         return ret;
+
+    if (daemon->config->state_dir)
+        nd_state_check(daemon->config->state_dir);
 
     ret = nd_log_start_thread();
     if (ret < 0)
@@ -195,8 +198,10 @@ void nd_life_stop(struct nd_daemon *daemon)
 void nd_life_beat(struct nd_daemon *daemon)
 {
     struct nd_life *life = &daemon->life;
-    if (life->beats++ % (1000 / ND_HEARTBEAT_MS) == 0)
-        nd_service_alive();
+
+    /* Not before it has first served, since threads must start with the privileges gone. */
+    if (life->paused_ms && life->beats++ % (1000 / ND_HEARTBEAT_MS) == 0)
+        nd_service_alive(&daemon->loop);
 
     nd_handover_beat(daemon);
     nd_web_beat(daemon);

@@ -48,9 +48,24 @@ void nd_service_ready(void)
     sd_notify(false, "READY=1");
 }
 
-void nd_service_alive(void)
+static void send_alive(ND_UNUSED uv_work_t *work)
 {
     sd_notify(false, "WATCHDOG=1");
+}
+
+static void on_alive_sent(uv_work_t *work, ND_UNUSED int status)
+{
+    work->data = NULL;
+}
+
+/* sd_notify blocks once a manager that has hung has a full queue. */
+void nd_service_alive(uv_loop_t *loop)
+{
+    static uv_work_t work;
+    if (work.data)
+        return;
+    work.data = loop;
+    uv_queue_work(loop, &work, send_alive, on_alive_sent);
 }
 
 void nd_service_stopping(void)

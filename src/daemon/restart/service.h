@@ -17,5 +17,5 @@ void nd_service_store(struct nd_sockets *sockets);
 void nd_service_store_client(int fd);
 
 void nd_service_ready(void);
-void nd_service_alive(void);
+void nd_service_alive(uv_loop_t *loop); /* uses the thread pool */
 void nd_service_stopping(void);

@@ -20,7 +20,7 @@ void nd_sockets_inherit(struct nd_sockets *sockets, int fd)
     struct nd_kept_socket kept = { .fd = fd };
     socklen_t type_len = sizeof(kept.type), addr_len = sizeof(kept.addr);
 
-    /* systemd clears O_NONBLOCK on what it passes. */
+    /* Whoever passed it may have left it blocking. */
     if (sockets->count == ND_SOCKETS_MAX || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_TYPE, &kept.type, &type_len) < 0 ||
         getsockname(fd, &kept.addr.sa, &addr_len) < 0 || find(sockets, &kept.addr, kept.type)) {

@@ -29,7 +29,7 @@ struct nd_save {
     /* The rest belongs to the pool's thread while `writing`. */
     bool writing, is_last;
     uv_work_t work;
-    int error, dir_fd;
+    int error, flush_error, dir_fd;
     FILE *file;
     char dir[PATH_MAX];
     size_t len;
@@ -84,11 +84,22 @@ void nd_state_load(struct nd_daemon *daemon)
         nd_log("skipping the snapshot %s/" FILE_NAME ": %s", dir, nd_dump_error_text(ret));
 }
 
+static bool make_dir(const char *dir)
+{
+    return mkdir(dir, 0700) == 0 || errno == EEXIST;
+}
+
+void nd_state_check(const char *dir)
+{
+    ND_AUTO(nd_closep) int fd = make_dir(dir) ? open(dir, O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0)
+        nd_log("cannot save the cache in %s: %s", dir, strerror(errno));
+}
+
 /* The file tells which names were asked for, so only its owner may read it. */
 static bool create_file(struct nd_save *save)
 {
-    mkdir(save->dir, 0700);
-    save->dir_fd = open(save->dir, O_DIRECTORY | O_CLOEXEC);
+    save->dir_fd = make_dir(save->dir) ? open(save->dir, O_DIRECTORY | O_CLOEXEC) : -1;
     if (save->dir_fd < 0)
         return false;
 
@@ -122,8 +133,9 @@ static void write_piece(uv_work_t *work)
         unlinkat(save->dir_fd, NEW_FILE_NAME, 0);
 
         /* A cold start is better than one that brings flushed entries back. */
-        if (save->follows_flush)
-            unlinkat(save->dir_fd, FILE_NAME, 0);
+        if (save->follows_flush && unlinkat(save->dir_fd, FILE_NAME, 0) < 0 &&
+            faccessat(save->dir_fd, FILE_NAME, F_OK, AT_EACCESS) == 0)
+            save->flush_error = save->error;
     }
 
     /* Here, since closing may block. */
@@ -136,6 +148,7 @@ static void free_save(struct nd_save *save)
     struct nd_daemon *daemon = save->daemon;
     if (daemon) {
         daemon->state.save = NULL;
+        daemon->state.flush_error = save->flush_error;
         nd_resolver_hold_flushes(daemon->resolver, daemon->state.outdated);
     }
     nd_fclosep(&save->file);
@@ -213,6 +226,7 @@ void nd_state_beat(struct nd_daemon *daemon)
 
 void nd_state_outdate(struct nd_daemon *daemon)
 {
+    daemon->state.flush_error = 0;
     if (!daemon->config->state_dir)
         return;
     daemon->state.outdated = true;

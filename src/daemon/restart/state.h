@@ -17,10 +17,14 @@ struct nd_state {
     uint64_t saved_replies; /* how many had come from upstream by the last save */
     bool outdated;          /* there has been a flush since the last save began */
     bool last_begun;
+    int flush_error; /* why the file still holds what was last flushed, or 0 */
 };
 
 /* Blocks. A snapshot that cannot be used is reported, and skipped whole. */
 void nd_state_load(struct nd_daemon *daemon);
+
+/* Blocks, on any thread. Says so now if a save there would fail. */
+void nd_state_check(const char *dir);
 
 /* Whether a name in the state directory is one that we would leave there. */
 bool nd_state_owns_file(const char *name);
