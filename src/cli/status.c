@@ -46,8 +46,9 @@ static void print_zone(const json_t *zone)
 {
     double queued = nd_ctl_number(zone, "queued");
     nd_ctl_print(ND_CTL_BOLD, "Zone %s", nd_ctl_string(zone, "name"));
-    printf("%s  fetches: %s active, ", json_is_true(json_object_get(zone, "tcp")) ? " (TCP)" : "",
-           nd_ctl_count(nd_ctl_number(zone, "active")).s);
+    if (json_is_true(json_object_get(zone, "tcp")))
+        fputs(json_is_true(json_object_get(zone, "tls")) ? " (TLS)" : " (TCP)", stdout);
+    printf("  fetches: %s active, ", nd_ctl_count(nd_ctl_number(zone, "active")).s);
     nd_ctl_print(queued > 0 ? ND_CTL_BAD : ND_CTL_PLAIN, "%s queued", nd_ctl_count(queued).s);
     printf(", limit %s; queries waiting: %s\n", nd_ctl_count(nd_ctl_number(zone, "max_pending")).s,
            nd_ctl_count(nd_ctl_number(zone, "waiting")).s);

@@ -35,9 +35,10 @@ static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_re
         json_array_append_new(servers, describe_server(&zone->servers[i]));
 
     /* clang-format off */
-    return json_pack("{ss sb si si si si so}",
+    return json_pack("{ss sb sb si si si si so}",
         "name", report->name,
         "tcp", zone->options.tcp,
+        "tls", zone->options.tls_names[0][0] != 0,
         "active", (int)report->stats.active_fetches,
         "queued", (int)report->stats.queued_fetches,
         "waiting", (int)report->stats.waiting_queries,

@@ -52,6 +52,17 @@ static void judge_process(json_t *problems, const struct nd_daemon *daemon,
             json_sprintf("The last reload was refused: %s", daemon->reload.refusal));
 }
 
+static const char *server_advice(const struct nd_server *server)
+{
+    if (server->health == ND_SERVER_LOOPING)
+        return "Point that server, or neardns, at a real upstream.";
+
+    int error = -server->last_error;
+    if (error == ND_ETLS_UNTRUSTED || error == ND_ETLS_NAME || error == ND_ETLS_DATE)
+        return "Check its certificate against the name after #, tls-ca-file and this host's clock.";
+    return "Check that server, and the network and firewall on the way to it.";
+}
+
 /* Returns whether an outage has held up fetches. A server that was down all along, while another
  * answered, has not. */
 static bool judge_servers(json_t *problems, const struct nd_zone *zone, const char *name,
@@ -68,9 +79,7 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
 
         bool loops = server->health == ND_SERVER_LOOPING;
         json_t *problem =
-            add(problems, loops ? "forwarding_loop" : "upstream_down",
-                loops ? "Point that server, or neardns, at a real upstream."
-                      : "Check that server, and the network and firewall on the way to it.",
+            add(problems, loops ? "forwarding_loop" : "upstream_down", server_advice(server),
                 json_sprintf("Upstream %s of zone \"%s\" has been down for %" PRIu64 " s: %s. %s",
                              nd_addr_text(&server->addr).s, name,
                              (nd_now_ms() - server->down_ms) / 1000,
