@@ -39,15 +39,32 @@ static int fill_records(struct nd_config *config, const struct nd_scopes *scopes
     return ret < 0 ? ret : nd_local_build(config, scopes, error);
 }
 
-static void add_listen(struct nd_config *config, const union nd_addr *addr)
+static int recall_records(struct nd_config *config, const struct nd_scopes *scopes,
+                          const struct nd_config *good)
 {
-    for (size_t i = 0; i < config->listen_count; i++)
-        if (nd_addr_equal(&config->listen[i], addr))
-            return;
-    config->listen[config->listen_count++] = *addr;
+    const struct nd_values *hosts = nd_scopes_get(scopes, ND_SET_HOSTS);
+    int ret = 0;
+    for (size_t i = 0; i < hosts->count && ret == 0; i++)
+        ret = nd_sources_watch(config, hosts->items[i].text);
+    return ret < 0 ? ret : nd_records_copy(&config->records, &good->records);
 }
 
-static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
+static int add_listen(struct nd_config *config, const struct nd_value *value,
+                      struct nd_config_error *error)
+{
+    for (size_t i = 0; i < config->listen_count; i++) {
+        if (nd_addr_equal(&config->listen[i], &value->addr))
+            return 0;
+        if (nd_addr_overlaps(&config->listen[i], &value->addr))
+            return nd_config_fail(error, value->at, "%s overlaps %s (keep one of the two)",
+                                  nd_addr_text(&value->addr).s, nd_addr_text(&config->listen[i]).s);
+    }
+    config->listen[config->listen_count++] = value->addr;
+    return 0;
+}
+
+static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes,
+                       struct nd_config_error *error)
 {
     const struct nd_values *listen = nd_scopes_get(scopes, ND_SET_LISTEN);
     const struct nd_values *allow = nd_scopes_get(scopes, ND_SET_ALLOW);
@@ -60,7 +77,8 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
         return -ENOMEM;
 
     for (size_t i = 0; i < listen->count; i++)
-        add_listen(config, &listen->items[i].addr);
+        if (add_listen(config, &listen->items[i], error) < 0)
+            return -EINVAL;
     for (size_t i = 0; i < allow->count; i++)
         config->allow[config->allow_count++] = allow->items[i].cidr;
 
@@ -80,7 +98,8 @@ static int fill_daemon(struct nd_config *config, const struct nd_scopes *scopes)
 }
 
 static int load(struct nd_config *config, int argc, char *const argv[],
-                const struct nd_config *good, struct nd_config_error *error)
+                const struct nd_config *good, enum nd_config_recall recall,
+                struct nd_config_error *error)
 {
     ND_AUTO(nd_scopes_deinit) struct nd_scopes scopes = { 0 };
     struct nd_command command;
@@ -94,25 +113,31 @@ static int load(struct nd_config *config, int argc, char *const argv[],
     if (ret == 0)
         ret = good ? nd_sources_recall_settings(config, command.config_path, good, &scopes, error)
                    : nd_sources_load_settings(config, command.config_path, &scopes, error);
-    if (ret == 0 && optional_path(&scopes, ND_SET_KUBE_DNS_DIR))
-        ret = nd_sources_load_kube_dns(config, optional_path(&scopes, ND_SET_KUBE_DNS_DIR), &scopes,
-                                       error);
+
+    const struct nd_config *kept = recall == ND_RECALL_ALL_BUT_RESOLV_CONF ? good : NULL;
+    const char *kube_dns_dir = optional_path(&scopes, ND_SET_KUBE_DNS_DIR);
+    const char *ca_file = optional_path(&scopes, ND_SET_TLS_CA_FILE);
+
+    if (ret == 0 && kube_dns_dir)
+        ret = nd_sources_load_kube_dns(config, kube_dns_dir, kept, &scopes, error);
     if (ret == 0)
-        ret = fill_daemon(config, &scopes);
+        ret = fill_daemon(config, &scopes, error);
     if (ret == 0)
         ret = fill_zones(config, &scopes, error);
     if (ret == 0)
-        ret = fill_records(config, &scopes, error);
-    if (ret == 0 && config->uses_tls && optional_path(&scopes, ND_SET_TLS_CA_FILE))
-        ret = nd_sources_load_ca_file(config, optional_path(&scopes, ND_SET_TLS_CA_FILE), error);
+        ret = kept ? recall_records(config, &scopes, kept) : fill_records(config, &scopes, error);
+    if (ret == 0 && config->uses_tls && ca_file)
+        ret = kept ? nd_sources_watch(config, ca_file)
+                   : nd_sources_load_ca_file(config, ca_file, error);
     return ret;
 }
 
 int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good,
-                      struct nd_config **out, struct nd_config_error *error)
+                      enum nd_config_recall recall, struct nd_config **out,
+                      struct nd_config_error *error)
 {
     struct nd_config *config = calloc(1, sizeof(*config));
-    int ret = config ? load(config, argc, argv, good, error) : -ENOMEM;
+    int ret = config ? load(config, argc, argv, good, recall, error) : -ENOMEM;
     if (ret == -ENOMEM)
         *error = (struct nd_config_error){ .text = "cannot load the settings: out of memory" };
     if (ret < 0) {
@@ -126,7 +151,7 @@ int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good
 int nd_config_load(int argc, char *const argv[], struct nd_config **out,
                    struct nd_config_error *error)
 {
-    return nd_config_refresh(argc, argv, NULL, out, error);
+    return nd_config_refresh(argc, argv, NULL, ND_RECALL_SETTINGS, out, error);
 }
 
 static void free_strings(char **strings, size_t count)
@@ -159,6 +184,8 @@ void nd_config_free(struct nd_config *config)
         free(config->settings_files[i].text);
     }
     free(config->settings_files);
+    for (size_t i = 0; i < ND_LEN(config->kube_dns_texts); i++)
+        free(config->kube_dns_texts[i]);
     free_strings(config->warnings, config->warning_count);
     free(config);
 }

@@ -2,6 +2,7 @@
  * exits. libconfuse's lexer is global, so load on one thread at a time. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -65,6 +66,7 @@ struct nd_config {
     /* As they were read, for nd_config_refresh. */
     struct nd_settings_file *settings_files;
     size_t settings_file_count;
+    char *kube_dns_texts[2];
 
     /* Lines for the log, without a newline. */
     char **warnings;
@@ -74,6 +76,7 @@ struct nd_config {
 struct nd_config_error {
     bool usage; /* the command line is at fault (exit 2), and not a file (exit 1) */
     char text[ND_CONFIG_MESSAGE_BYTES]; /* one line, without the program's name or a newline */
+    char file[PATH_MAX];                /* the one at fault, or empty */
 };
 
 /* Reads the command line and the files, afresh on each call. Leaves argv as it is. Returns 0, or a
@@ -81,13 +84,19 @@ struct nd_config_error {
 ND_MUST_CHECK int nd_config_load(int argc, char *const argv[], struct nd_config **out,
                                  struct nd_config_error *error);
 
-/* The same, but with the settings files as they were for `good`. Only the files that those name,
- * such as resolv.conf and hosts, are read afresh. */
-ND_MUST_CHECK int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good,
-                                    struct nd_config **out, struct nd_config_error *error);
+/* How much of the last good settings stands in for the files. */
+enum nd_config_recall {
+    ND_RECALL_SETTINGS,            /* the files that those name, such as hosts, are read afresh */
+    ND_RECALL_ALL_BUT_RESOLV_CONF, /* tls_ca_file is then left NULL */
+};
 
-/* Changes when any of config->files does. */
-uint64_t nd_config_stamp(const struct nd_config *config);
+/* The same, for when the files have an error. All of them are still watched. */
+ND_MUST_CHECK int nd_config_refresh(int argc, char *const argv[], const struct nd_config *good,
+                                    enum nd_config_recall recall, struct nd_config **out,
+                                    struct nd_config_error *error);
+
+/* Changes when any of config->files does, or other_file, which may be empty or one of them. */
+uint64_t nd_config_stamp(const struct nd_config *config, const char *other_file);
 
 /* Makes it take one more nd_config_free to free the settings. Not thread-safe. */
 struct nd_config *nd_config_hold(struct nd_config *config);

@@ -32,6 +32,7 @@ int nd_config_fail(struct nd_config_error *error, struct nd_place at, const char
     va_end(args);
 
     error->usage = !at.file;
+    snprintf(error->file, sizeof(error->file), "%s", at.file ? at.file : "");
     return -EINVAL;
 }
 

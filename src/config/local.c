@@ -1,9 +1,11 @@
 #include "config/local.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <ldns/ldns.h>
 #include <string.h>
 
+#include "config/zones.h"
 #include "util/headroom.h"
 
 #define DEFAULT_TTL_S 60
@@ -24,11 +26,46 @@ static const char *fault_in_name(const char *text)
     size_t len = strcspn(text, " \t");
     if (text[0] == '@')
         return "give the whole name";
+    if (strspn(text, "0123456789.") == len && len >= strlen("0.0.0.0"))
+        return "the name of an address is like 1.2.0.192.in-addr.arpa";
     for (size_t i = 0; i < len; i++) {
         if (text[i] == '*' && (i > 0 || (len > 1 && text[1] != '.')))
             return "a * must be the whole first label";
         if ((unsigned char)text[i] > '~')
             return "use the name's xn-- form";
+    }
+    return NULL;
+}
+
+static bool has_comment(const char *text)
+{
+    for (bool quoted = false; *text; text += 1 + (text[0] == '\\' && text[1])) {
+        quoted ^= *text == '"';
+        if (*text == ';' && !quoted)
+            return true;
+    }
+    return false;
+}
+
+static bool has_number(const char *text, unsigned long number)
+{
+    for (; *text; text += strcspn(text, " \t"), text += strspn(text, " \t"))
+        if (isdigit((unsigned char)*text) && strtoul(text, NULL, 10) == number)
+            return true;
+    return false;
+}
+
+/* ldns drops the rest of a text at a semicolon, and lets a number wrap round. */
+static const char *fault_in_data(const char *text, const ldns_rr *rr)
+{
+    if (ldns_rr_get_type(rr) == LDNS_RR_TYPE_TXT && has_comment(text))
+        return "a ; starts a comment, so put the text in double quotes";
+
+    for (size_t i = 0; i < ldns_rr_rd_count(rr) && !strstr(text, "\\#"); i++) {
+        const ldns_rdf *field = ldns_rr_rdf(rr, i);
+        if (ldns_rdf_get_type(field) == LDNS_RDF_TYPE_INT16 &&
+            !has_number(text, ldns_rdf2native_int16(field)))
+            return "a number is negative or too large";
     }
     return NULL;
 }
@@ -55,7 +92,7 @@ static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_e
              (ldns_rr_get_type(*out) & 0xff80) == 0x80 || !ldns_rr_rd_count(*out))
         why = "it needs a type, and data";
     else
-        why = fault_in_name(text);
+        why = fault_in_name(text) ?: fault_in_data(text, *out);
     if (!why)
         return 0;
     return nd_config_fail(error, value->at, "\"%.64s\": %s (write it like \"db.lan A 192.0.2.1\")",
@@ -113,6 +150,22 @@ static int check_alias(struct nd_config *config, const struct nd_value *value, b
                           value->text);
 }
 
+static int add_mark(struct nd_records *records, const struct nd_name *zone,
+                    enum nd_record_source kind)
+{
+    return nd_records_add(records, &(struct nd_local_record){ .name = zone->wire, .source = kind });
+}
+
+static int add_local_zone(struct nd_config *config, const struct nd_scopes *scopes,
+                          const struct nd_value *value)
+{
+    int ret = add_mark(&config->records, &value->zone, ND_LOCAL_ZONE);
+    if (ret == 0 && value->zone.wire[0] && nd_zones_have_servers(scopes, &value->zone))
+        ret = nd_config_warn(config, value->at, "\"%s\" is never forwarded, though it has servers",
+                             nd_name_text(value->zone.wire).s);
+    return ret;
+}
+
 int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
                    struct nd_config_error *error)
 {
@@ -122,11 +175,14 @@ int nd_local_build(struct nd_config *config, const struct nd_scopes *scopes,
     int ret = 0;
 
     for (size_t i = 0; i < zones->count && ret == 0; i++)
-        ret = nd_records_add(&config->records,
-                             &(struct nd_local_record){ .name = zones->items[i].zone.wire,
-                                                        .source = ND_LOCAL_ZONE });
+        ret = add_local_zone(config, scopes, &zones->items[i]);
     for (size_t i = 0; i < records->count && ret == 0; i++)
         ret = add_record(&config->records, &records->items[i], error);
+
+    /* Only wildcards and local zones reach below their own name. */
+    bool reaches_down = config->records.has_wildcards || config->records.has_zones;
+    for (size_t i = 1; i < config->zone_count && reaches_down && ret == 0; i++)
+        ret = add_mark(&config->records, &config->zones[i].name, ND_FORWARDED_ZONE);
     if (ret == 0)
         ret = nd_records_finish(&config->records);
     for (size_t i = 0; i < records->count && ret == 0; i++)

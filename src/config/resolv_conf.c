@@ -9,6 +9,11 @@ static void parse_line(struct nd_span line, unsigned number, struct nd_resolv_co
 {
     char word[2 * sizeof(struct nd_addr_text)]; /* so what is cut short is still no address */
     nd_span_next_word(&line, word, sizeof(word));
+    if (strcasecmp(word, "options") == 0) {
+        while (nd_span_next_word(&line, word, sizeof(word)))
+            out->tcp |= strcasecmp(word, "use-vc") == 0;
+        return;
+    }
     if (strcasecmp(word, "nameserver") != 0)
         return;
 

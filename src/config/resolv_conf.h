@@ -1,4 +1,4 @@
-/* The nameserver lines of a resolv.conf. Reads no file and allocates nothing. */
+/* What a resolv.conf says of its servers. Reads no file and allocates nothing. */
 #pragma once
 
 #include <stddef.h>
@@ -11,6 +11,7 @@
 struct nd_resolv_conf {
     union nd_addr servers[ND_RESOLV_CONF_MAX_SERVERS]; /* in order, each once */
     size_t server_count;
+    bool tcp;          /* options use-vc */
     unsigned bad_line; /* the first nameserver line without a usable address, or 0 */
 };
 

@@ -52,16 +52,18 @@ static uint64_t add_to_stamp(uint64_t stamp, const char *path)
     return nd_hash(&(struct nd_secret){ .k0 = stamp }, facts, sizeof(facts));
 }
 
-uint64_t nd_config_stamp(const struct nd_config *config)
+uint64_t nd_config_stamp(const struct nd_config *config, const char *other_file)
 {
     uint64_t stamp = 0;
-    for (size_t i = 0; i < config->file_count; i++)
+    bool is_other = *other_file;
+    for (size_t i = 0; i < config->file_count; i++) {
         stamp = add_to_stamp(stamp, config->files[i]);
-    return stamp;
+        is_other &= strcmp(config->files[i], other_file) != 0;
+    }
+    return is_other ? add_to_stamp(stamp, other_file) : stamp;
 }
 
-/* Call this before reading the file, or a change in between could be missed for good. */
-static int add_watched_file(struct nd_config *config, const char *path)
+int nd_sources_watch(struct nd_config *config, const char *path)
 {
     char **files = reallocarray(config->files, config->file_count + 1, sizeof(char *));
     if (!files)
@@ -80,7 +82,7 @@ static int add_watched_file(struct nd_config *config, const char *path)
 static int read_file(struct nd_config *config, const char *path, struct text *text,
                      struct nd_config_error *error)
 {
-    int ret = add_watched_file(config, path);
+    int ret = nd_sources_watch(config, path);
     if (ret < 0)
         return ret;
 
@@ -130,7 +132,7 @@ static int load_settings_file(struct nd_config *config, const char *path, bool o
                               struct nd_scopes *scopes, struct nd_config_error *error)
 {
     if (!scopes)
-        return add_watched_file(config, path);
+        return nd_sources_watch(config, path);
 
     struct text text = { 0 };
     int ret = read_file(config, path, &text, error);
@@ -160,7 +162,7 @@ static int load_drop_ins(struct nd_config *config, const char *settings_path,
     const char *slash = strrchr(settings_path, '/');
     int dir_len = snprintf(path, sizeof(path), "%.*sconf.d",
                            slash ? (int)(slash + 1 - settings_path) : 0, settings_path);
-    int ret = add_watched_file(config, path);
+    int ret = nd_sources_watch(config, path);
     if (ret < 0)
         return ret;
 
@@ -214,14 +216,27 @@ int nd_sources_recall_settings(struct nd_config *config, const char *given_path,
     return ret;
 }
 
+/* As read_file, but with what it once gave, which is NULL for no file. */
+static int recall_file(struct nd_config *config, const char *path, const char *bytes,
+                       struct text *text)
+{
+    int ret = nd_sources_watch(config, path);
+    if (ret < 0 || !bytes)
+        return ret < 0 ? ret : -ENOENT;
+
+    *text = (struct text){ .bytes = strdup(bytes), .len = strlen(bytes) };
+    return text->bytes ? 0 : -ENOMEM;
+}
+
 /* The ConfigMap is optional, and so is each of its keys. */
-int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct nd_scopes *scopes,
+int nd_sources_load_kube_dns(struct nd_config *config, const char *dir,
+                             const struct nd_config *good, struct nd_scopes *scopes,
                              struct nd_config_error *error)
 {
     static const struct {
         const char *name;
         nd_kube_dns_parser *parse;
-    } keys[] = {
+    } keys[ND_LEN(config->kube_dns_texts)] = {
         { "stubDomains", nd_kube_dns_stub_domains },
         { "upstreamNameservers", nd_kube_dns_upstreams },
     };
@@ -231,10 +246,11 @@ int nd_sources_load_kube_dns(struct nd_config *config, const char *dir, struct n
         snprintf(path, sizeof(path), "%s/%s", dir, keys[i].name);
 
         struct text text = { 0 };
-        int ret = read_file(config, path, &text, error);
+        int ret = good ? recall_file(config, path, good->kube_dns_texts[i], &text)
+                       : read_file(config, path, &text, error);
+        config->kube_dns_texts[i] = text.bytes;
         if (ret == 0)
             ret = keys[i].parse(text.bytes, text.len, last_file(config), config, scopes, error);
-        free(text.bytes);
         if (ret < 0 && ret != -ENOENT)
             return ret;
     }

@@ -178,6 +178,10 @@ int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *ou
         else if (*c > '~')
             hint = "use its xn-- form";
     }
+    if (text[0] == '~' || text[0] == '/')
+        hint = "write it like corp.example";
+    else if (strchr(text, '/') && !strcasestr(text, ".arpa"))
+        hint = "the zone of a range is like 168.192.in-addr.arpa";
     if (!hint && *text && nd_name_parse(text, out) == 0)
         return 0;
     return nd_config_fail(error, at, "\"%.64s\" is not a zone name (%s)", text,

@@ -239,6 +239,8 @@ int nd_zones_build(struct nd_config *config, const struct nd_scopes *scopes,
     for (size_t i = 0; i < config->zone_count && ret == 0; i++) {
         fill_limits(scopes, &config->zones[i]);
         ret = fill_servers(&b, &config->zones[i]);
+        if (resolv_conf->tcp && nd_addr_equal(config->zones[i].servers, config->zones[0].servers))
+            config->zones[i].tcp = true;
         if (config->zones[i].tls_names[0][0])
             config->zones[i].tcp = config->uses_tls = true;
     }

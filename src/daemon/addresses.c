@@ -26,30 +26,15 @@ static bool is_optional(const struct nd_config *config, const union nd_addr *add
            IN6_IS_ADDR_LOOPBACK(&addr->in6.sin6_addr);
 }
 
-/* A port cannot be bound both on one address and on all. */
-static bool overlaps(const struct nd_config *config, const union nd_addr *addr)
+static const char *advice(int error, const union nd_addr *addr, const struct nd_config *old)
 {
-    for (size_t i = 0; config && i < config->listen_count; i++) {
-        const union nd_addr *other = &config->listen[i];
-        if (other->sa.sa_family == addr->sa.sa_family &&
-            nd_addr_port(other) == nd_addr_port(addr) &&
-            nd_addr_is_wildcard(other) != nd_addr_is_wildcard(addr))
-            return true;
-    }
-    return false;
-}
-
-static const char *advice(int error, const union nd_addr *addr, const struct nd_config *config,
-                          const struct nd_config *old)
-{
-    if (error == -EADDRINUSE && overlaps(config, addr))
-        return "; it overlaps another in listen, so keep only one";
-    if (error == -EADDRINUSE && overlaps(old, addr))
-        return "; it overlaps one that is being served, so restart the daemon";
+    for (size_t i = 0; error == -EADDRINUSE && old && i < old->listen_count; i++)
+        if (nd_addr_overlaps(&old->listen[i], addr))
+            return "; it overlaps one that is being served, so restart the daemon";
     if (error == -EADDRINUSE)
         return "; stop what holds it, or choose another with --listen";
     if (error == -EACCES)
-        return "; a port under 1024 needs root or CAP_NET_BIND_SERVICE";
+        return "; a port under 1024 needs a start as root or with CAP_NET_BIND_SERVICE";
     return "";
 }
 
@@ -67,7 +52,7 @@ int nd_addresses_add(struct nd_daemon *daemon, const struct nd_config *config,
 
         if (ret < 0 && !(ret == -EAFNOSUPPORT && is_optional(config, addr))) {
             snprintf(error->text, sizeof(error->text), "cannot listen on %s: %s%s",
-                     nd_addr_text(addr).s, strerror(-ret), advice(ret, addr, config, except));
+                     nd_addr_text(addr).s, strerror(-ret), advice(ret, addr, except));
             nd_addresses_remove(daemon, config, except);
             return ret;
         }

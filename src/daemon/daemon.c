@@ -110,7 +110,8 @@ static void lend_settings(struct nd_daemon *daemon, const struct nd_config *conf
     nd_listen_allow(daemon->listener, config->allow, config->allow_count);
     nd_cache_resize(daemon->cache, config->cache_bytes);
     nd_resolver_use_records(daemon->resolver, &config->records);
-    nd_upstream_trust(daemon->upstream, ND_MOVE(daemon->reload.trust));
+    if (daemon->reload.trust || !config->uses_tls)
+        nd_upstream_trust(daemon->upstream, ND_MOVE(daemon->reload.trust));
 }
 
 int nd_daemon_apply(struct nd_daemon *daemon, struct nd_config *config,

@@ -17,6 +17,7 @@ static int load_trust(struct nd_reload *reload)
     int ret = reload->loaded->uses_tls ? nd_trust_new(file, &reload->trust) : 0;
     if (ret < 0) {
         reload->error.usage = false;
+        snprintf(reload->error.file, sizeof(reload->error.file), "%s", file ? file : "");
         snprintf(reload->error.text, sizeof(reload->error.text), "%.256s: %s", file ? file : "TLS",
                  ret == -EINVAL ? "no certificate in PEM form" : strerror(-ret));
         nd_config_free(ND_MOVE(reload->loaded));
@@ -31,11 +32,10 @@ static int load(struct nd_reload *reload)
 }
 
 /* The reason for a failure has been given already, by the load that was refused. */
-static void refresh(struct nd_reload *reload)
+static int refresh(struct nd_reload *reload, enum nd_config_recall recall)
 {
-    if (nd_config_refresh(reload->argc, reload->argv, reload->watched, &reload->loaded,
-                          &reload->error) == 0)
-        load_trust(reload);
+    return nd_config_refresh(reload->argc, reload->argv, reload->watched, recall, &reload->loaded,
+                             &reload->error);
 }
 
 int nd_reload_load(struct nd_reload *reload, int argc, char **argv, struct nd_config **out)
@@ -54,18 +54,27 @@ static void run_job(uv_work_t *work)
 {
     struct nd_reload *reload = ND_CONTAINER(work, struct nd_reload, work);
     if (reload->refreshing) {
-        refresh(reload);
+        nd_trust_free(ND_MOVE(reload->trust));
+        if (refresh(reload, ND_RECALL_SETTINGS) < 0 || load_trust(reload) < 0)
+            refresh(reload, ND_RECALL_ALL_BUT_RESOLV_CONF);
         return;
     }
 
-    uint64_t stamp = nd_config_stamp(reload->watched);
+    uint64_t stamp = nd_config_stamp(reload->watched, reload->culprit);
     bool settled = stamp == reload->seen_stamp && stamp != reload->loaded_stamp;
     reload->seen_stamp = stamp;
     reload->failed = false;
-    if (reload->forced || settled) {
-        reload->loaded_stamp = stamp;
-        reload->failed = load(reload) < 0;
-    }
+    if (!reload->forced && !settled)
+        return;
+
+    reload->loaded_stamp = stamp;
+    reload->failed = load(reload) < 0;
+    snprintf(reload->culprit, sizeof(reload->culprit), "%s",
+             reload->failed ? reload->error.file : "");
+
+    const char *dir = reload->failed ? NULL : reload->loaded->state_dir;
+    if (dir && strcmp(dir, reload->watched->state_dir ?: "") != 0)
+        nd_state_check(dir);
 }
 
 static void answer_calls(struct nd_reload *reload, size_t count, const char *error)

@@ -18,7 +18,7 @@ struct nd_reload {
     uv_timer_t timer;
     bool requested;
     bool needs_refresh; /* after a refusal, resolv.conf and hosts are still followed */
-    char refusal[sizeof(struct nd_config_error)]; /* why the last one failed */
+    char refusal[ND_CONFIG_MESSAGE_BYTES]; /* why the last one failed */
 
     /* Control clients that wait for the outcome. The job in hand answers the first `served`. */
     struct nd_control_call *calls[ND_CONTROL_MAX_CLIENTS];
@@ -28,9 +28,10 @@ struct nd_reload {
     bool working, forced, refreshing;
     uv_work_t work;
     const struct nd_config *watched;
+    char culprit[PATH_MAX]; /* of the last refusal, which `watched` may not name; or empty */
     uint64_t loaded_stamp, seen_stamp;
     struct nd_config *loaded;
-    struct nd_trust *trust; /* for the settings last loaded, until they are applied */
+    struct nd_trust *trust; /* for the settings last loaded; NULL keeps the one in use */
     bool failed;
     struct nd_config_error error;
 };

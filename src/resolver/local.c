@@ -51,8 +51,7 @@ static bool give_record(struct nd_resolver *r, struct nd_request request)
 
 bool nd_local_covers(const struct nd_resolver *r, const struct nd_key *key)
 {
-    return r->records && r->records->count &&
-           nd_records_cover(r->records, key, nd_zone_of(r, key->question)->options.name.wire);
+    return r->records && nd_records_cover(r->records, key);
 }
 
 bool nd_local_answer(struct nd_resolver *r, struct nd_request request)

@@ -146,6 +146,12 @@ bool nd_addr_is_wildcard(const union nd_addr *addr)
     return same_prefix(addr, &any, 128);
 }
 
+bool nd_addr_overlaps(const union nd_addr *a, const union nd_addr *b)
+{
+    return a->sa.sa_family == b->sa.sa_family && nd_addr_port(a) == nd_addr_port(b) &&
+           nd_addr_is_wildcard(a) != nd_addr_is_wildcard(b);
+}
+
 bool nd_addr_is_local(const union nd_addr *addr)
 {
     if (addr->sa.sa_family == AF_INET && ntohl(addr->in.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET)

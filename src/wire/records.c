@@ -31,8 +31,6 @@ struct range {
     size_t first, end;
 };
 
-static const uint8_t root[] = "";
-
 static struct path path_of(const uint8_t *name)
 {
     struct path path = { .len = nd_name_len(name) - 1 };
@@ -138,7 +136,7 @@ int nd_records_add(struct nd_records *records, const struct nd_local_record *rec
     records->size += size;
     records->count++;
     records->has_wildcards |= record->name[0] == 1 && record->name[1] == '*';
-    records->has_zones |= record->source == ND_LOCAL_ZONE;
+    records->has_zones |= record->source >= ND_LOCAL_ZONE;
     return 0;
 }
 
@@ -165,10 +163,27 @@ int nd_records_finish(struct nd_records *records)
     return 0;
 }
 
+int nd_records_copy(struct nd_records *to, const struct nd_records *from)
+{
+    if (!from->count)
+        return 0;
+
+    *to = *from;
+    to->capacity = from->size;
+    to->rows = malloc(from->size);
+    to->index = calloc(from->count, sizeof(*from->index));
+    if (!to->rows || !to->index)
+        return -ENOMEM;
+    memcpy(to->rows, from->rows, from->size);
+    memcpy(to->index, from->index, from->count * sizeof(*from->index));
+    return 0;
+}
+
 void nd_records_deinit(struct nd_records *records)
 {
     free(records->rows);
     free(records->index);
+    *records = (struct nd_records){ 0 };
 }
 
 /* The first position whose path is not before this one. */
@@ -202,36 +217,34 @@ static struct range rows_at(const struct nd_records *records, const uint8_t *pat
     return (struct range){ first, end };
 }
 
-static bool starts_with_mark(const struct nd_records *records, struct range range)
+static const struct row *mark_in(const struct nd_records *records, struct range range)
 {
-    return range.first < range.end && row_at(records, range.first)->source == ND_LOCAL_ZONE;
+    const struct row *row = range.first < range.end ? row_at(records, range.first) : NULL;
+    return row && row->source >= ND_LOCAL_ZONE ? row : NULL;
 }
 
 static struct range records_at(const struct nd_records *records, const uint8_t *path, size_t len)
 {
     struct range range = rows_at(records, path, len);
-    range.first += starts_with_mark(records, range);
+    range.first += mark_in(records, range) != NULL;
     return range;
 }
 
-static bool is_local_zone(const struct nd_records *records, const struct path *path)
+/* Returns NULL unless a zone begins here. */
+static const struct row *mark_at(const struct nd_records *records, const struct path *path)
 {
-    return records->has_zones &&
-           starts_with_mark(records, rows_at(records, path->bytes, path->len));
+    return records->has_zones ? mark_in(records, rows_at(records, path->bytes, path->len)) : NULL;
 }
 
-/* A name's own records, or else those of the nearest wildcard above it. A wildcard reaches neither
- * into the zone from above, nor into a local zone. */
-static struct range match_in(const struct nd_records *records, const uint8_t *name,
-                             const uint8_t *zone)
+/* A name's own records, or else those of the nearest wildcard above it in its zone. */
+static struct range match(const struct nd_records *records, const uint8_t *name)
 {
     struct path path = path_of(name);
     struct range range = records_at(records, path.bytes, path.len);
     if (!records->has_wildcards)
         return range;
 
-    size_t zone_len = nd_name_len(zone) - 1;
-    while (range.first == range.end && path.len > zone_len && !is_local_zone(records, &path)) {
+    while (range.first == range.end && path.len > 0 && !mark_at(records, &path)) {
         path.len -= 1 + *name;
         name += 1 + *name;
         path.bytes[path.len] = 1;
@@ -241,38 +254,28 @@ static struct range match_in(const struct nd_records *records, const uint8_t *na
     return range;
 }
 
-static struct range match(const struct nd_records *records, const uint8_t *name)
-{
-    return match_in(records, name, root);
-}
-
 /* A name with records below it exists, since NXDOMAIN would deny those too (RFC 8020). */
 static bool has_records_below(const struct nd_records *records, const uint8_t *name)
 {
     struct path path = path_of(name);
     for (size_t i = search(records, path.bytes, path.len);
          is_within(records, i, path.bytes, path.len); i++)
-        if (row_at(records, i)->source != ND_LOCAL_ZONE)
+        if (row_at(records, i)->source < ND_LOCAL_ZONE)
             return true;
     return false;
 }
 
-/* Looks no higher than the zone. */
-static bool in_local_zone(const struct nd_records *records, const uint8_t *name,
-                          const uint8_t *zone)
+static bool in_local_zone(const struct nd_records *records, const uint8_t *name)
 {
-    size_t zone_len = nd_name_len(zone) - 1;
     for (struct path path = path_of(name);; name += 1 + *name) {
-        if (is_local_zone(records, &path))
-            return true;
-        if (path.len <= zone_len)
-            return false;
+        const struct row *mark = mark_at(records, &path);
+        if (mark || path.len == 0)
+            return mark && mark->source == ND_LOCAL_ZONE;
         path.len -= 1 + *name;
     }
 }
 
-bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
-                      const uint8_t *forwarded_zone)
+bool nd_records_cover(const struct nd_records *records, const struct nd_key *key)
 {
     if (!records->count)
         return false;
@@ -284,13 +287,13 @@ bool nd_records_cover(const struct nd_records *records, const struct nd_key *key
 
     struct range range = { 0 };
     if (nd_key_class(key) == ND_CLASS_IN)
-        range = match_in(records, key->question, forwarded_zone);
+        range = match(records, key->question);
     for (size_t i = range.first; i < range.end; i++) {
         const struct row *row = row_at(records, i);
         if (seeks_address || row->source == ND_FROM_SETTINGS || row->type == type)
             return true;
     }
-    return in_local_zone(records, key->question, forwarded_zone);
+    return in_local_zone(records, key->question);
 }
 
 /* Returns NULL unless the records are an alias. */
@@ -373,7 +376,7 @@ int nd_records_check(const struct nd_local_record *record)
     } *scratch = malloc(sizeof(*scratch));
     struct nd_records alone = { 0 };
     struct nd_local_record at_root = *record;
-    at_root.name = root;
+    at_root.name = (const uint8_t *)"";
 
     int ret = scratch ? nd_records_add(&alone, &at_root) : -ENOMEM;
     if (ret == 0)

@@ -10,7 +10,10 @@
 enum nd_record_source {
     ND_FROM_SETTINGS, /* its name is never forwarded */
     ND_FROM_HOSTS,    /* for its name, types other than addresses are still forwarded */
-    ND_LOCAL_ZONE,    /* no record, but the mark of a zone that is never forwarded */
+
+    /* These are no records, but mark where a zone begins. A wildcard reaches into neither. */
+    ND_LOCAL_ZONE,
+    ND_FORWARDED_ZONE,
 };
 
 struct nd_local_record {
@@ -38,12 +41,13 @@ int nd_records_check(const struct nd_local_record *record);
 int nd_records_add(struct nd_records *records, const struct nd_local_record *record);
 int nd_records_finish(struct nd_records *records);
 
+/* Of a finished table, into an empty one. Returns 0 or -ENOMEM. */
+int nd_records_copy(struct nd_records *to, const struct nd_records *from);
+
 void nd_records_deinit(struct nd_records *records);
 
-/* Whether the question is answered here. forwarded_zone is the zone that it would otherwise go to,
- * which overrides a local zone or a wildcard above it. */
-bool nd_records_cover(const struct nd_records *records, const struct nd_key *key,
-                      const uint8_t *forwarded_zone);
+/* Whether the question is answered here. */
+bool nd_records_cover(const struct nd_records *records, const struct nd_key *key);
 
 /* Writes the reply that a server would give to a question that is covered, and returns its length.
  * out has room for any message. An alias that leads nowhere gives SERVFAIL. */

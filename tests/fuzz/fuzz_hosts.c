@@ -10,8 +10,6 @@
 
 #define MAX_LOOKUPS 16
 
-static const uint8_t root[] = "";
-
 /* Returns NULL if the question would be forwarded. */
 static const struct nd_answer *look_up(const struct nd_records *records, const uint8_t *name,
                                        uint16_t type)
@@ -21,7 +19,7 @@ static const struct nd_answer *look_up(const struct nd_records *records, const u
     struct nd_answer_facts facts;
     struct nd_key key;
     nd_key_init(&key, name, type, ND_CLASS_IN);
-    if (!nd_records_cover(records, &key, root))
+    if (!nd_records_cover(records, &key))
         return NULL;
 
     REQUIRE(nd_answer_parse(&key, msg, nd_records_reply(records, &key, msg), &buffer, &facts) == 0);

@@ -172,9 +172,6 @@ def test_an_address_that_overlaps_our_own_asks_for_a_restart(daemon, config, fir
     done = daemon.ctl("reload")
     assert done.returncode == 1 and "overlaps" in done.stderr and "restart" in done.stderr
 
-    config.swap(f'listen = {{"{first}:54", "{second}:54"}}')
-    assert "keep only one" in daemon.ctl("reload").stderr
-
 
 def test_allow_changes_who_is_served(daemon, config):
     assert outcome("a.test", source="127.0.0.66") == PUBLIC

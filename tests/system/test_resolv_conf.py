@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rig import add_address, ask, wait_for, write_resolv_conf
+from rig.timing import outcome
 
 RESOLV_CONF = Path("/etc/resolv.conf")
 
@@ -121,3 +122,19 @@ def test_the_cache_outlives_a_change_that_names_no_other_first_server(start_daem
     wait_for(lambda: daemon.stats()["reloads"], "the change to be noticed")
     with upstream.not_asked():
         assert ask("a.test").addresses == ["192.0.2.1"]
+
+
+@pytest.mark.parametrize("spoilt", ["hosts", "stubDomains"])
+def test_it_is_followed_while_another_file_is_bad(start_daemon, start_upstream, tmp_path, spoilt):
+    start_upstream("127.0.0.20").add("db.corp. 0 A 192.0.2.7")
+    start_upstream("127.0.0.21").add("new.test. 300 A 192.0.2.8")
+    (tmp_path / "hosts").write_text("192.0.2.6 box")
+    (tmp_path / "stubDomains").write_text('{"corp": ["127.0.0.20"]}')
+    daemon = start_daemon("--hosts", tmp_path / "hosts", "--kube-dns-dir", tmp_path)
+
+    (tmp_path / "loop").symlink_to(spoilt)
+    (tmp_path / "loop").replace(tmp_path / spoilt)
+    daemon.await_log("keeping the old settings")
+    write_resolv_conf("nameserver 127.0.0.21")
+    wait_for(lambda: outcome("new.test") == "192.0.2.8", "the new server")
+    assert (outcome("box"), outcome("db.corp")) == ("192.0.2.6", "192.0.2.7")

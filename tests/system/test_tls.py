@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from rig import Connection, ask, neardnsd, query, wait_for
+from rig import Connection, ask, neardnsd, query, wait_for, write_resolv_conf
 from rig.client import frame
 from rig.kernel import nft
 from rig.process import PATIENCE_S, run
@@ -62,6 +62,8 @@ def await_cause(daemon, cause):
     daemon.await_log(f"is down: {cause}")
     status = daemon.ctl("status")
     assert status.returncode != 0 and cause in " ".join(status.stdout.split())
+    assert "(TLS)" in status.stdout
+    assert ("firewall" in status.stdout) == ("certificate" not in cause)
 
 
 def assert_only_tls_records(relay):
@@ -206,3 +208,41 @@ def test_unsafe_settings_are_refused(tmp_path, setting, complaint):
     (tmp_path / "neardns.conf").write_text(setting)
     done = neardnsd("--check", "--config", tmp_path / "neardns.conf")
     assert done.returncode == 1 and complaint in done.stderr
+
+
+def test_a_server_that_hangs_up_in_the_handshake_is_down(start_daemon):
+    with socket.create_server(("127.0.0.12", 853)) as server, Connection() as client:
+        daemon = start_daemon(f"--upstream=tls://127.0.0.12#{NAME}")
+        client.send(query("secret.test"))
+        server.settimeout(PATIENCE_S)
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+        daemon.await_log("is down: the TLS handshake failed")
+
+
+def test_refused_settings_apply_once_their_ca_file_appears(
+        start, start_daemon, authority, certificate, tmp_path):
+    config, ca_file = tmp_path / "neardns.conf", tmp_path / "late.pem"
+    config.write_text("upstream = 127.0.0.30")
+    config.chmod(0o600)  # so that a daemon which leaves root keeps the right to read this folder
+    daemon = start_daemon("--config", config)
+    config.write_text(f'upstream = "tls://{start(Unbound, certificate).address}#{NAME}"\n'
+                      f'tls-ca-file = "{ca_file}"')
+    daemon.await_log("late.pem: cannot read the file")
+    ca_file.write_text(authority.certificate.read_text())
+    await_outcome(FIRST)
+
+
+def test_a_lost_ca_file_stops_neither_tls_nor_following_resolv_conf(
+        start, start_daemon, start_upstream, authority, certificate, tmp_path):
+    ca_file = tmp_path / "ca.pem"
+    ca_file.write_text(authority.certificate.read_text())
+    daemon = start_daemon(f"--forward=test=tls://{start(Unbound, certificate).address}#{NAME}",
+                          f"--tls-ca-file={ca_file}")
+    ca_file.write_text("half written")
+    daemon.await_log("keeping the old settings")
+
+    start_upstream("127.0.0.30").add(f"a.example. 300 A {SECOND}")
+    write_resolv_conf("nameserver 127.0.0.30")
+    await_outcome(SECOND, "a.example")
+    await_outcome(FIRST)

@@ -21,12 +21,14 @@ static struct nd_name name_of(const char *text)
     return name;
 }
 
-/* A record in zone-file syntax, or a name alone for a local zone. */
+/* A record in zone-file syntax, a name alone for a local zone, or >NAME for a forwarded one. */
 static void add(struct nd_records *records, const char *text)
 {
     if (!strchr(text, ' ')) {
-        struct nd_name zone = name_of(text);
-        struct nd_local_record mark = { .name = zone.wire, .source = ND_LOCAL_ZONE };
+        bool forwarded = *text == '>';
+        struct nd_name zone = name_of(text + forwarded);
+        struct nd_local_record mark = { .name = zone.wire,
+                                        .source = forwarded ? ND_FORWARDED_ZONE : ND_LOCAL_ZONE };
         UNIT_REQUIRE(nd_records_add(records, &mark) == 0);
         return;
     }
@@ -46,12 +48,11 @@ static void add(struct nd_records *records, const char *text)
 }
 
 /* "forwarded", or the rcode and then the last field of each record, as ldns reads them. */
-static struct outcome ask(const struct nd_records *records, const char *name, const char *type,
-                          const char *forwarded_zone)
+static struct outcome ask(const struct nd_records *records, const char *name, const char *type)
 {
     struct nd_key key;
     nd_key_init(&key, name_of(name).wire, ldns_get_rr_type_by_name(type), ND_CLASS_IN);
-    if (!nd_records_cover(records, &key, name_of(forwarded_zone).wire))
+    if (!nd_records_cover(records, &key))
         return (struct outcome){ "forwarded" };
 
     static struct message reply;
@@ -94,6 +95,8 @@ static const char *const site[] = {
     "a.b.lan. A 10.0.0.3",
     "lan",
     "empty",
+    ">vpn.dev.x",
+    "away.x. CNAME a.vpn.dev.x.",
 };
 
 static const struct {
@@ -112,6 +115,7 @@ static const struct {
     { "chain, over hosts", "www.x", "A", "NOERROR a.dev.x. DB.x. 10.0.0.1" },
     { "the alias itself", "www.x", "CNAME", "NOERROR a.dev.x." },
     { "dangling alias", "lost.x", "A", "SERVFAIL" },
+    { "alias into a forwarded zone", "away.x", "A", "SERVFAIL" },
     { "loop", "loop.x", "A", "SERVFAIL" },
     { "own record, not the wildcard", "own.dev.x", "A", "NOERROR" },
     { "any", "own.dev.x", "ANY", "NOERROR db.x." },
@@ -129,7 +133,7 @@ START_TEST(each_question_has_its_answer)
         add(&records, site[i]);
     ck_assert_int_eq(nd_records_finish(&records), 0);
 
-    struct outcome got = ask(&records, questions[_i].name, questions[_i].type, ".");
+    struct outcome got = ask(&records, questions[_i].name, questions[_i].type);
     ck_assert_msg(strcmp(got.s, questions[_i].want) == 0, "%s: %s", questions[_i].label, got.s);
 }
 END_TEST
@@ -160,7 +164,7 @@ START_TEST(hosts_is_read_as_people_write_it)
     unsigned bad_line = add_hosts(&records, files[_i].text, strlen(files[_i].text));
     ck_assert_int_eq(nd_records_finish(&records), 0);
 
-    struct outcome got = ask(&records, "db.lan", "A", ".");
+    struct outcome got = ask(&records, "db.lan", "A");
     ck_assert_msg(strcmp(got.s, "NOERROR 10.0.0.1") == 0 && records.count == files[_i].count &&
                       bad_line == files[_i].bad_line,
                   "%s: %s, %zu records, line %u", files[_i].label, got.s, records.count, bad_line);
@@ -181,7 +185,7 @@ START_TEST(a_damaged_line_harms_no_other)
         ND_AUTO(nd_records_deinit) struct nd_records records = { 0 };
         add_hosts(&records, text, sizeof(text) - 1);
         UNIT_REQUIRE(nd_records_finish(&records) == 0);
-        UNIT_REQUIRE(strcmp(ask(&records, "db.lan", "A", ".").s, "NOERROR 10.0.0.1") == 0);
+        UNIT_REQUIRE(strcmp(ask(&records, "db.lan", "A").s, "NOERROR 10.0.0.1") == 0);
     }
 }
 END_TEST
@@ -192,6 +196,7 @@ enum kind {
     OWN,
     WILDCARD,
     ZONE,
+    FORWARDED,
     KINDS
 };
 
@@ -227,28 +232,25 @@ static struct outcome pointing_at(const char *prefix, const char *name)
     return want;
 }
 
-static struct outcome predict(const struct model *model, const char *name, const char *forwarded)
+static struct outcome predict(const struct model *model, const char *name)
 {
     if (has(model, name, OWN))
         return pointing_at("", name);
 
-    const char *nearest = name;
-    while (*nearest && (nearest == name || !has(model, nearest, WILDCARD)))
-        nearest = has(model, nearest, ZONE) ? "" : parent_of(nearest);
-
-    bool local = *nearest && is_within(nearest, forwarded), exists = false;
-    for (size_t i = 0; i < ND_LEN(model->rows); i++) {
-        const char *row = model->rows[i].name;
-        if (model->rows[i].kind == ZONE)
-            local |= is_within(name, row) && is_within(row, forwarded);
-        else
-            exists |= is_within(row, name);
+    const char *at = name;
+    for (; *at; at = parent_of(at)) {
+        if (at != name && has(model, at, WILDCARD))
+            return pointing_at("*.", at);
+        if (has(model, at, ZONE) || has(model, at, FORWARDED))
+            break;
     }
-    if (!local)
+    if (!has(model, at, ZONE))
         return (struct outcome){ "forwarded" };
-    if (*nearest)
-        return pointing_at("*.", nearest);
-    return exists ? (struct outcome){ "NOERROR" } : (struct outcome){ "NXDOMAIN" };
+
+    for (size_t i = 0; i < ND_LEN(model->rows); i++)
+        if (model->rows[i].kind < ZONE && is_within(model->rows[i].name, name))
+            return (struct outcome){ "NOERROR" };
+    return (struct outcome){ "NXDOMAIN" };
 }
 
 static void draw_name(unsigned *seed, char *out)
@@ -270,19 +272,16 @@ START_TEST(the_table_agrees_with_a_plain_model)
             enum kind kind = model.rows[i].kind = rand_r(&seed) % KINDS;
             const char *star = kind == WILDCARD ? "*." : "";
             snprintf(text, sizeof(text), "%s%.15s PTR %s%.15s", star, name, star, name);
-            add(&records, kind == ZONE ? name : text);
+            if (kind >= ZONE)
+                snprintf(text, sizeof(text), "%s%.15s", kind == FORWARDED ? ">" : "", name);
+            add(&records, text);
         }
         UNIT_REQUIRE(nd_records_finish(&records) == 0);
 
         for (int n = 0; n < 30; n++) {
             char name[16];
             draw_name(&seed, name);
-            const char *zone = name;
-            while (*zone && rand_r(&seed) % 4)
-                zone = parent_of(zone);
-
-            struct outcome got = ask(&records, name, "PTR", *zone ? zone : ".");
-            struct outcome want = predict(&model, name, zone);
+            struct outcome got = ask(&records, name, "PTR"), want = predict(&model, name);
             if (strcmp(got.s, want.s) != 0)
                 ck_abort_msg("round %d, %s: got %s, want %s", round, name, got.s, want.s);
         }
