@@ -1,5 +1,7 @@
 # From the top of the checkout: docker build -f docker/Dockerfile -t neardns .
 
+# Not Debian 13: the sets that its libnftables writes crash an older nft on the node, such as that
+# of many kube-proxy images.
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
     meson gcc clang libbpf-dev libc6-dev pkg-config ca-certificates iptables \

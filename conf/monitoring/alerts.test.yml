@@ -26,6 +26,18 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="NeardnsGone", instance="b"}', value: 1}]
 
+  - name: one node has failed open, and another is only paused
+    interval: 1m
+    input_series:
+      - {series: 'up{job="neardns", instance="a"}', values: 1x15}
+      - {series: 'neardns_node_not_intercepting{instance="a", reason="firewall"}', values: 1x15}
+      - {series: 'neardns_node_not_intercepting{instance="a", reason="setup"}', values: 0x15}
+      - {series: 'neardns_node_not_intercepting{instance="b", reason="paused"}', values: 1x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples: [{labels: '{alertname="NeardnsNotIntercepting", reason="firewall"}', value: 1}]
+
   - name: no daemon is scraped
     interval: 1m
     input_series:

@@ -56,6 +56,14 @@ groups:
           next_step: >-
             "neardnsctl status" shows the error. Mend the file now: a restart would fail on it.
 
+      - alert: NeardnsNotIntercepting
+        expr: count by (reason) (neardns_node_not_intercepting{reason!="paused"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods on {{ $value }} node(s) get no cache ({{ $labels.reason }}).
+          next_step: Read the log of the container "node". neardns-node(8) explains each reason.
+
   - name: neardns-upstream
     rules:
       # Without labels, because one outage often takes several zones and servers with it.

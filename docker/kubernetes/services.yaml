@@ -22,7 +22,9 @@ metadata:
     app.kubernetes.io/name: neardns
 spec:
   clusterIP: None
+  publishNotReadyAddresses: true  # a node that has failed open is the one to watch
   selector:
     app.kubernetes.io/name: neardns
   ports:
     - {name: metrics, port: 9253}
+    - {name: node-metrics, port: 9353}

@@ -36,18 +36,56 @@ static bool expression_drops(const struct nlattr *expression)
     return strcmp(kind, "reject") == 0;
 }
 
-static bool last_rule_drops(const struct nd_replies *rules)
+static bool expression_tests_port(const struct nlattr *expression)
 {
-    const struct nlattr *expressions = NULL, *expression;
-    ND_REPLIES_FOR_EACH (rule, rules)
-        expressions = nd_nft_attr(rule, NFTA_RULE_EXPRESSIONS);
+    const char *kind = nd_nft_text(nd_netlink_nested(expression, NFTA_EXPR_NAME));
+    const struct nlattr *data = nd_netlink_nested(expression, NFTA_EXPR_DATA);
+
+    if (strcmp(kind, "match") == 0)
+        return strcmp(nd_nft_text(nd_netlink_nested(data, NFTA_MATCH_NAME)), "comment") != 0;
+    return strcmp(kind, "payload") == 0 &&
+           nd_nft_number(nd_netlink_nested(data, NFTA_PAYLOAD_BASE)) ==
+               NFT_PAYLOAD_TRANSPORT_HEADER;
+}
+
+static bool has_expression(const struct nlmsghdr *rule, bool (*test)(const struct nlattr *))
+{
+    const struct nlattr *expressions = nd_nft_attr(rule, NFTA_RULE_EXPRESSIONS), *expression;
     if (!expressions)
         return false;
 
     mnl_attr_for_each_nested (expression, expressions)
-        if (expression_drops(expression))
+        if (test(expression))
             return true;
     return false;
+}
+
+/* iptables 1.8.7 saves our rules without their port, and so restores them open to every port. */
+static bool is_damaged(const struct nlmsghdr *rule)
+{
+    return mentions(rule, ND_OUR_COMMENT, strlen(ND_OUR_COMMENT)) &&
+           !has_expression(rule, expression_tests_port);
+}
+
+static bool last_rule_drops(const struct nd_replies *rules)
+{
+    const struct nlmsghdr *last = NULL;
+    ND_REPLIES_FOR_EACH (rule, rules)
+        last = rule;
+    return last && has_expression(last, expression_drops);
+}
+
+/* Only its owner, such as firewalld, may change such a table. */
+static bool is_owned(uint8_t family, const char *table)
+{
+    union nd_request request;
+    nd_nft_begin(&request, NFT_MSG_GETTABLE, 0, family);
+    mnl_attr_put_strz(&request.header, NFTA_TABLE_NAME, table);
+
+    ND_AUTO(nd_replies_deinit) struct nd_replies replies = { 0 };
+    nd_netlink_ask(NETLINK_NETFILTER, &request, &replies);
+    const struct nlmsghdr *msg = nd_replies_next(&replies, NULL);
+    return msg && nd_nft_attr(msg, NFTA_TABLE_OWNER);
 }
 
 /* Returns 0, a negative errno, or 1 for a chain that is none of our business. */
@@ -62,7 +100,8 @@ static int read_chain(const struct nlmsghdr *msg, struct chain *chain)
     const char *name = nd_nft_text(nd_nft_attr(msg, NFTA_CHAIN_NAME));
     const char *type = nd_nft_text(nd_nft_attr(msg, NFTA_CHAIN_TYPE));
     chain->family = nd_nft_family(msg);
-    if (!families[chain->family] || strcmp(type, "filter") != 0 || strstr(table, ND_TABLE) == table)
+    if (!families[chain->family] || strcmp(type, "filter") != 0 ||
+        strstr(table, ND_TABLE) == table || is_owned(chain->family, table))
         return 1;
 
     union nd_request request;
@@ -81,10 +120,11 @@ static int read_chain(const struct nlmsghdr *msg, struct chain *chain)
     return ret;
 }
 
-static void write_deletions(FILE *out, const struct chain *chain, const char *comment)
+static void write_deletions(FILE *out, const struct chain *chain, const char *comment,
+                            bool also_damaged)
 {
     ND_REPLIES_FOR_EACH (rule, &chain->rules)
-        if (mentions(rule, comment, strlen(comment)))
+        if (mentions(rule, comment, strlen(comment)) || (also_damaged && is_damaged(rule)))
             fprintf(out, "delete rule %s handle %" PRIu64 "\n", chain->path,
                     nd_nft_number(nd_nft_attr(rule, NFTA_RULE_HANDLE)));
 }
@@ -101,7 +141,7 @@ static bool write_accepts(FILE *out, const struct chain *chain, const union nd_a
     char comment[sizeof(ND_OUR_COMMENT) + sizeof(host)];
     snprintf(comment, sizeof(comment), ND_OUR_COMMENT "%s", host.s);
     ND_REPLIES_FOR_EACH (rule, &chain->rules)
-        if (mentions(rule, comment, strlen(comment) + 1))
+        if (mentions(rule, comment, strlen(comment) + 1) && !is_damaged(rule))
             return false;
 
     /* A reply comes in only if the host asked. */
@@ -130,9 +170,9 @@ static int sync_chain(struct nft_ctx *nft, const struct nlmsghdr *msg,
         return -ENOMEM;
 
     bool admitted = false;
-    write_deletions(script.out, &chain, ND_NODELOCAL_COMMENT);
+    write_deletions(script.out, &chain, ND_NODELOCAL_COMMENT, addresses);
     if (!addresses)
-        write_deletions(script.out, &chain, ND_OUR_COMMENT);
+        write_deletions(script.out, &chain, ND_OUR_COMMENT, false);
     else
         ND_ADDRESSES_FOR_EACH (addr, addresses)
             admitted |= write_accepts(script.out, &chain, addr);

@@ -13,7 +13,6 @@
 
 #define TICK_MS 250
 #define CHECK_EVERY_MS 5000
-#define DROPPED_HOLD_MS 300000 /* long, because each new try costs the pods some queries */
 
 struct instance {
     const struct nd_addresses *addresses;
@@ -38,7 +37,7 @@ static void check_setup(struct instance *self)
 
     if (nft > 0 || legacy > 0) {
         self->dropped_until_ms = 0;
-        nd_lease_queries_are_dropped(&self->lease); /* forgets the drops before the repair */
+        nd_lease_check_drops(&self->lease); /* forgets the drops before the repair */
     }
 
     /* Once all was in place, a failure is most likely a race with another writer of rules. If it
@@ -94,7 +93,7 @@ static enum nd_state judge(const struct instance *self, const char **why)
         return self->setup;
     }
     if (nd_now_ms() < self->dropped_until_ms) {
-        *why = "queries from pods are dropped before they reach neardnsd; check the firewall";
+        *why = "packets between pods and neardnsd are dropped; check the firewall";
         return ND_FIREWALL;
     }
     *why = findings[self->health];
@@ -110,12 +109,15 @@ static void tick(struct instance *self)
     /* Both happen when a firewall is reloaded. */
     if (!census.has_rules) {
         self->check_at_ms = 0;
+        if (self->status.state == ND_PAUSED)
+            census.paused = nd_shared_pause(self->lease.nft, true) == 0;
         census.has_rules = nd_shared_add(self->lease.nft, self->addresses) == 0;
     }
-    if (nd_lease_queries_are_dropped(&self->lease)) {
+    uint32_t hold_ms = nd_lease_check_drops(&self->lease);
+    if (hold_ms) {
         nd_lease_revoke(&self->lease);
         self->check_at_ms = 0;
-        self->dropped_until_ms = nd_now_ms() + DROPPED_HOLD_MS;
+        self->dropped_until_ms = nd_now_ms() + hold_ms;
     }
     if (!census.has_rules)
         self->setup = ND_SETUP;

@@ -8,6 +8,12 @@
 #define DISCARD_PORT 9
 #define DROPS_TO_BELIEVE 3
 
+/* The drops may be one pod's, which a policy shuts out. But if not, each try costs queries. */
+#define HOLD_FIRST_MS 5000
+#define HOLD_MAX_MS 300000
+
+static const char *const path_names[ND_LEASE_PATHS] = { "queries", "connections", "replies" };
+
 /* %1$s is the table, %2$u the instance's ID, %3$d the lease's length and %4$d the discard port.
  *
  * A packet renews the lease. A transaction would do it too, but each one makes every other reader
@@ -17,14 +23,13 @@
     "table inet %1$s {\n"                                                          \
     "  flags owner\n"                                                              \
     "  set lease { type inet_service; flags dynamic; timeout %3$dms; size 64; }\n" \
-    "  counter arrived {}\n"                                                       \
-    "  counter delivered {}\n"                                                     \
     "  chain intercept {\n"                                                        \
     "    tcp flags syn notrack\n"                                                  \
     "    meta l4proto udp notrack\n"                                               \
     "  }\n"                                                                        \
     "  chain prerouting { type filter hook prerouting priority raw - 10; }\n"      \
     "  chain input { type filter hook input priority 1000000; }\n"                 \
+    "  chain postrouting { type filter hook postrouting priority 1000000; }\n"     \
     "  chain output {\n"                                                           \
     "    type filter hook output priority raw - 10\n"                              \
     "    meta priority %2$u udp dport %4$d update @lease { 53 } drop\n"            \
@@ -34,13 +39,20 @@
 
 /* For one family: %2$s is ip or ip6. */
 #define LEASED "%2$s daddr @addresses_%2$s meta l4proto { tcp, udp } th dport @lease"
-#define RULES                                                                             \
-    "add rule inet %1$s prerouting iif != lo %2$s daddr @addresses_%2$s udp dport @lease" \
-    " counter name arrived\n"                                                             \
-    "add rule inet %1$s prerouting " LEASED " jump intercept\n"                           \
-    "add rule inet %1$s output " LEASED " jump intercept\n"                               \
-    "add rule inet %1$s input iif != lo %2$s daddr @addresses_%2$s udp dport 53"          \
-    " counter name delivered\n"
+#define TO_US "iif != lo %2$s daddr @addresses_%2$s"
+#define FROM_US "oif != lo %2$s saddr @addresses_%2$s"
+#define RULE "add rule inet %1$s "
+/* clang-format off */
+#define RULES \
+    RULE "prerouting " TO_US " udp dport @lease counter name queries_before\n" \
+    RULE "input " TO_US " udp dport 53 counter name queries_after\n" \
+    RULE "prerouting " TO_US " tcp dport @lease tcp flags syn counter name connections_before\n" \
+    RULE "input " TO_US " tcp dport 53 tcp flags syn counter name connections_after\n" \
+    RULE "output " FROM_US " udp sport @lease counter name replies_before\n" \
+    RULE "postrouting " FROM_US " udp sport 53 ct state untracked counter name replies_after\n" \
+    RULE "prerouting " LEASED " jump intercept\n" \
+    RULE "output " LEASED " jump intercept\n"
+/* clang-format on */
 
 int nd_lease_init(struct nd_lease *lease, const struct nd_addresses *addresses)
 {
@@ -56,6 +68,9 @@ int nd_lease_init(struct nd_lease *lease, const struct nd_addresses *addresses)
     snprintf(lease->table, sizeof(lease->table), ND_INSTANCE_TABLE_PREFIX "%08x", lease->id);
 
     fprintf(script.out, TABLE, lease->table, lease->id, ND_LEASE_MS, DISCARD_PORT);
+    for (size_t i = 0; i < ND_LEASE_PATHS; i++)
+        fprintf(script.out, "add counter inet %1$s %2$s_before; add counter inet %1$s %2$s_after\n",
+                lease->table, path_names[i]);
     nd_shared_write_sets(script.out, lease->table, addresses);
     fprintf(script.out, RULES, lease->table, "ip");
     fprintf(script.out, RULES, lease->table, "ip6");
@@ -102,8 +117,11 @@ bool nd_lease_is_held(const struct nd_lease *lease)
     return nd_now_ms() < lease->until_ms;
 }
 
-static int read_counter(const struct nd_lease *lease, const char *name, uint64_t *out)
+static int read_counter(const struct nd_lease *lease, size_t path, const char *side, uint64_t *out)
 {
+    char name[32];
+    snprintf(name, sizeof(name), "%s_%s", path_names[path], side);
+
     union nd_request request;
     nd_nft_begin(&request, NFT_MSG_GETOBJ, 0, NFPROTO_INET);
     mnl_attr_put_strz(&request.header, NFTA_OBJ_TABLE, lease->table);
@@ -118,22 +136,36 @@ static int read_counter(const struct nd_lease *lease, const char *name, uint64_t
     return ret;
 }
 
-bool nd_lease_queries_are_dropped(struct nd_lease *lease)
+static uint32_t check_path(struct nd_lease *lease, size_t i)
 {
-    /* In this order, a query on its way between the two counters does not look dropped. */
-    uint64_t arrived = 0, delivered = 0;
-    if (read_counter(lease, "arrived", &arrived) < 0 ||
-        read_counter(lease, "delivered", &delivered) < 0)
-        return false;
+    struct nd_path *path = &lease->paths[i];
 
-    if (delivered != lease->delivered) {
-        /* Whatever arrived between the two readings is among these deliveries. */
-        read_counter(lease, "arrived", &lease->arrived);
-        lease->delivered = delivered;
-        return false;
+    /* In this order, a packet on its way between the two counters does not look dropped. */
+    uint64_t before = 0, after = 0;
+    if (read_counter(lease, i, "before", &before) < 0 ||
+        read_counter(lease, i, "after", &after) < 0)
+        return 0;
+
+    if (after != path->after) {
+        /* Whatever came between the two readings is among those that got through. */
+        *path = (struct nd_path){ .before = before, .after = after };
+        read_counter(lease, i, "before", &path->before);
+        return 0;
     }
-    if (arrived - lease->arrived < DROPS_TO_BELIEVE)
-        return false;
-    lease->arrived = arrived;
-    return true;
+    if (before - path->before < DROPS_TO_BELIEVE)
+        return 0;
+
+    path->before = before;
+    path->hold_ms = ND_CLAMP(2 * path->hold_ms, HOLD_FIRST_MS, HOLD_MAX_MS);
+    return path->hold_ms;
+}
+
+uint32_t nd_lease_check_drops(struct nd_lease *lease)
+{
+    uint32_t longest_ms = 0;
+    for (size_t i = 0; i < ND_LEASE_PATHS; i++) {
+        uint32_t hold_ms = check_path(lease, i);
+        longest_ms = ND_MAX(longest_ms, hold_ms);
+    }
+    return longest_ms;
 }

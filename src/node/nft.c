@@ -1,11 +1,24 @@
 #include "node/nft.h"
 
+#include <dlfcn.h>
 #include <endian.h>
 #include <errno.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <string.h>
 
 #include "util/log.h"
+
+#define NFTNL_SET_USERDATA 13
+
+/* libnftables 1.0.6 reads the notes on every set of the node, and crashes on those that nft 1.1.2
+ * and later write. We need none of them, so this stands in front of libnftnl's function. */
+__attribute__((visibility("default"))) bool nftnl_set_is_set(const void *set, uint16_t attribute);
+
+bool nftnl_set_is_set(const void *set, uint16_t attribute)
+{
+    __typeof__(nftnl_set_is_set) *real = dlsym(RTLD_NEXT, "nftnl_set_is_set");
+    return attribute != NFTNL_SET_USERDATA && real(set, attribute);
+}
 
 struct nft_ctx *nd_nft_new(void)
 {

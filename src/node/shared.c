@@ -32,7 +32,7 @@
 #define RULES                                                                       \
     "table inet " ND_TABLE " {\n"                                                   \
     "  set flows_%1$s {\n"                                                          \
-    "    type %2$s . inet_service . %2$s; flags dynamic; timeout 5m; size 65535;\n" \
+    "    type %2$s . inet_service . %2$s; flags dynamic; timeout 2m; size 65535;\n" \
     "  }\n"                                                                         \
     "  chain tcp_%1$s {\n"                                                          \
     "    tcp flags syn ct state untracked update @flows_%1$s { " FLOW " } return\n" \

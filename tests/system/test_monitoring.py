@@ -50,9 +50,9 @@ def test_every_panel_and_rule_gets_data_from_a_real_scrape(machine, start_daemon
     for record in records:
         labels = ",".join(f'{name}="{value}"' for name, value in record.get("labels", {}).items())
         empty.append(f"{record['name']}{{{labels}}}")
-    # A healthy daemon raises no alert, but it has every metric that they read.
+    # A healthy daemon raises no alert, but it has every metric that they read, but the node's.
     for alert in alerts:
-        empty += re.findall(r"neardns_[\w:]+", alert["query"])
+        empty += re.findall(r"neardns_(?!node_)[\w:]+", alert["query"])
 
     wait_for(lambda: prometheus.query("up == 1"), "the first scrape", 3 * PATIENCE_S)
     machine.callback(lambda: print("without data:", *empty, sep="\n"))

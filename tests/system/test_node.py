@@ -4,6 +4,9 @@ import contextlib
 import ctypes
 import shlex
 import signal
+import socket
+import struct
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +22,7 @@ CLUSTER_IP, ENDPOINT = "10.96.0.10", "10.244.1.2"
 CLUSTER_IP6, ENDPOINT6 = "fd00:96::a", "fd00:244:1::2"
 BY_SERVICE, BY_DAEMON = ["192.0.2.2"], ["192.0.2.1"]
 CLONE_NEWNET = 0x40000000
+NETLINK_NETFILTER = 12
 
 
 class Node(Process):
@@ -297,3 +301,75 @@ def test_it_takes_nodelocal_dnscaches_place_in_iptables(daemon, iptables):
         assert sum(f"neardns-node {CLUSTER_IP}" in rule for rule in rules()) == 4
     assert rules() == ["-A INPUT -i lo -j ACCEPT"]
     assert "nodelocaldns" not in run("ip", "link").stdout
+
+
+def test_a_set_that_a_newer_nft_made_is_no_obstacle(daemon):
+    def attr(kind, data):
+        return struct.pack("HH", 4 + len(data), kind) + data + bytes(-len(data) % 4)
+
+    def message(kind, flags, family, body=b""):
+        return struct.pack("IHHII4B", 20 + len(body), kind, flags, 0, 0, family, 0, 0, 10) + body
+
+    # `set s { type ipv4_addr; }` as nft 1.1.3 writes it. Attribute 13 is its user data.
+    new_set = (attr(1, b"host\0") + attr(2, b"s\0") + attr(4, (7).to_bytes(4, "big")) +
+               attr(5, (4).to_bytes(4, "big")) + attr(10, (1).to_bytes(4, "big")) +
+               attr(13, bytes.fromhex("00040200000003080004040000000100")))
+    run("nft", "add table inet host")
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_NETFILTER) as netlink:
+        netlink.send(message(16, 1, 0) + message(0xa09, 0x405, 1, new_set) + message(17, 1, 0))
+        assert netlink.recv(4096)[16:20] == bytes(4)
+    with Node():
+        assert pod_asks() == BY_DAEMON
+
+
+@pytest.mark.parametrize("hook, rule, over_tcp", [
+    ("output", "udp sport 53 oifname veth0 ct state untracked", False),
+    ("input", "tcp dport 53 iifname veth0 ct state untracked", True),
+], ids=["replies", "tcp"])
+def test_it_steps_aside_if_the_firewall_drops_only_some(daemon, hook, rule, over_tcp):
+    run("nft", f"""table inet firewall {{
+        chain refuse {{ drop; }}
+        chain {hook} {{ type filter hook {hook} priority filter; {rule} jump refuse; }}
+    }}""")
+    with Node():
+        wait_for(lambda: pod_asks(over_tcp, timeout_s=0.1) == BY_SERVICE, "the Service")
+
+
+def test_one_denied_pod_does_not_cost_the_others_their_cache(node):
+    run("ip", "-n", "pod", "address", "add", "10.244.0.8/24", "dev", "eth0")
+    run("nft", """table ip cni {
+        chain denied { ip saddr 10.244.0.8 drop; }
+        chain input { type filter hook input priority filter; jump denied; }
+    }""")
+    with in_pod(), Connection(CLUSTER_IP, source="10.244.0.8") as denied:
+        wait_for(lambda: denied.send(query("a.test")) or "firewall" in node.log, "the drops")
+    wait_for(lambda: pod_asks() == BY_DAEMON, "the daemon")
+
+
+def test_a_firewall_that_owns_its_table_and_admits_pods_is_no_obstacle(daemon):
+    with subprocess.Popen(["nft", "-i"], stdin=subprocess.PIPE, text=True) as firewalld:
+        print("add table inet firewalld { flags owner; };"
+              "add chain inet firewalld input { type filter hook input priority 10; };"
+              "add rule inet firewalld input iifname { lo, veth0 } accept;"
+              "add rule inet firewalld input reject", file=firewalld.stdin, flush=True)
+        wait_for(lambda: "reject" in run("nft", "list", "ruleset").stdout, "the firewall")
+        with Node():
+            assert pod_asks() == BY_DAEMON
+
+
+def test_a_rule_that_an_old_iptables_saved_without_its_port_is_replaced(daemon):
+    comment = f"-m comment --comment 'neardns-node {CLUSTER_IP}'"
+    for rule in ["-P INPUT DROP", "-A INPUT -i lo -j ACCEPT",
+                 f"-I INPUT -d {CLUSTER_IP} -p tcp {comment} -j ACCEPT"]:
+        run("iptables-nft", *shlex.split(rule))
+    with Node():
+        ours = [rule for rule in run("iptables-nft-save").stdout.splitlines() if "neardns" in rule]
+    assert len(ours) == 4 and all("port 53" in rule for rule in ours)
+
+
+def test_pause_outlasts_a_firewall_reload(node):
+    run(BUILD / "neardns-node", "pause")
+    wait_for(lambda: "paused" in node.log, "the pause")
+    run("nft", "flush ruleset")
+    wait_for(lambda: "table inet neardns\n" in run("nft", "list", "tables").stdout, "the repair")
+    assert "neardns-paused" in run("nft", "list", "tables").stdout
