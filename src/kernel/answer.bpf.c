@@ -382,8 +382,8 @@ int neardns_answer(struct __sk_buff *skb)
         return TC_ACT_UNSPEC;
 
     __u64 now_ms = (bpf_ktime_get_boot_ns() / 1000 + shared->clock_offset_us) / 1000;
-    if (now_ms >= shared->lease_ms || !packet.udp.source || !needs_no_checksum(kernel_view(skb)) ||
-        was_translated(kernel_view(skb)))
+    if (now_ms >= shared->lease_ms || !packet.udp.source || skb->mark ||
+        !needs_no_checksum(kernel_view(skb)) || was_translated(kernel_view(skb)))
         return TC_ACT_UNSPEC;
 
     if (!is_echo(skb, payload_at, shared)) {

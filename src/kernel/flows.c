@@ -36,7 +36,8 @@ static bool comes_through_loopback(const union nd_addr *client, const union nd_a
 }
 
 /* To a firewall, a turned packet is no reply but a new packet from the server's port, which strict
- * rules drop. So one is tried first. Loopback delivers it before send returns. */
+ * rules drop. So one is tried first. Loopback delivers it before send returns, unless the kernel is
+ * so busy that it puts packets off. */
 static bool turned_packets_arrive(const struct nd_kernel_shared *shared, union nd_addr client,
                                   const union nd_addr *server)
 {
@@ -76,7 +77,7 @@ bool nd_flows_admit(struct nd_flows *flows, struct nd_kernel_shared *shared,
     flows->tested_ms[index] = now_ms;
     if (!turned_packets_arrive(shared, *client, server)) {
         flow->until_ms = 0;
-        flows->tested_ms[index] += RENEW_MS;
+        flows->tested_ms[index] += admitted ? 0 : RENEW_MS;
         return false;
     }
 

@@ -84,6 +84,14 @@ def test_a_source_that_the_firewall_drops_is_not_answered(daemon):
     assert not any(is_answered(source="127.0.0.2") for _ in range(5))
 
 
+def test_a_rule_that_tells_clients_apart_by_their_mark_holds(daemon):
+    nft("meta mark 7 udp dport 53 drop", hook="input")
+    heat(daemon)
+    with Connection() as marked:
+        marked.socket.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, 7)
+        assert hits_during(daemon, lambda: marked.send(query("a.test")), 5) == 0
+
+
 def test_a_new_firewall_rule_holds_within_seconds(daemon, family):
     ours, _ = FAMILIES[family]
     heat(daemon, server=ours)
