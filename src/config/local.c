@@ -1,5 +1,6 @@
 #include "config/local.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <ldns/ldns.h>
@@ -26,7 +27,9 @@ static const char *fault_in_name(const char *text)
     size_t len = strcspn(text, " \t");
     if (text[0] == '@')
         return "give the whole name";
-    if (strspn(text, "0123456789.") == len && len >= strlen("0.0.0.0"))
+    char name[INET_ADDRSTRLEN + 1];
+    snprintf(name, sizeof(name), "%.*s", (int)len, text);
+    if (inet_pton(AF_INET, name, &(struct in_addr){ 0 }) == 1)
         return "the name of an address is like 1.2.0.192.in-addr.arpa";
     for (size_t i = 0; i < len; i++) {
         if (text[i] == '*' && (i > 0 || (len > 1 && text[1] != '.')))
@@ -37,19 +40,9 @@ static const char *fault_in_name(const char *text)
     return NULL;
 }
 
-static bool has_comment(const char *text)
-{
-    for (bool quoted = false; *text; text += 1 + (text[0] == '\\' && text[1])) {
-        quoted ^= *text == '"';
-        if (*text == ';' && !quoted)
-            return true;
-    }
-    return false;
-}
-
 static bool has_number(const char *text, unsigned long number)
 {
-    for (; *text; text += strcspn(text, " \t"), text += strspn(text, " \t"))
+    for (; *text; text += strcspn(text, " \t("), text += strspn(text, " \t("))
         if (isdigit((unsigned char)*text) && strtoul(text, NULL, 10) == number)
             return true;
     return false;
@@ -58,13 +51,17 @@ static bool has_number(const char *text, unsigned long number)
 /* ldns drops the rest of a text at a semicolon, and lets a number wrap round. */
 static const char *fault_in_data(const char *text, const ldns_rr *rr)
 {
-    if (ldns_rr_get_type(rr) == LDNS_RR_TYPE_TXT && has_comment(text))
+    if (ldns_rr_get_type(rr) == LDNS_RR_TYPE_TXT && text[strcspn(text, "\";")] == ';')
         return "a ; starts a comment, so put the text in double quotes";
+
+    /* Past the name and the TTL. */
+    const char *data = text + strcspn(text, " \t");
+    data += strspn(data, " \t0123456789");
 
     for (size_t i = 0; i < ldns_rr_rd_count(rr) && !strstr(text, "\\#"); i++) {
         const ldns_rdf *field = ldns_rr_rdf(rr, i);
         if (ldns_rdf_get_type(field) == LDNS_RDF_TYPE_INT16 &&
-            !has_number(text, ldns_rdf2native_int16(field)))
+            !has_number(data, ldns_rdf2native_int16(field)))
             return "a number is negative or too large";
     }
     return NULL;

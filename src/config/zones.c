@@ -197,6 +197,15 @@ static void fill_limits(const struct nd_scopes *scopes, struct nd_zone_options *
     zone->refresh_rate = number(scopes, section, ND_SET_REFRESH_RATE);
 }
 
+/* For a zone with the servers of resolv.conf, unless the settings say otherwise. */
+static bool follows_use_vc(const struct builder *b, const struct nd_zone_options *zone)
+{
+    const struct nd_zone_section *section = nd_scopes_section(b->scopes, &zone->name);
+    return b->resolv_conf->tcp && nd_addr_equal(zone->servers, b->config->zones->servers) &&
+           nd_scopes_is_default(b->scopes, ND_SET_TCP) &&
+           !(section && section->scope.of[ND_SET_TCP].count);
+}
+
 static int add_zone(struct builder *b, const struct nd_name *name, struct nd_place at)
 {
     struct nd_config *config = b->config;
@@ -239,8 +248,7 @@ int nd_zones_build(struct nd_config *config, const struct nd_scopes *scopes,
     for (size_t i = 0; i < config->zone_count && ret == 0; i++) {
         fill_limits(scopes, &config->zones[i]);
         ret = fill_servers(&b, &config->zones[i]);
-        if (resolv_conf->tcp && nd_addr_equal(config->zones[i].servers, config->zones[0].servers))
-            config->zones[i].tcp = true;
+        config->zones[i].tcp |= follows_use_vc(&b, &config->zones[i]);
         if (config->zones[i].tls_names[0][0])
             config->zones[i].tcp = config->uses_tls = true;
     }

@@ -241,6 +241,9 @@ static const struct {
     { "text in quotes", "record = 'a TXT \"v=DMARC1; p=none\"'", "--upstream ::3", "run\n" },
     { "a number that would wrap", "record = 'a SRV 0 0 99999 b'", "--upstream ::3", "too large" },
     { "numbers that fit", "record = 'a 99999 SRV 0 00 65535 b'", "--upstream ::3", "run\n" },
+    { "a TTL like the wrapped number", "record = 'a 0 MX 65536 b'", "--upstream ::3", "too large" },
+    { "brackets, comment, digits", "record = {'a MX (10 b)', 'a TXT \"x\" ; y', '1234567 A 1.2.3.4'}",
+      "--upstream ::3", "run\n" },
     { "an address for a name", "record = '192.0.2.1 PTR a'", "--upstream ::3",
       "1.2.0.192.in-addr.arpa" },
 
@@ -518,6 +521,16 @@ START_TEST(root_servers_come_from_resolv_conf)
 }
 END_TEST
 
+START_TEST(tcp_setting_outranks_use_vc)
+{
+    write_file("resolv", "nameserver ::2\noptions use-vc\n");
+    const char *got =
+        load("resolv-conf = resolv\nzone a { tcp = false }\nzone b { max-ttl = 1 }", "");
+    expect("set", got, "zone a. ([::2]:53) udp");
+    expect("inherited", got, "zone b. ([::2]:53) tcp");
+}
+END_TEST
+
 START_TEST(resolv_conf_parser_stays_within_its_bounds)
 {
     static struct outcome text;
@@ -605,6 +618,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, default_file_is_watched_even_if_missing);
     tcase_add_test(tests, a_load_owes_nothing_to_the_last);
     UNIT_ADD_ROWS(tests, root_servers_come_from_resolv_conf, resolv_confs);
+    tcase_add_test(tests, tcp_setting_outranks_use_vc);
     tcase_add_test(tests, resolv_conf_parser_stays_within_its_bounds);
     tcase_add_loop_test(tests, sample_file_shows_each_default, 0, ND_SETTING_COUNT);
     tcase_add_loop_test(tests, help_and_manuals_cover_each_setting, 0, ND_SETTING_COUNT);
