@@ -42,14 +42,14 @@ sleep 2
 touch /tmp/enough
 wait "${loads[@]}"
 
-grep -E 'Queries|Response codes|Latency \(|Run time|Reconnections' /tmp/{udp,tcp}
+grep -E 'Queries|Response codes|Latency \(|Run time|onnection' /tmp/{udp,tcp}
 for mode in udp tcp; do
     answered=$(figure /tmp/$mode 'Queries completed')
     check "$mode: $answered queries were answered" test "$answered" -gt 200
     check "$mode: all with NOERROR" grep -qE "Response codes: +NOERROR $answered " /tmp/$mode
     check "$mode: none was lost" test "$(figure /tmp/$mode 'Queries lost')" = 0
 done
-check 'no TCP connection was broken' test "$(figure /tmp/tcp Reconnections)" = 0
+check 'no TCP connection was broken' grep -qE 'Reconnections: +0$|Connection attempts: +4 ' /tmp/tcp
 check 'the cache was kept' is_cached warm.test
 check 'resolv.conf still names the daemon' via_neardns 1 www.test
 neardns-host disable
