@@ -271,6 +271,10 @@ static void advance(struct nd_resolver *r, struct nd_fetch *fetch)
             nd_name_set(&fetch->zone->failed_name, fetch->key.question);
         }
         fail(r, fetch);
+
+        /* So late, it was we who slept, and the server is not to blame. */
+        if (r->now_ms > fetch->began_ms + 2 * GIVE_UP_MS)
+            fetch->retry_ms = fetch->failures = 0;
         return;
     }
     if (prospect == ND_PROSPECT_FAINT || r->now_ms >= ND_MIN(fetch->stale_ms, servfail_ms))
@@ -367,7 +371,8 @@ void nd_fetch_result(struct nd_resolver *r, struct nd_zone *zone, size_t rank,
     }
 
     count_if_slow(r, fetch);
-    zone->answered = fetch->key;
+    if (!facts.negative || !zone->answered.len)
+        zone->answered = fetch->key;
     uint32_t ttl_s = nd_entry_update(r, fetch, rank, &facts);
     unsigned turn = 0;
     ND_LIST_FOR_EACH (struct waiter, waiter, &fetch->waiters, link)

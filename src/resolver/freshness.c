@@ -2,6 +2,7 @@
 #include "resolver/internal.h"
 
 #define NO_SOA_TTL_S 5
+#define PASSED_OVER_TTL_S 30
 #define REFRESH_LEAD_MS 500 /* time for two re-sends, or to find that the server is down */
 #define RECHECK_MS 500      /* while a refresh is under way or cannot start */
 
@@ -119,14 +120,17 @@ void nd_entry_announce(struct nd_resolver *r, struct nd_entry *entry)
 bool nd_entry_ask(struct nd_resolver *r, struct nd_entry *entry)
 {
     bool servable = is_servable(r, entry);
+    uint32_t idle_s = nd_entry_idle_s(entry, r->now_ms);
 
     if (servable) {
         entry->hits += entry->hits < ND_ENTRY_MAX_HITS;
         if (entry->demand == DEMAND_NONE)
             entry->demand = DEMAND_STEADY;
-    } else if (entry->demand != DEMAND_NONE && !in_use(r, entry)) {
-        bool near_miss =
-            nd_entry_idle_s(entry, r->now_ms) <= entry->ttl_s * (unsigned)SPARSE_LIFETIMES;
+    } else if (entry->demand == DEMAND_NONE) {
+        if (idle_s < entry->ttl_s * lifetimes_in_use[DEMAND_STEADY])
+            entry->demand = DEMAND_STEADY;
+    } else if (!in_use(r, entry)) {
+        bool near_miss = idle_s <= entry->ttl_s * (unsigned)SPARSE_LIFETIMES;
         entry->demand = near_miss ? DEMAND_SPARSE : DEMAND_NONE;
     }
 
@@ -144,12 +148,18 @@ void nd_resolver_note_hits(struct nd_resolver *r, struct nd_entry *entry, uint32
     nd_entry_ask(r, entry);
 }
 
-static uint32_t allowed_ttl_s(const struct nd_zone_options *zone,
+static uint32_t allowed_ttl_s(const struct nd_zone *zone, size_t rank,
                               const struct nd_answer_facts *facts)
 {
-    uint32_t ttl_s = ND_MIN(facts->ttl_s, zone->max_ttl_s);
+    uint32_t ttl_s = ND_MIN(facts->ttl_s, zone->options.max_ttl_s);
+
+    /* An earlier server that only failed this query has no recovery to end the answer. */
+    for (size_t earlier = 0; earlier < rank; earlier++)
+        if (!nd_server_is_down(&zone->servers[earlier]))
+            ttl_s = ND_MIN(ttl_s, PASSED_OVER_TTL_S);
+
     if (facts->negative)
-        ttl_s = ND_MIN(ttl_s, zone->max_negative_ttl_s);
+        ttl_s = ND_MIN(ttl_s, zone->options.max_negative_ttl_s);
     if (facts->negative && !facts->has_soa)
         ttl_s = ND_MIN(ttl_s, NO_SOA_TTL_S);
     return facts->rcode == ND_YXDOMAIN ? 0 : ttl_s;
@@ -160,13 +170,16 @@ static uint32_t allowed_ttl_s(const struct nd_zone_options *zone,
 static bool follow_countdown(struct nd_resolver *r, struct nd_entry *entry, uint32_t ttl_s)
 {
     uint64_t ours_ms = entry->expires_ms, theirs_ms = r->now_ms + ttl_s * UINT64_C(1000);
-    if (!is_servable(r, entry) || ttl_s >= entry->ttl_s ||
-        (ttl_s > 0 && theirs_ms >= ours_ms + 1000) ||
+
+    /* Our cap may have ended our copy a little before theirs. Its short rest is no new lifetime. */
+    bool is_rest = !entry->counting_down && ttl_s <= entry->ttl_s / 2;
+    bool is_renewed = ttl_s > 0 && theirs_ms >= ours_ms + 1000 && !is_rest;
+    if (!is_servable(r, entry) || ttl_s >= entry->ttl_s || is_renewed ||
         !nd_answer_same_data(&entry->answer, &r->parsed.answer))
         return false;
 
     /* A TTL of 0 extends nothing, or a server that always gives it would be cached for ever. */
-    ours_ms = ND_CLAMP(ours_ms, ttl_s > 0 ? theirs_ms : 0, theirs_ms + 1000);
+    ours_ms = ND_CLAMP(ours_ms, ttl_s > 0 ? theirs_ms : 0, theirs_ms + 999);
     entry->expires_ms = ours_ms;
     entry->counting_down = true;
     nd_cache_set_due(r->cache, entry,
@@ -179,7 +192,7 @@ static bool follow_countdown(struct nd_resolver *r, struct nd_entry *entry, uint
 uint32_t nd_entry_update(struct nd_resolver *r, const struct nd_fetch *fetch, size_t rank,
                          const struct nd_answer_facts *facts)
 {
-    uint32_t ttl_s = allowed_ttl_s(&fetch->zone->options, facts);
+    uint32_t ttl_s = allowed_ttl_s(fetch->zone, rank, facts);
 
     /* A local record may have come while the fetch was under way. */
     if (nd_local_covers(r, &fetch->key))

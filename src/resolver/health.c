@@ -167,8 +167,17 @@ static void mark_up(struct nd_resolver *r, struct nd_zone *zone, struct nd_serve
 void nd_server_overdue(struct nd_resolver *r, struct nd_zone *zone, struct nd_server *server,
                        uint64_t sent_ms)
 {
-    if (server->health != ND_SERVER_UP || server->heard_ms > sent_ms)
+    if (server->health != ND_SERVER_UP)
         return;
+
+    /* A server that loops is heard too, since it relays our own hits. */
+    if (server->heard_ms > sent_ms) {
+        if (r->now_ms >= server->probed_ms + PROBE_LOOPING_MS) {
+            server->probes = 0;
+            probe(r, zone, server, 0);
+        }
+        return;
+    }
 
     /* Counted from now, not from the send: if we were stopped meanwhile, we were not listening. */
     server->health = ND_SERVER_SILENT;
@@ -177,13 +186,13 @@ void nd_server_overdue(struct nd_resolver *r, struct nd_zone *zone, struct nd_se
     probe(r, zone, server, sent_ms);
 }
 
-/* A server that loops still replies, with errors, so it has to show more than that. */
+/* A server that loops still replies, with our own words, so only a probe can clear it. */
 static bool ends_loop(const struct nd_server *server, const struct nd_exchange *exchange,
                       const struct nd_result *result)
 {
     bool is_probe = exchange->serial == 0;
-    return nd_rcode_is_answer(nd_get16(result->msg + ND_AT_FLAGS) & ND_RCODE_MASK) ||
-           (is_probe && !server->probe_came_back);
+    return is_probe && (!server->probe_came_back ||
+                        nd_rcode_is_answer(nd_get16(result->msg + ND_AT_FLAGS) & ND_RCODE_MASK));
 }
 
 void nd_server_result(struct nd_resolver *r, struct nd_zone *zone, struct nd_server *server,

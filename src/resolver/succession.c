@@ -39,8 +39,11 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
     if (!zone->origin)
         zone->origin = saved->origin;
 
+    if (nd_local_covers(r, &key))
+        return;
     if (saved->origin != zone->origin) {
-        zone->disowned = (struct nd_proof){ key, saved->origin };
+        if (!saved->negative)
+            zone->disowned = (struct nd_proof){ key, saved->origin };
         return;
     }
 
@@ -49,7 +52,7 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
         ttl_s = ND_MIN(ttl_s, zone->options.max_negative_ttl_s);
     uint64_t expires_ms = ND_MIN(saved->expires_ms, now_ms + ttl_s * UINT64_C(1000));
     const struct nd_entry *known = nd_entry_find(r, &key);
-    if (ttl_s == 0 || nd_local_covers(r, &key) || (known && known->expires_ms >= expires_ms))
+    if (ttl_s == 0 || (known && known->expires_ms >= expires_ms))
         return;
 
     struct nd_entry *entry = nd_cache_store(r->cache, saved->answer, ttl_s, now_ms);
@@ -81,6 +84,8 @@ const struct nd_zone *nd_resolver_prove(struct nd_resolver *r, const struct nd_k
     nd_set_time(r, now_ms);
     struct nd_zone *zone = nd_zone_of(r, key->question);
     bool moved = zone->origin != origin;
+    if (moved && nd_local_covers(r, key))
+        return NULL;
 
     for (size_t rank = 0; rank < zone->options.server_count; rank++) {
         const struct nd_server *server = &zone->servers[rank];

@@ -64,8 +64,8 @@ struct nd_zone {
      * last that was. 0 if there never was one. Snapshots hold it, so it must never be computed
      * otherwise. */
     uint32_t origin;
-    struct nd_key answered;   /* the latest question to get an answer; len is 0 if none has */
-    struct nd_proof disowned; /* of a saved entry that was left out for its origin */
+    struct nd_key answered; /* the latest question to get records, or else a denial; len may be 0 */
+    struct nd_proof disowned; /* of saved records that were left out for their origin */
 
     /* Fetches, oldest first. */
     struct nd_list active, queued, held;

@@ -52,8 +52,7 @@ static bool can_keep(const struct nd_zone *zone, const struct nd_zone_options *o
     return true;
 }
 
-/* A server that stays keeps its health. Any other is taken to have just come up, which ends the
- * answers that later servers gave before it. */
+/* A server that stays keeps its health. */
 static struct nd_server server_for(struct nd_resolver *r, const struct nd_zone_options *options,
                                    const union nd_addr *addr, const struct nd_zone *before)
 {
@@ -66,7 +65,6 @@ static struct nd_server server_for(struct nd_resolver *r, const struct nd_zone_o
         .addr = *addr,
         .is_tls = options->tls_names[0][0],
         .nonce = nd_random_next(&r->random),
-        .recovered_ms = before ? r->now_ms : 0,
     };
 }
 
@@ -108,6 +106,9 @@ static struct nd_zone *new_zone(struct nd_resolver *r, const struct nd_zone_opti
 
     for (size_t i = 0; i < options->server_count; i++)
         zone->servers[i] = server_for(r, options, &options->servers[i], before);
+
+    /* The later servers are not what they were, so their answers end. */
+    zone->servers[0].recovered_ms = before ? r->now_ms : 0;
     return zone;
 }
 

@@ -170,10 +170,12 @@ def test_a_wrong_upstream_does_not_take_over(start, start_upstream, old, warm, f
 
 
 def test_a_wrong_upstream_does_not_hide_behind_a_new_zone(start, old, upstream):
-    assert ask("db.corp").rcode == "NXDOMAIN"
+    upstream.add("db.corp. 300 A 10.0.0.1")
+    ask("db.corp")
     new = start("--upstream=127.0.0.19", f"--forward=corp={upstream.endpoint}", servers=[],
                 wait=False)
-    assert new.await_exit() == 1 and "not taking over: zone . gets no answer" in new.log
+    assert new.await_exit() == 1
+    assert "not taking over: zone . gets no answer from its upstreams for a.test." in new.log
 
 
 def test_a_wrong_upstream_does_not_take_over_from_a_daemon_that_has_had_only_hits(start):
@@ -183,6 +185,22 @@ def test_a_wrong_upstream_does_not_take_over_from_a_daemon_that_has_had_only_hit
     start("--state-dir=/run/state")
     assert start("--upstream=127.0.0.19", servers=[], wait=False).await_exit() == 1
     assert ask("a.test").addresses == ["192.0.2.1"]
+
+
+def test_a_name_that_has_become_local_is_not_sent_out(start, succeed, start_upstream, upstream):
+    corp = start_upstream("127.0.0.20")
+    corp.add("secret.corp. 300 A 10.0.0.1")
+    old = start(f"--forward=corp={corp.endpoint}")
+    ask("secret.corp")
+    succeed(old, "--local-zone=corp")
+    assert not upstream.asked("secret.corp")
+
+
+def test_a_new_server_need_not_answer_what_was_denied(succeed, old, start_upstream):
+    corp = start_upstream("127.0.0.20")
+    corp.fault("typo.corp", rcode="REFUSED")
+    ask("typo.corp")
+    succeed(old, f"--forward=corp={corp.endpoint}")
 
 
 def test_a_server_that_is_down_may_be_replaced_by_any(succeed, old, upstream):

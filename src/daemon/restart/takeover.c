@@ -148,29 +148,37 @@ static bool was_down(const struct nd_takeover *takeover, uint32_t origin)
     return false;
 }
 
-static const struct nd_zone *test(struct nd_daemon *daemon, const struct nd_proof *proof,
-                                  bool probe)
+/* A zone that is yet to show that it works, and with which question. */
+struct doubt {
+    const struct nd_zone *zone;
+    const struct nd_key *key;
+};
+
+static void test(struct nd_daemon *daemon, const struct nd_proof *proof, bool probe,
+                 struct doubt *doubt)
 {
     if (!proof->key.len)
-        return NULL;
-    return nd_resolver_prove(daemon->resolver, &proof->key, proof->origin, probe, nd_now_ms());
+        return;
+    const struct nd_zone *zone =
+        nd_resolver_prove(daemon->resolver, &proof->key, proof->origin, probe, nd_now_ms());
+    if (zone)
+        *doubt = (struct doubt){ zone, &proof->key };
 }
 
-/* Returns a zone that is yet to show that it works, or NULL. */
-static const struct nd_zone *test_zones(struct nd_daemon *daemon, bool probe)
+static struct doubt test_zones(struct nd_daemon *daemon, bool probe)
 {
     const struct nd_takeover *takeover = &daemon->takeover;
-    const struct nd_zone *unproven = NULL;
+    struct doubt doubt = { 0 };
     for (size_t i = 0; i < takeover->proof_count; i++)
-        unproven = test(daemon, &takeover->proofs[i], probe) ?: unproven;
+        test(daemon, &takeover->proofs[i], probe, &doubt);
 
     /* Those need not fall in every zone that has dropped the old daemon's entries. */
     for (size_t i = 0; i < nd_resolver_zone_count(daemon->resolver); i++) {
         const struct nd_proof *disowned = &nd_resolver_zone(daemon->resolver, i)->disowned;
         if (disowned->key.len && !was_down(takeover, disowned->origin))
-            unproven = test(daemon, disowned, probe) ?: unproven;
+            test(daemon, disowned, probe, &doubt);
     }
-    return unproven;
+    return doubt;
 }
 
 /* Returns as nd_takeover_prepare does, or -EAGAIN if the old daemon went or gave up on us. */
@@ -184,20 +192,20 @@ static int wait_until_ready(struct nd_daemon *daemon)
         if (probe)
             probe_ms = now_ms + PROBE_MS;
 
-        const struct nd_zone *unproven = takeover->offered ? test_zones(daemon, probe) : NULL;
+        struct doubt doubt = takeover->offered ? test_zones(daemon, probe) : (struct doubt){ 0 };
         if (daemon->life.stopping_ms)
             return -ECANCELED;
         if (has_hung_up(nd_link_fd(takeover->link)))
             break;
-        if (takeover->offered && !unproven)
+        if (takeover->offered && !doubt.zone)
             return 1;
 
         if (now_ms > takeover->heard_ms + PATIENCE_S * UINT64_C(1000)) {
-            if (unproven)
-                nd_log(
-                    "not taking over: zone %s gets no answer from its upstreams, but does in the "
-                    "running daemon",
-                    nd_name_text(unproven->options.name.wire).s);
+            if (doubt.zone)
+                nd_log("not taking over: zone %s gets no answer from its upstreams for %s, but "
+                       "does in the running daemon",
+                       nd_name_text(doubt.zone->options.name.wire).s,
+                       nd_name_text(doubt.key->question).s);
             else
                 nd_log("not taking over: the running daemon has stopped answering");
             return -ETIMEDOUT;
