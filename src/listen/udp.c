@@ -194,6 +194,12 @@ void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, co
         udp->reply_port->wildcard ? write_asked_at(&reply->control, client) : 0;
 }
 
+/* For a link that has proved too narrow. A path MTU is still ignored. */
+static void allow_fragments(const struct nd_port *port)
+{
+    setsockopt(port->fd, IPPROTO_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_OMIT }, sizeof(int));
+}
+
 /* sendmmsg stops at a datagram that fails, and reports the error only if that was the first. A full
  * send buffer is a failure too: it holds thousands of replies, and clients ask again. */
 void nd_udp_flush(struct nd_listen *listener)
@@ -202,11 +208,17 @@ void nd_udp_flush(struct nd_listen *listener)
     if (!udp->reply_port)
         return;
 
+    bool may_retry = true;
     for (unsigned done = 0; done < udp->reply_count;) {
         int sent =
             sendmmsg(udp->reply_port->fd, udp->reply_headers + done, udp->reply_count - done, 0);
         if (sent > 0) {
             done += sent;
+            continue;
+        }
+        if (errno == EMSGSIZE && may_retry) {
+            allow_fragments(udp->reply_port);
+            may_retry = false;
             continue;
         }
 
