@@ -73,7 +73,11 @@ static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_e
     if (!nd_has_headroom(ND_HEADROOM_FILE))
         return -ENOMEM;
 
+    /* ldns must never see a line break: it overruns its buffers with those in brackets. */
     const char *text = value->text + strspn(value->text, " \t");
+    if (strchr(text, '\n'))
+        return nd_config_fail(error, value->at, "\"%.64s\": give one record, on one line", text);
+
     ldns_status status = ldns_rr_new_frm_str(out, text, DEFAULT_TTL_S, NULL, NULL);
     if (status == LDNS_STATUS_MEM_ERR)
         return -ENOMEM;
@@ -81,8 +85,6 @@ static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config_e
     const char *why = NULL;
     if (status != LDNS_STATUS_OK)
         why = ldns_get_errorstr_by_id(status);
-    else if (strchr(text, '\n'))
-        why = "give one record, on one line";
     else if (ldns_rr_get_class(*out) != LDNS_RR_CLASS_IN)
         why = "the class must be IN";
     else if (!ldns_rr_get_type(*out) || ldns_rr_get_type(*out) == LDNS_RR_TYPE_OPT ||

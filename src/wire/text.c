@@ -13,6 +13,10 @@
  * square of the length. Longer data is written in the generic form (RFC 3597 section 5). */
 #define MAX_TYPED_DATA 2048
 
+/* ldns writes the parameters of SVCB and HTTPS without making room for them. At worst, two bytes
+ * become ",no-default-alpn". */
+#define MAX_TEXT_PER_BYTE 8
+
 /* Takes the string. */
 static struct nd_mnemonic mnemonic(char *string)
 {
@@ -65,7 +69,9 @@ static bool add_typed_data(ldns_buffer *out, const struct nd_record *record, siz
     for (size_t i = 0; ok && i < ldns_rr_rd_count(rr); i++) {
         const ldns_rdf *field = ldns_rr_rdf(rr, i);
         ldns_buffer_printf(out, " ");
-        if (ldns_rdf_get_type(field) == LDNS_RDF_TYPE_DNAME)
+        if (!ldns_buffer_reserve(out, MAX_TEXT_PER_BYTE * ldns_rdf_size(field)))
+            ok = false;
+        else if (ldns_rdf_get_type(field) == LDNS_RDF_TYPE_DNAME)
             ldns_buffer_printf(out, "%s", nd_name_text(ldns_rdf_data(field)).s);
         else
             ok = ldns_rdf2buffer_str(out, field) == LDNS_STATUS_OK;

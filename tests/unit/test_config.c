@@ -244,6 +244,7 @@ static const struct {
     { "a TTL like the wrapped number", "record = 'a 0 MX 65536 b'", "--upstream ::3", "too large" },
     { "brackets, comment, digits", "record = {'a MX (10 b)', 'a TXT \"x\" ; y', '1234567 A 1.2.3.4'}",
       "--upstream ::3", "run\n" },
+    { "lines in brackets", "record = \"a (\\n\\n A\"", "--upstream ::3", "on one line" },
     { "an address for a name", "record = '192.0.2.1 PTR a'", "--upstream ::3",
       "1.2.0.192.in-addr.arpa" },
 

@@ -76,6 +76,20 @@ START_TEST(long_data_is_shown_whole)
 }
 END_TEST
 
+/* No other data makes as much text: "mandatory", then the longest name of a key again and again. */
+START_TEST(service_parameters_of_any_length_are_shown_whole)
+{
+    for (size_t keys = 1; keys <= 1000; keys++) {
+        uint8_t data[7 + 2 * 1000] = { 0, 1, 0, 0, 0, (2 * keys) >> 8, 2 * keys };
+        for (size_t i = 0; i < keys; i++)
+            data[8 + 2 * i] = 2;
+        ck_assert(show(65, data, 7 + 2 * keys));
+        ck_assert_uint_eq(strlen(shown), strlen("q. 42 IN HTTPS 1 . mandatory") +
+                                             keys * strlen(",no-default-alpn"));
+    }
+}
+END_TEST
+
 START_TEST(any_data_of_any_type_is_printable)
 {
     unsigned seed = 1, accepted = 0;
@@ -111,6 +125,7 @@ Suite *unit_suite(void)
     TCase *tcase = unit_case(suite, "text");
     UNIT_ADD_ROWS(tcase, records_are_zone_file_text, records);
     tcase_add_test(tcase, long_data_is_shown_whole);
+    tcase_add_test(tcase, service_parameters_of_any_length_are_shown_whole);
     tcase_add_test(tcase, any_data_of_any_type_is_printable);
     tcase_add_test(tcase, codes_without_a_name_are_numbered);
     return suite;
