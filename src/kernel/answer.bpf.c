@@ -198,6 +198,11 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
         if (!label)
             break;
     }
+
+    /* This changes no length. Linux 6.1 forgets the test above if clang keeps `len` on the stack.
+     */
+    PIN(len);
+    len = (len - 1) % sizeof(*key) + 1;
     if (label || bpf_skb_load_bytes(skb, at, key->name, len) ||
         bpf_skb_load_bytes(skb, at + len, &key->type_and_class, sizeof(key->type_and_class)))
         return 0;
