@@ -84,14 +84,15 @@ void nd_state_load(struct nd_daemon *daemon)
         nd_log("skipping the snapshot %s/" FILE_NAME ": %s", dir, nd_dump_error_text(ret));
 }
 
-static bool make_dir(const char *dir)
+/* Makes it if need be. Returns as open does. */
+static int open_dir(const char *dir)
 {
-    return mkdir(dir, 0700) == 0 || errno == EEXIST;
+    return mkdir(dir, 0700) == 0 || errno == EEXIST ? open(dir, O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
 void nd_state_check(const char *dir)
 {
-    ND_AUTO(nd_closep) int fd = make_dir(dir) ? open(dir, O_DIRECTORY | O_CLOEXEC) : -1;
+    ND_AUTO(nd_closep) int fd = open_dir(dir);
     if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0)
         nd_log("cannot save the cache in %s: %s", dir, strerror(errno));
 }
@@ -99,7 +100,7 @@ void nd_state_check(const char *dir)
 /* The file tells which names were asked for, so only its owner may read it. */
 static bool create_file(struct nd_save *save)
 {
-    save->dir_fd = make_dir(save->dir) ? open(save->dir, O_DIRECTORY | O_CLOEXEC) : -1;
+    save->dir_fd = open_dir(save->dir);
     if (save->dir_fd < 0)
         return false;
 
