@@ -40,6 +40,7 @@ static void reply(struct request request, const struct nd_delivery *delivery)
         .msg = cx->message,
         .outcome = delivery->outcome,
         .rcode = answer ? nd_answer_rcode(answer) : delivery->failure.rcode,
+        .answer = answer,
         .entry = request.hit,
         .servable_until_ms = request.hit ? nd_entry_servable_until_ms(request.hit) : 0,
         .waited = delivery->waited,

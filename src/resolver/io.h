@@ -24,10 +24,11 @@ struct nd_reply {
     size_t len;
     enum nd_outcome outcome;
     enum nd_rcode rcode;
-    struct nd_entry *entry;     /* of a hit, or NULL */
-    uint64_t servable_until_ms; /* of that entry, by others than the resolver; or 0 */
-    bool waited;                /* for a fetch */
-    uint32_t slot_ms;           /* the part of that wait in which the fetch had no slot */
+    const struct nd_answer *answer; /* what msg was written from, or NULL for an error */
+    struct nd_entry *entry;         /* of a hit, or NULL */
+    uint64_t servable_until_ms;     /* of that entry, by others than the resolver; or 0 */
+    bool waited;                    /* for a fetch */
+    uint32_t slot_ms;               /* the part of that wait in which the fetch had no slot */
 };
 
 /* Something that an operator would want to read. */
