@@ -12,6 +12,8 @@ enum nd_outcome {
     ND_OUTCOME_HIT,
     ND_OUTCOME_LOCAL,
     ND_OUTCOME_BAD_QUERY,
+    ND_OUTCOME_BLOCKED,
+    ND_OUTCOME_PINNED,
     ND_OUTCOME_FETCHED, /* this and those after it are misses */
     ND_OUTCOME_STALE,
     ND_OUTCOME_FAILED,

@@ -16,6 +16,8 @@
     X(negative_hits, "Hits that gave NXDOMAIN or no answer records") \
     X(misses, "Queries for which the cache had no fresh answer") \
     X(local_answers, "Queries for names that are never forwarded") \
+    X(blocked_answers, "Queries denied because a name is blocked") \
+    X(pinned_answers, "Queries answered for a name that is pinned") \
     X(bad_queries, "Queries that were malformed or not supported") \
     X(stale_answers, "Misses answered with expired data") \
     X(failed_answers, "Misses answered with an error") \
@@ -50,6 +52,7 @@
     X(waiting_queries, "Queries waiting for a fetch") \
     X(socket_queue_bytes, "Kernel memory held by queries not yet read") \
     X(tcp_clients, "Open TCP connections from clients") \
+    X(overrides, "Blocks and pins in force") \
     X(settings_refused, "1 if an error keeps some settings from taking effect, else 0") \
     X(uptime_seconds, "Time since the daemon started")
 
