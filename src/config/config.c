@@ -51,6 +51,8 @@ static int fill_daemon(struct nd_config *config)
     config->state_dir = nd_scopes_text(scopes, ND_SET_STATE_DIR);
     config->max_udp_size = nd_scopes_get(scopes, ND_SET_MAX_UDP_SIZE)->items->number;
     config->cache_bytes = nd_scopes_get(scopes, ND_SET_CACHE_SIZE)->items->number;
+    config->history_bytes = nd_scopes_get(scopes, ND_SET_HISTORY_SIZE)->items->number;
+    config->query_log = nd_scopes_text(scopes, ND_SET_QUERY_LOG);
     config->kernel_cache = nd_scopes_get(scopes, ND_SET_KERNEL_CACHE)->items->number;
     config->user_is_default = nd_scopes_is_default(scopes, ND_SET_USER);
     config->control_is_default = nd_scopes_is_default(scopes, ND_SET_CONTROL);
@@ -61,6 +63,8 @@ static int fill_daemon(struct nd_config *config)
 static int build(struct nd_config *config, const struct nd_config *old)
 {
     int ret = fill_daemon(config);
+    if (ret == 0)
+        ret = nd_log_filter_build(config);
     if (ret == 0)
         ret = nd_sources_follow(config, old);
     if (ret == 0)

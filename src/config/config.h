@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "config/log_filter.h"
 #include "util/addr.h"
 #include "util/macro.h"
 #include "wire/records.h"
@@ -61,6 +62,10 @@ struct nd_config {
     const char *user;
     const char *state_dir; /* or NULL */
     union nd_addr http;    /* off if its family is AF_UNSPEC */
+
+    size_t history_bytes;  /* 0 if the history is off */
+    const char *query_log; /* a path, "-" for standard output, or NULL */
+    struct nd_log_filter query_log_filter;
 
     bool uses_tls;
     const char *tls_ca_file; /* NULL for the system's authorities; watched, but not read */

@@ -13,6 +13,7 @@ static const char *const placeholders[] = {
     [ND_KIND_SERVER] = " ADDR[:PORT]",
     [ND_KIND_ZONE] = " ZONE",
     [ND_KIND_RECORD] = " RECORD",
+    [ND_KIND_TERM] = " TERM",
     [ND_KIND_CIDR] = " CIDR",
     [ND_KIND_FORWARD] = " ZONE=ADDR[:PORT]",
     [ND_KIND_PATH] = " PATH",

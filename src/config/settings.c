@@ -92,6 +92,26 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "auto",
         .help = "answer hot names in the kernel, where possible",
     },
+    [ND_SET_HISTORY_SIZE] = {
+        .name = "history-size",
+        .kind = ND_KIND_SIZE,
+        .min = 64 << 10,
+        .max = 256 << 20,
+        .zero_is_off = true,
+        .fallback = "8M",
+        .help = "memory for the history of lookups; 0 is off",
+    },
+    [ND_SET_QUERY_LOG] = {
+        .name = "query-log",
+        .kind = ND_KIND_PATH,
+        .help = "write replies here as JSON lines; - is stdout",
+    },
+    [ND_SET_QUERY_LOG_FILTER] = {
+        .name = "query-log-filter",
+        .kind = ND_KIND_TERM,
+        .list_max = ND_LOG_FILTER_MAX_TERMS,
+        .help = "log only replies that match, as rcode=SERVFAIL",
+    },
     [ND_SET_CONTROL] = {
         .name = "control",
         .kind = ND_KIND_PATH,

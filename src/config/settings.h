@@ -21,6 +21,9 @@ enum nd_setting_id {
     ND_SET_LOCAL_ZONE,
     ND_SET_CACHE_SIZE,
     ND_SET_KERNEL_CACHE,
+    ND_SET_HISTORY_SIZE,
+    ND_SET_QUERY_LOG,
+    ND_SET_QUERY_LOG_FILTER,
     ND_SET_CONTROL,
     ND_SET_HTTP,
     ND_SET_STATE_DIR,
@@ -57,6 +60,7 @@ enum nd_kind {
     ND_KIND_PATH,
     ND_KIND_USER,
     ND_KIND_RECORD,
+    ND_KIND_TERM, /* of a filter */
 };
 
 struct nd_setting {
@@ -64,6 +68,7 @@ struct nd_setting {
     enum nd_kind kind;
     size_t list_max;      /* 0 if it takes a single value */
     uint64_t min, max;    /* of a number, seconds, bytes or a text's length (0 for a path's) */
+    bool zero_is_off;     /* 0 is allowed, although it is below min */
     const char *fallback; /* the default as it is typed, or NULL; spaces separate values */
     const char *help;
 };

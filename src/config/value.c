@@ -40,7 +40,7 @@ static int fail_range(const struct scale *scale, const char *text, const char *s
     const struct unit *unit = scale->units;
     while (limit % unit->factor)
         unit++;
-    return nd_config_fail(config, at, "\"%.64s\" is out of range (use at %s %" PRIu64 "%s)", text,
+    return nd_config_fail(config, at, "\"%.64s\" is out of range (use %s %" PRIu64 "%s)", text,
                           side, limit / unit->factor, unit->name);
 }
 
@@ -62,12 +62,13 @@ static int parse_quantity(const struct nd_setting *setting, const struct scale *
     /* On overflow this is ULLONG_MAX, which is above every limit. */
     uint64_t count = strtoull(text, NULL, 10);
     if (count > setting->max / unit->factor)
-        return fail_range(scale, text, "most", setting->max, value->at, config);
+        return fail_range(scale, text, "at most", setting->max, value->at, config);
 
     value->number = count * unit->factor;
-    if (value->number < setting->min)
-        return fail_range(scale, text, "least", setting->min, value->at, config);
-    return 0;
+    if (value->number >= setting->min || (value->number == 0 && setting->zero_is_off))
+        return 0;
+    return fail_range(scale, text, setting->zero_is_off ? "0, or at least" : "at least",
+                      setting->min, value->at, config);
 }
 
 static int parse_switch(const char *text, struct nd_value *value, struct nd_config *config)
@@ -92,6 +93,7 @@ static int parse_text(const struct nd_setting *setting, const char *text, struct
 {
     const char *what = setting->kind == ND_KIND_USER     ? "name"
                        : setting->kind == ND_KIND_RECORD ? "record"
+                       : setting->kind == ND_KIND_TERM   ? "term"
                                                          : "path";
     if (!*text && !setting->fallback && !setting->list_max)
         return 0;
@@ -159,15 +161,15 @@ static int parse_server(const char *text, struct nd_value *value, struct nd_conf
     return ret;
 }
 
-static int parse_cidr(const char *text, struct nd_value *value, struct nd_config *config)
+int nd_value_parse_cidr(const char *text, struct nd_place at, struct nd_cidr *out,
+                        struct nd_config *config)
 {
-    int ret = nd_cidr_parse(text, &value->cidr);
+    int ret = nd_cidr_parse(text, out);
     if (ret == -ERANGE)
-        return nd_config_fail(config, value->at,
-                              "bad prefix length in \"%.64s\" (use 0 to 32, or to 128 for IPv6)",
-                              text);
+        return nd_config_fail(
+            config, at, "bad prefix length in \"%.64s\" (use 0 to 32, or to 128 for IPv6)", text);
     if (ret < 0)
-        return nd_config_fail(config, value->at,
+        return nd_config_fail(config, at,
                               "\"%.64s\" is not an address range (write it like 10.0.0.0/8)", text);
     return 0;
 }
@@ -227,12 +229,13 @@ int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd
     case ND_KIND_ZONE:
         return nd_value_parse_zone(text, at, &out->zone, config);
     case ND_KIND_CIDR:
-        return parse_cidr(text, out, config);
+        return nd_value_parse_cidr(text, at, &out->cidr, config);
     case ND_KIND_FORWARD:
         return parse_forward(text, out, config);
     case ND_KIND_PATH:
     case ND_KIND_USER:
     case ND_KIND_RECORD:
+    case ND_KIND_TERM:
         return parse_text(setting, text, out, config);
     case ND_KIND_SWITCH:
         return parse_switch(text, out, config);

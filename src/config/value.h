@@ -19,8 +19,10 @@ struct nd_value {
     };
 };
 
-/* Both return 0, -ENOMEM, or -EINVAL with config->error set. */
+/* All return 0, -ENOMEM, or -EINVAL with config->error set. */
 int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd_place at,
                    struct nd_value *out, struct nd_config *config);
 int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *out,
+                        struct nd_config *config);
+int nd_value_parse_cidr(const char *text, struct nd_place at, struct nd_cidr *out,
                         struct nd_config *config);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ldns/ldns.h>
+#include <strings.h>
 
 #include "util/macro.h"
 #include "wire/name.h"
@@ -43,6 +44,16 @@ struct nd_mnemonic nd_rcode_text(unsigned rcode)
     else
         snprintf(text.s, sizeof(text.s), "RCODE%u", rcode);
     return text;
+}
+
+int nd_rcode_parse(const char *text)
+{
+    for (int rcode = 0; rcode <= ND_BADVERS; rcode++)
+        if (strcasecmp(text, nd_rcode_text(rcode).s) == 0)
+            return rcode;
+
+    /* ldns writes NOTIMPL, but dig and the RFCs write this. */
+    return strcasecmp(text, "NOTIMP") == 0 ? ND_NOTIMP : -EINVAL;
 }
 
 static bool is_printable(const uint8_t *text, size_t len)

@@ -16,6 +16,10 @@ struct nd_mnemonic nd_type_text(uint16_t type);
 struct nd_mnemonic nd_class_text(uint16_t class);
 struct nd_mnemonic nd_rcode_text(unsigned rcode);
 
+/* Reads what nd_rcode_text writes, in either letter case. Returns an rcode up to ND_BADVERS, or
+ * -EINVAL. */
+int nd_rcode_parse(const char *text);
+
 /* Calls `line` for each record, with this TTL. Compressed names can make an answer's text a hundred
  * times its size, so no record is begun past this much. Returns 0, -E2BIG if records were left out,
  * or -ENOMEM. */

@@ -79,6 +79,18 @@ static ND_PRINTF(2) void put(struct outcome *outcome, const char *format, ...)
     va_end(args);
 }
 
+static void describe_observers(struct outcome *out, const struct nd_config *config)
+{
+    const struct nd_log_filter *filter = &config->query_log_filter;
+    put(out, "history %zu\nlog %s", config->history_bytes, config->query_log ?: "off");
+    for (size_t i = 0; i < filter->zone_count; i++)
+        put(out, " %s", nd_name_text(filter->zones[i].wire).s);
+    for (size_t i = 0; i < filter->client_count; i++)
+        put(out, " %s/%u", nd_addr_host_text(&filter->clients[i].base).s, filter->clients[i].bits);
+    put(out, " rcodes %x results %x slower %u\n", filter->rcodes, filter->results,
+        filter->slower_than_ms);
+}
+
 static void describe(struct outcome *out, const struct nd_config *config)
 {
     static const char *const actions[] = { "run", "check", "help", "version" };
@@ -93,6 +105,7 @@ static void describe(struct outcome *out, const struct nd_config *config)
     for (size_t i = 0; i < config->allow_count; i++)
         put(out, " %s/%u", nd_addr_host_text(&config->allow[i].base).s, config->allow[i].bits);
     put(out, "\ncache %zu\ncontrol %s\n", config->cache_bytes, config->control_path);
+    describe_observers(out, config);
 
     for (size_t i = 0; i < config->zone_count; i++) {
         const struct nd_zone_options *zone = &config->zones[i];
@@ -156,6 +169,8 @@ START_TEST(defaults_need_no_settings)
                      "100.64.0.0/10 ::1/128 fc00::/7 fe80::/10\n"
                      "cache 33554432\n"
                      "control /run/neardns/control\n"
+                     "history 8388608\n"
+                     "log off rcodes 0 results 0 slower 0\n"
                      "zone . (192.0.2.1:53) " LIMITS "\n"
                      "files conf conf.d resolv\n"
                      "defaults: control\n");
@@ -250,6 +265,23 @@ static const struct {
     { "lines in brackets", "record = \"a (\\n\\n A\"", "--upstream ::3", "on one line" },
     { "an address for a name", "record = '192.0.2.1 PTR a'", "--upstream ::3",
       "1.2.0.192.in-addr.arpa" },
+
+    { "no history", "history-size = 0", "", "history 0\n" },
+    { "small history", "history-size = 1K", "", "(use 0, or at least 64K)" },
+    { "large history", "history-size = 257M", "", "(use at most 256M)" },
+    { "log to standard output", "", "--query-log -", "log - rcodes 0 results 0 slower 0\n" },
+    { "every term", "query-log = q query-log-filter = {'name=A.b', 'name=c', 'client=10.0.0.0/8', "
+      "'rcode=servfail', 'RCODE=NOTIMP', 'result=denial', 'result=error', 'slower-than=50ms'}", "",
+      "log q a.b. c. 10.0.0.0/8 rcodes 14 results 6 slower 50\n" },
+    { "filter without a log", "", "--query-log-filter=name=a", "query-log is not set" },
+    { "unquoted term", "query-log-filter = name=a", "", "error conf:1: " },
+    { "unknown term", "", "--query-log-filter type=A", "usage --query-log-filter: \"type=A\" is not a term" },
+    { "bad name in a term", "query-log-filter = 'name=*.a'", "", "conf:1: query-log-filter: \"*.a\" is not a zone" },
+    { "bad client in a term", "query-log-filter = 'client=web'", "", "is not an address range" },
+    { "bad rcode in a term", "query-log-filter = 'rcode=NODATA'", "", "is not an rcode" },
+    { "bad result in a term", "query-log-filter = 'result=all'", "", "is not a result" },
+    { "seconds in a term", "query-log-filter = 'slower-than=1s'", "", "not a number of milliseconds" },
+    { "two times", "query-log-filter = {'slower-than=1', 'slower-than=2'}", "", "given twice" },
 
     { "unknown flag", "", "--cache 1M", "usage unknown flag \"--cache\"" },
     { "stray argument", "", "x", "usage unexpected argument \"x\"" },
