@@ -13,30 +13,58 @@
 enum {
     DEFAULT_TIMEOUT_S = 5,
     MAX_TIMEOUT_S = 3600,
+    MAX_TIME_DAYS = 3650,
     HELP_COLUMN = 21,
 };
 
 /* A command is given at most one of these. */
 #define SELECTORS (ND_CTL_NAME | ND_CTL_ZONE | ND_CTL_ALL | ND_CTL_FILE)
 
+/* What a flag's value is. */
+enum kind {
+    SWITCH,
+    TEXT,
+    MILLISECONDS,
+    TIME
+};
+
+/* clang-format off */
 static const struct flag {
     int id;
     unsigned bit; /* 0 if every command takes it */
+    enum kind kind;
+    const char *key; /* in the request, or NULL if the daemon is not told */
     const char *name, *value, *help;
 } flags[] = {
-    { 'z', ND_CTL_ZONE, "zone", "ZONE", "this name, and all below it" },
-    { 'a', ND_CTL_ALL, "all", NULL, "every entry" },
-    { 'f', ND_CTL_CLIENT, "client", "ADDRESS", "only from this address, or this CIDR range" },
-    { 's', ND_CTL_SLOWER_THAN, "slower-than", "MS", "only replies that took at least this long" },
-    { 'n', ND_CTL_COUNT, "count", "N", "stop after this many" },
-    { 'o', ND_CTL_OWN, "own", NULL, "only a daemon in this PID namespace counts" },
-    { 'H', ND_CTL_HELM, "helm", NULL, "print only what the chart's extraConfig needs" },
-    { 'c', 0, "control", "PATH", "the daemon's socket (default " ND_CONTROL_DEFAULT_PATH ")" },
-    { 'j', 0, "json", NULL, "print one JSON object a line, for scripts" },
-    { 't', 0, "timeout", "SECONDS", "how long to wait for the daemon (default 5)" },
-    { 'h', 0, "help", NULL, "show this help, or a command's" },
-    { 'V', 0, "version", NULL, "show the version" },
+    { 'N', ND_CTL_NAME, TEXT, "name", "name", "NAME", "another way to give NAME" },
+    { 'z', ND_CTL_ZONE, TEXT, "zone", "zone", "ZONE", "this name, and all below it" },
+    { 'a', ND_CTL_ALL, SWITCH, "all", "all", NULL, "every entry" },
+    { 'S', ND_CTL_SINCE, TIME, "since_seconds", "since", "TIME",
+      "only this far back, such as 90s, 10m, 2h or 1d" },
+    { 'F', ND_CTL_FOR, TIME, "for_seconds", "for", "TIME",
+      "only for this long, such as 90s, 10m, 2h or 1d" },
+    { 'f', ND_CTL_CLIENT, TEXT, "client", "client", "ADDRESS",
+      "only from this address, or this CIDR range" },
+    { 'p', ND_CTL_POD, TEXT, "pod", "pod", "POD",
+      "only from [NAMESPACE/]NAME, a Deployment, or NAMESPACE/" },
+    { 'A', ND_CTL_ADDRESS, TEXT, "address", "address", "ADDRESS",
+      "only answers with this address, or one in this range" },
+    { 'r', ND_CTL_RCODE, TEXT, "rcode", "rcode", "RCODE",
+      "only replies with this code, such as NXDOMAIN" },
+    { 's', ND_CTL_SLOWER_THAN, MILLISECONDS, "slower_than_ms", "slower-than", "MS",
+      "only replies that took at least this long" },
+    { 'n', ND_CTL_COUNT, TEXT, NULL, "count", "N", "stop after this many" },
+    { 'o', ND_CTL_OWN, SWITCH, NULL, "own", NULL, "only a daemon in this PID namespace counts" },
+    { 'H', ND_CTL_HELM, SWITCH, NULL, "helm", NULL,
+      "print only what the chart's extraConfig needs" },
+    { 'c', 0, TEXT, NULL, "control", "PATH",
+      "the daemon's socket (default " ND_CONTROL_DEFAULT_PATH ")" },
+    { 'j', 0, SWITCH, NULL, "json", NULL, "print one JSON object a line, for scripts" },
+    { 't', 0, TEXT, NULL, "timeout", "SECONDS", "how long to wait for the daemon (default 5)" },
+    { 'h', 0, SWITCH, NULL, "help", NULL, "show this help, or a command's" },
+    { 'V', 0, SWITCH, NULL, "version", NULL, "show the version" },
 };
+/* clang-format on */
 
 void nd_ctl_print_help(const struct nd_ctl_command *command)
 {
@@ -88,6 +116,59 @@ static double parse_ms(const struct flag *flag, const char *text)
     return ms;
 }
 
+static long parse_time_s(const struct flag *flag, const char *text)
+{
+    static const struct {
+        const char *name;
+        long seconds;
+    } units[] = { { "s", 1 }, { "m", 60 }, { "h", 3600 }, { "d", 86400 } };
+
+    char *unit;
+    long number = strtol(text, &unit, 10);
+    for (size_t i = 0; i < ND_LEN(units); i++)
+        if (strcmp(unit, units[i].name) == 0 && number > 0 &&
+            number <= MAX_TIME_DAYS * 86400L / units[i].seconds)
+            return number * units[i].seconds;
+    usage_error("--%s: \"%s\" is not a time from 1s to %dd, such as 90s, 10m or 2h", flag->name,
+                text, MAX_TIME_DAYS);
+}
+
+/* Returns NULL if the text is not UTF-8. */
+static json_t *parse_value(const struct flag *flag, const char *text)
+{
+    switch (flag->kind) {
+    case SWITCH:
+        return json_true();
+    case MILLISECONDS:
+        return json_real(parse_ms(flag, text));
+    case TIME:
+        return json_integer(parse_time_s(flag, text));
+    default:
+        return json_string(text);
+    }
+}
+
+static void give_up_request(struct nd_ctl_arguments *args)
+{
+    json_decref(ND_MOVE(args->request));
+}
+
+/* Takes the value. */
+static void put(struct nd_ctl_arguments *args, const char *key, json_t *value)
+{
+    if (json_object_set_new(args->request, key, value) < 0)
+        give_up_request(args);
+}
+
+static void take_address(struct nd_ctl_arguments *args, const char *word)
+{
+    if (!(args->given & ND_CTL_ADDRESSES))
+        put(args, "addresses", json_array());
+    args->given |= ND_CTL_ADDRESSES;
+    if (json_array_append_new(json_object_get(args->request, "addresses"), json_string(word)) < 0)
+        give_up_request(args);
+}
+
 static void take_flag(struct nd_ctl_arguments *args, int id, const char *value)
 {
     const struct flag *flag = flags;
@@ -99,15 +180,12 @@ static void take_flag(struct nd_ctl_arguments *args, int id, const char *value)
         usage_error("--%s may be given only once", flag->name);
     args->given |= flag->bit;
 
+    if (flag->key)
+        put(args, flag->key, parse_value(flag, value));
+
     switch (id) {
-    case 'z':
-        args->zone = value;
-        break;
-    case 'f':
-        args->client = value;
-        break;
-    case 's':
-        args->slower_than_ms = parse_ms(flag, value);
+    case 'N':
+        args->name = value;
         break;
     case 'n':
         args->count = parse_whole(flag, value, INT_MAX);
@@ -133,8 +211,9 @@ static void take_word(struct nd_ctl_arguments *args, const char *word)
                 return;
         usage_error("unknown command \"%s\"", word);
     } else if (args->command->takes & ~args->given & ND_CTL_NAME) {
-        args->name = word;
-        args->given |= ND_CTL_NAME;
+        take_flag(args, 'N', word);
+    } else if (args->command->takes & ND_CTL_ADDRESSES) {
+        take_address(args, word);
     } else if (args->command->takes & ~args->given & ND_CTL_FILE) {
         args->file = word;
         args->given |= ND_CTL_FILE;
@@ -155,7 +234,8 @@ static void check_fit(const struct nd_ctl_arguments *args)
 
     /* Where there is --all, everything is never the default. Nor is any file. */
     int selectors = __builtin_popcount(args->given & SELECTORS);
-    if (selectors > 1 || (selectors == 0 && command->takes & (ND_CTL_ALL | ND_CTL_FILE)))
+    if (selectors > 1 || (selectors == 0 && command->takes & (ND_CTL_ALL | ND_CTL_FILE)) ||
+        command->takes & ~args->given & ND_CTL_ADDRESSES)
         usage_error("usage: neardnsctl %s%s", command->name, command->operands);
 }
 
@@ -168,6 +248,7 @@ struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv)
     struct nd_ctl_arguments args = {
         .path = ND_CONTROL_DEFAULT_PATH,
         .timeout_s = DEFAULT_TIMEOUT_S,
+        .request = json_object(),
     };
 
     /* "-" gives words in their place, as option 1, whatever POSIXLY_CORRECT says. ":" leaves the
@@ -186,7 +267,9 @@ struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         take_word(&args, argv[i]);
 
-    if (!args.help && !args.version)
+    if (!args.help && !args.version) {
         check_fit(&args);
+        put(&args, ND_CONTROL_KEY_COMMAND, json_string(args.command->name));
+    }
     return args;
 }

@@ -1,6 +1,7 @@
 /* The command line of neardnsctl, and its help. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 /* What only some commands take. */
@@ -14,6 +15,16 @@ enum {
     ND_CTL_OWN = 1 << 6,
     ND_CTL_FILE = 1 << 7,
     ND_CTL_HELM = 1 << 8,
+    ND_CTL_SINCE = 1 << 9,
+    ND_CTL_FOR = 1 << 10,
+    ND_CTL_POD = 1 << 11,
+    ND_CTL_ADDRESS = 1 << 12,   /* --address */
+    ND_CTL_ADDRESSES = 1 << 13, /* the operands after NAME */
+    ND_CTL_RCODE = 1 << 14,
+
+    /* What selects replies; see daemon/commands/filter.h. */
+    ND_CTL_FILTER = ND_CTL_NAME | ND_CTL_CLIENT | ND_CTL_POD | ND_CTL_ADDRESS | ND_CTL_RCODE |
+                    ND_CTL_SLOWER_THAN,
 };
 
 struct nd_ctl_arguments {
@@ -23,9 +34,10 @@ struct nd_ctl_arguments {
     bool json, help, version;
 
     unsigned given; /* the bits above */
-    const char *name, *zone, *client, *file;
-    double slower_than_ms;
+    const char *name, *file;
     unsigned long count; /* 0 for no end */
+
+    json_t *request; /* for the daemon; NULL if an argument is not UTF-8 */
 };
 
 /* Exits with ND_CTL_EXIT_USAGE if they are wrong. */

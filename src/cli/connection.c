@@ -35,18 +35,6 @@ static void report_connect_error(struct nd_ctl_connection *conn, int error)
         warnx("run as root, or as a member of the socket's group");
 }
 
-/* Returns NULL if an argument is not UTF-8. */
-static json_t *new_request(const struct nd_ctl_arguments *args)
-{
-    json_t *request = json_pack("{ss ss* ss* ss*}", ND_CONTROL_KEY_COMMAND, args->command->name,
-                                "name", args->name, "zone", args->zone, "client", args->client);
-    if (args->given & ND_CTL_ALL)
-        json_object_set_new(request, "all", json_true());
-    if (args->given & ND_CTL_SLOWER_THAN)
-        json_object_set_new(request, "slower_than_ms", json_real(args->slower_than_ms));
-    return request;
-}
-
 static int write_request(int fd, const json_t *request)
 {
     char line[ND_CONTROL_REQUEST_MAX];
@@ -66,7 +54,7 @@ static int write_request(int fd, const json_t *request)
 
 static bool send_request(struct nd_ctl_connection *conn)
 {
-    json_auto_t *request = new_request(conn->args);
+    const json_t *request = conn->args->request;
     if (!request) {
         warnx("an argument is not UTF-8; write other bytes of a name as \\DDD");
         return false;

@@ -106,21 +106,24 @@ static void add_generic_data(ldns_buffer *out, struct nd_reader *data)
     }
 }
 
-int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
-                   void (*line)(void *ctx, const char *text), void *ctx)
+/* Without a TTL, a line has only the type and the data. */
+static int write_records(const struct nd_answer *answer, size_t count, const uint32_t *ttl_s,
+                         size_t max_bytes, void (*line)(void *ctx, const char *text), void *ctx)
 {
     struct nd_reader reader = nd_answer_reader(answer);
     ldns_buffer *out = ldns_buffer_new(256);
     bool ok = out;
 
-    for (size_t written = 0; ok && nd_read_left(&reader) && written < ND_ANSWER_TEXT_BYTES;) {
+    for (size_t written = 0; ok && count > 0 && written < max_bytes; count--) {
         struct nd_record record;
         size_t record_at = reader.at;
         nd_read_record(&reader, &record);
 
         ldns_buffer_clear(out);
-        ldns_buffer_printf(out, "%s %u %s %s", nd_name_text(record.owner).s, ttl_s,
-                           nd_class_text(record.class).s, nd_type_text(record.type).s);
+        if (ttl_s)
+            ldns_buffer_printf(out, "%s %u %s ", nd_name_text(record.owner).s, *ttl_s,
+                               nd_class_text(record.class).s);
+        ldns_buffer_printf(out, "%s", nd_type_text(record.type).s);
         if (!add_typed_data(out, &record, record_at))
             add_generic_data(out, &record.data);
         written += ldns_buffer_position(out);
@@ -136,5 +139,20 @@ int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
     ldns_buffer_free(out);
     if (!ok)
         return -ENOMEM;
-    return nd_read_left(&reader) ? -E2BIG : 0;
+    return count > 0 ? -E2BIG : 0;
+}
+
+int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
+                   void (*line)(void *ctx, const char *text), void *ctx)
+{
+    size_t count = 0;
+    for (size_t section = 0; section < ND_SECTIONS; section++)
+        count += answer->counts[section];
+    return write_records(answer, count, &ttl_s, ND_ANSWER_TEXT_BYTES, line, ctx);
+}
+
+int nd_answer_brief(const struct nd_answer *answer, size_t max_bytes,
+                    void (*line)(void *ctx, const char *text), void *ctx)
+{
+    return write_records(answer, answer->counts[ND_SECTION_ANSWER], NULL, max_bytes, line, ctx);
 }

@@ -26,3 +26,7 @@ int nd_rcode_parse(const char *text);
 #define ND_ANSWER_TEXT_BYTES (64 * 1024)
 int nd_answer_text(const struct nd_answer *answer, uint32_t ttl_s,
                    void (*line)(void *ctx, const char *text), void *ctx);
+
+/* The same for the answer section alone, with only each record's type and data. */
+int nd_answer_brief(const struct nd_answer *answer, size_t max_bytes,
+                    void (*line)(void *ctx, const char *text), void *ctx);

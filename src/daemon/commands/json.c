@@ -3,6 +3,10 @@
 #include <math.h>
 #include <stdarg.h>
 
+#include "wire/text.h"
+
+#define ANSWER_TEXT_BYTES 2048
+
 bool nd_request_read(struct nd_control_call *call, const json_t *request, const char *format, ...)
 {
     /* The copy shares its values with the request, so what is read outlives it. */
@@ -69,4 +73,30 @@ json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, 
     }
     return json_pack("{sf sI so so}", "seconds", seconds, "entries", (json_int_t)now->entries,
                      "per_second", rates, "latency_ms", latencies);
+}
+
+const char *nd_outcome_text(enum nd_outcome outcome)
+{
+    static const char *const names[] = {
+        [ND_OUTCOME_HIT] = "hit",
+        [ND_OUTCOME_LOCAL] = "local",
+        [ND_OUTCOME_BAD_QUERY] = "bad_query",
+        [ND_OUTCOME_FETCHED] = "fetched",
+        [ND_OUTCOME_STALE] = "stale",
+        [ND_OUTCOME_FAILED] = "failed",
+    };
+    return names[outcome];
+}
+
+static void add_record(void *list, const char *text)
+{
+    json_array_append_new(list, json_string(text));
+}
+
+json_t *nd_json_answer(const struct nd_answer *answer)
+{
+    json_t *list = json_array();
+    if (answer && nd_answer_brief(answer, ANSWER_TEXT_BYTES, add_record, list) < 0)
+        add_record(list, "...");
+    return list;
 }

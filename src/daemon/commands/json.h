@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "control/control.h"
+#include "resolver/io.h"
 #include "stats/stats.h"
 #include "wire/name.h"
 
@@ -24,3 +25,10 @@ json_t *nd_json_ms(double microseconds);
 
 /* The rates and latencies between two readings. */
 json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, uint64_t length_ms);
+
+/* Such as "hit" or "stale". */
+const char *nd_outcome_text(enum nd_outcome outcome);
+
+/* The answer section as a list of strings, each a record's type and data: "A 192.0.2.1". A long
+ * one is cut short, and then ends with "...". The list is empty for NULL. */
+json_t *nd_json_answer(const struct nd_answer *answer);

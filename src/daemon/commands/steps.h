@@ -1,0 +1,18 @@
+/* Recognises the steps of a pod's search walk by their form: NAME.NAMESPACE.svc.DOMAIN,
+ * NAME.svc.DOMAIN and NAME.DOMAIN. */
+#pragma once
+
+#include "config/config.h"
+#include "wire/name.h"
+
+/* That of the first zone with `kubernetes = true`, or else cluster.local. Borrowed. */
+const uint8_t *nd_cluster_domain(const struct nd_config *config);
+
+/* The bytes of a name that come before each suffix of the search list, or 0 where the name lacks
+ * that suffix. The form alone does not say which suffix a resolver added, if any:
+ * web.prod.svc.cluster.local may stand for `web`, for `web.prod`, or for itself. */
+struct nd_stems {
+    size_t before_namespace, before_svc, before_domain;
+};
+
+struct nd_stems nd_stems_of(const uint8_t *name, const uint8_t *domain);
