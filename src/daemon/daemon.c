@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/notices.h"
+#include "daemon/observers.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/random.h"
@@ -50,12 +51,7 @@ static void on_reply(void *ctx, const struct nd_reply *reply)
     }
     nd_listen_reply(daemon->listener, reply->client, reply->msg, reply->len);
     nd_publisher_note_reply(&daemon->publisher, reply);
-
-    uint64_t total_us = nd_monitor_reply(&daemon->monitor, reply);
-    if (daemon->commands.top)
-        nd_top_count(daemon->commands.top, reply, total_us);
-    if (!nd_list_empty(&daemon->commands.traces))
-        nd_trace_reply(&daemon->commands.traces, reply, total_us);
+    nd_observe_reply(&daemon->commands, reply, nd_monitor_reply(&daemon->monitor, reply));
 }
 
 static void on_send(void *ctx, const struct nd_exchange *exchange)
@@ -119,7 +115,7 @@ static void review_lease(struct nd_daemon *daemon, uint64_t now_ms)
 {
     bool may_answer = nd_duties[daemon->restart.life.phase].answers &&
                       daemon->config->kernel_cache && nd_list_empty(&daemon->commands.traces);
-    nd_publisher_review(&daemon->publisher, may_answer, daemon->commands.top, now_ms);
+    nd_publisher_review(&daemon->publisher, may_answer, now_ms);
 }
 
 /* Whatever has happened in this turn of the loop takes effect here, so no part has to report it. */
@@ -222,8 +218,13 @@ static int create_parts(struct nd_daemon *daemon)
 
 static void connect_parts(struct nd_daemon *d)
 {
-    d->publisher = (struct nd_publisher){ d->cache,  d->resolver,       d->listener,
-                                          &d->stats, nd_top_count_hits, .ctx = &d->commands };
+    d->publisher = (struct nd_publisher){ d->cache,
+                                          d->resolver,
+                                          d->listener,
+                                          &d->stats,
+                                          nd_observe_kernel_hits,
+                                          nd_observe_lost_hits,
+                                          .ctx = &d->commands };
     d->monitor = (struct nd_monitor){ &d->stats, d->cache, d->resolver, d->listener,
                                       .publisher = &d->publisher };
     d->commands = (struct nd_commands){

@@ -1,6 +1,6 @@
 daemon_sources = files(
   'daemon.c', 'monitor.c', 'node_watch.c', 'notices.c', 'privileges.c', 'publisher.c', 'reload.c',
-  'web.c',
+  'observers.c', 'web.c',
   'commands/busiest.c', 'commands/json.c', 'commands/show.c', 'commands/status.c',
   'commands/table.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
   'commands/filter.c', 'commands/steps.c',

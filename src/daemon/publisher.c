@@ -23,13 +23,18 @@ static void on_entry_hit(void *ctx, struct nd_entry *entry, uint32_t hits, bool 
     nd_stats_count_replies(publisher->stats, type, rcode, ND_HEADER_SIZE + answer->len, hits);
     if (rcode != ND_NOERROR || !answer->counts[ND_SECTION_ANSWER])
         publisher->stats->negative_hits += hits;
-    publisher->on_hits(publisher->ctx, answer->body, NULL, hits);
 }
 
-static void on_client_hit(void *ctx, const union nd_addr *client, uint32_t hits)
+static void on_client_hits(void *ctx, const struct nd_kernel_hits *hits)
 {
     struct nd_publisher *publisher = ctx;
-    publisher->on_hits(publisher->ctx, NULL, client, hits);
+    publisher->on_hits(publisher->ctx, hits);
+}
+
+static void on_hits_lost(void *ctx, uint32_t count)
+{
+    struct nd_publisher *publisher = ctx;
+    publisher->on_hits_lost(publisher->ctx, count);
 }
 
 static void on_leaving(void *publisher, struct nd_entry *entry)
@@ -62,7 +67,7 @@ static void give_up(struct nd_publisher *publisher, int error)
 
 void nd_publisher_load(struct nd_publisher *publisher)
 {
-    struct nd_kernel_events events = { publisher, on_entry_hit, on_client_hit };
+    struct nd_kernel_events events = { publisher, on_entry_hit, on_client_hits, on_hits_lost };
     int ret = nd_kernel_new(publisher->stats, &events, &publisher->kernel);
     if (ret < 0)
         give_up(publisher, ret);
@@ -86,12 +91,10 @@ void nd_publisher_deinit(struct nd_publisher *publisher)
 }
 
 /* During a purge, the kernel still holds entries that the resolver has already hidden. */
-void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, bool counts_clients,
-                         uint64_t now_ms)
+void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, uint64_t now_ms)
 {
     if (!publisher->kernel)
         return;
-    nd_kernel_count_clients(publisher->kernel, counts_clients);
 
     uint64_t lease_ms =
         may_answer && !nd_resolver_is_purging(publisher->resolver) ? now_ms + LEASE_MS : 0;
@@ -148,4 +151,10 @@ void nd_publisher_collect(struct nd_publisher *publisher)
 {
     if (publisher->kernel)
         nd_kernel_collect(publisher->kernel, nd_now_ms());
+}
+
+void nd_publisher_collect_all(struct nd_publisher *publisher)
+{
+    if (publisher->kernel)
+        nd_kernel_collect_all(publisher->kernel, nd_now_ms());
 }

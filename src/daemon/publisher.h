@@ -13,8 +13,9 @@ struct nd_publisher {
     struct nd_listen *listener;
     struct nd_stats *stats;
 
-    /* Told of the kernel's hits, once by name and once by client. The other argument is NULL. */
-    void (*on_hits)(void *ctx, const uint8_t *name, const union nd_addr *client, uint32_t hits);
+    /* Told of the kernel's hits by client, as in struct nd_kernel_events. */
+    void (*on_hits)(void *ctx, const struct nd_kernel_hits *hits);
+    void (*on_hits_lost)(void *ctx, uint32_t count);
     void *ctx;
 
     struct nd_kernel *kernel; /* or NULL */
@@ -28,8 +29,7 @@ void nd_publisher_attach(struct nd_publisher *publisher);
 void nd_publisher_deinit(struct nd_publisher *publisher);
 
 /* Renews or ends the kernel's lease. Call it in every turn of the loop. */
-void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, bool counts_clients,
-                         uint64_t now_ms);
+void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, uint64_t now_ms);
 
 /* The entry has changed, and is now servable until that time, or withdrawn for 0. */
 void nd_publisher_tell(struct nd_publisher *publisher, struct nd_entry *entry,
@@ -47,8 +47,9 @@ void nd_publisher_serve_pods(struct nd_publisher *publisher, const struct nd_cli
 /* No client is answered until the daemon has admitted it again. */
 void nd_publisher_forget_clients(struct nd_publisher *publisher);
 
-/* Counts the kernel's hits since the last call. */
+/* Count the kernel's hits, as nd_kernel_collect and nd_kernel_collect_all do. */
 void nd_publisher_collect(struct nd_publisher *publisher);
+void nd_publisher_collect_all(struct nd_publisher *publisher);
 
 static inline bool nd_publisher_is_echo(const struct nd_publisher *publisher, const uint8_t *msg,
                                         size_t len)

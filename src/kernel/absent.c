@@ -35,6 +35,14 @@ int nd_program_take(ND_UNUSED const struct nd_program *program, ND_UNUSED enum n
     return -ENOPKG;
 }
 
+int nd_program_take_many(ND_UNUSED const struct nd_program *program, ND_UNUSED enum nd_map map,
+                         ND_UNUSED uint32_t *cursor, ND_UNUSED void *keys, ND_UNUSED void *values,
+                         uint32_t *count)
+{
+    *count = 0;
+    return -ENOPKG;
+}
+
 int nd_program_any_key(ND_UNUSED const struct nd_program *program, ND_UNUSED enum nd_map map,
                        ND_UNUSED void *key)
 {

@@ -99,13 +99,22 @@ static __always_inline bool admits(struct __sk_buff *skb, struct nd_kernel_share
                           : admits_pod(skb, shared, ends, now_ms);
 }
 
-static __always_inline void count_client(const struct nd_kernel_address *client)
+static __always_inline void tally_hit(struct nd_kernel_shared *shared,
+                                      const struct nd_kernel_tally_key *key, __u32 now_ms)
 {
-    __u32 one = 1, *hits = bpf_map_lookup_elem(&neardns_counts, client);
-    if (hits)
-        __sync_fetch_and_add(hits, 1);
-    else
-        bpf_map_update_elem(&neardns_counts, client, &one, BPF_NOEXIST);
+    struct nd_kernel_tally *tally = bpf_map_lookup_elem(&neardns_tallies, key);
+    if (!tally) {
+        struct nd_kernel_tally first = { 1, now_ms, now_ms };
+        if (bpf_map_update_elem(&neardns_tallies, key, &first, BPF_NOEXIST) == 0)
+            return;
+        tally = bpf_map_lookup_elem(&neardns_tallies, key); /* another CPU may have added it */
+    }
+    if (!tally) {
+        __sync_fetch_and_add(&shared->untallied, 1);
+        return;
+    }
+    __sync_fetch_and_add(&tally->count, 1);
+    tally->last_ms = now_ms;
 }
 
 static __always_inline bool is_echo(struct __sk_buff *skb, __u32 at,
@@ -144,13 +153,13 @@ int neardns_answer(struct __sk_buff *skb)
     read_ends(&packet, &ends);
     if (!admits(skb, shared, way, &packet, &ends, now_ms))
         return TC_ACT_UNSPEC;
-    if (!answer_query(skb, payload_at, shared, now_ms)) {
+    struct nd_kernel_tally_key hit = { .client = ends.client };
+    if (!answer_query(skb, payload_at, shared, now_ms, &hit.ticket)) {
         if (way == FROM_POD)
             skb->priority = ND_TAG_MISSED;
         return TC_ACT_UNSPEC;
     }
-    if (shared->counts_clients)
-        count_client(&ends.client);
+    tally_hit(shared, &hit, now_ms);
 
     if (way == FROM_HOST) {
         turn_round(skb, &packet);

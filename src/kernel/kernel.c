@@ -6,6 +6,7 @@
 #include "kernel/flows.h"
 #include "kernel/pods.h"
 #include "kernel/program.h"
+#include "kernel/tallies.h"
 #include "util/clock.h"
 #include "util/macro.h"
 #include "util/random.h"
@@ -15,8 +16,6 @@
 #define LITTLE_ROOM (ND_KERNEL_ANSWERS / 16)
 #define IDLE_S 5
 #define SWEEP_SLOTS 256
-
-#define CLIENTS_AT_ONCE 512
 
 /* Each published entry has a slot, where the program counts its hits. */
 struct nd_kernel {
@@ -28,9 +27,9 @@ struct nd_kernel {
     struct nd_kernel_events events;
     bool out_of_step; /* an answer could not be removed, so the program may never answer again */
 
-    size_t slots_used, free_count, hand; /* slots past slots_used have never been taken */
+    size_t free_count, hand;
     uint16_t free_slots[ND_KERNEL_ANSWERS];
-    struct nd_entry *entries[ND_KERNEL_ANSWERS];
+    struct nd_tallies tallies; /* has the slots */
 };
 
 static bool make_key(const struct nd_entry *entry, struct nd_kernel_key *out)
@@ -84,13 +83,13 @@ static int put_answer(const struct nd_program *program, const struct nd_kernel_k
 {
     const void *tail = (const char *)answer + ND_KERNEL_HEAD_SIZE;
     bool has_tail = nd_kernel_has_tail(answer);
-    int ret = has_tail ? nd_program_put(program, ND_MAP_TAILS, &answer->slot, tail) : 0;
+    int ret = has_tail ? nd_program_put(program, ND_MAP_TAILS, &answer->ticket, tail) : 0;
     if (ret < 0)
         return ret;
 
     ret = nd_program_put(program, ND_MAP_ANSWERS, key, answer);
     if (ret < 0 && has_tail)
-        nd_program_take(program, ND_MAP_TAILS, &answer->slot, NULL);
+        nd_program_take(program, ND_MAP_TAILS, &answer->ticket, NULL);
     return ret;
 }
 
@@ -101,7 +100,7 @@ static int take_answer(const struct nd_program *program, const struct nd_kernel_
     int ret = nd_program_take(program, ND_MAP_ANSWERS, key, answer);
     __atomic_add_fetch(&program->shared->removals, 1, __ATOMIC_SEQ_CST);
     if (ret == 0 && nd_kernel_has_tail(answer))
-        ret = nd_program_take(program, ND_MAP_TAILS, &answer->slot, NULL);
+        ret = nd_program_take(program, ND_MAP_TAILS, &answer->ticket, NULL);
     return ret;
 }
 
@@ -114,13 +113,16 @@ void nd_kernel_publish(struct nd_kernel *kernel, struct nd_entry *entry, uint64_
         return;
 
     if (!kernel->free_count)
-        kernel->free_slots[kernel->free_count++] = kernel->slots_used++;
-    answer.slot = kernel->free_slots[kernel->free_count - 1];
+        kernel->free_slots[kernel->free_count++] = kernel->tallies.slots_used++;
+    uint16_t index = kernel->free_slots[kernel->free_count - 1];
+    struct nd_slot *slot = &kernel->tallies.slots[index];
+    answer.ticket = (slot->ticket | index) + ND_KERNEL_TICKET_STEP;
     if (put_answer(&kernel->program, &key, &answer) < 0)
         return;
 
     kernel->free_count--;
-    kernel->entries[answer.slot] = entry;
+    slot->entry = entry;
+    slot->ticket = answer.ticket;
     kernel->stats->kernel_entries++;
     entry->published = true;
 }
@@ -133,9 +135,9 @@ static uint32_t take_count(__u32 *count)
 }
 
 /* A hit that was under way as its entry left is counted without it. */
-static void collect_slot(struct nd_kernel *kernel, size_t slot, bool leaving)
+static void collect_slot(struct nd_kernel *kernel, size_t index, bool leaving)
 {
-    uint32_t hits = take_count(&kernel->program.shared->hits[slot]);
+    uint32_t hits = take_count(&kernel->program.shared->hits[index]);
     if (!hits)
         return;
 
@@ -143,8 +145,11 @@ static void collect_slot(struct nd_kernel *kernel, size_t slot, bool leaving)
     kernel->stats->hits += hits;
     kernel->stats->kernel_hits += hits;
     nd_histogram_add(&kernel->stats->latency_us.query, 0, hits); /* they never waited */
-    if (kernel->entries[slot])
-        kernel->events.entry_hit(kernel->events.ctx, kernel->entries[slot], hits, leaving);
+
+    struct nd_slot *slot = &kernel->tallies.slots[index];
+    nd_tallies_expect(&kernel->tallies, slot);
+    if (slot->entry)
+        kernel->events.entry_hit(kernel->events.ctx, slot->entry, hits, leaving);
 }
 
 void nd_kernel_withdraw(struct nd_kernel *kernel, struct nd_entry *entry)
@@ -157,13 +162,14 @@ void nd_kernel_withdraw(struct nd_kernel *kernel, struct nd_entry *entry)
     if (take_answer(&kernel->program, &key, &answer) < 0) {
         kernel->out_of_step = true;
         nd_kernel_lease(kernel, 0);
-        for (answer.slot = 0; kernel->entries[answer.slot] != entry;)
-            answer.slot++;
+        for (answer.ticket = 0; kernel->tallies.slots[answer.ticket].entry != entry;)
+            answer.ticket++;
     }
 
-    collect_slot(kernel, answer.slot, true);
-    kernel->entries[answer.slot] = NULL;
-    kernel->free_slots[kernel->free_count++] = answer.slot;
+    size_t index = nd_kernel_slot_of(answer.ticket);
+    collect_slot(kernel, index, true);
+    nd_tallies_vacate(&kernel->tallies, &kernel->tallies.slots[index]);
+    kernel->free_slots[kernel->free_count++] = index;
     kernel->stats->kernel_entries--;
     entry->published = false;
 }
@@ -203,10 +209,11 @@ void nd_kernel_free(struct nd_kernel *kernel)
 
     /* On an older kernel the program stays attached, and would hold on to their memory. */
     nd_kernel_lease(kernel, 0);
-    for (size_t slot = 0; slot < kernel->slots_used; slot++)
-        if (kernel->entries[slot])
-            nd_kernel_withdraw(kernel, kernel->entries[slot]);
+    for (size_t i = 0; i < kernel->tallies.slots_used; i++)
+        if (kernel->tallies.slots[i].entry)
+            nd_kernel_withdraw(kernel, kernel->tallies.slots[i].entry);
 
+    nd_tallies_deinit(&kernel->tallies);
     nd_program_unload(&kernel->program);
     free(kernel);
 }
@@ -216,28 +223,6 @@ void nd_kernel_lease(struct nd_kernel *kernel, uint64_t until_ms)
     until_ms = kernel->out_of_step ? 0 : until_ms;
     __atomic_store_n(&kernel->program.shared->lease_ms, until_ms, __ATOMIC_SEQ_CST);
     kernel->stats->kernel_active = until_ms != 0;
-}
-
-/* A busy client is back in the map at once, so the loop needs a bound. */
-static void collect_clients(struct nd_kernel *kernel)
-{
-    struct nd_kernel_address address;
-    __u32 hits;
-    for (int n = 0; n < CLIENTS_AT_ONCE &&
-                    nd_program_any_key(&kernel->program, ND_MAP_COUNTS, &address) == 0 &&
-                    nd_program_take(&kernel->program, ND_MAP_COUNTS, &address, &hits) == 0;
-         n++) {
-        union nd_addr client = nd_addr_unmapped(&address);
-        kernel->events.client_hit(kernel->events.ctx, &client, hits);
-    }
-}
-
-void nd_kernel_count_clients(struct nd_kernel *kernel, bool on)
-{
-    if (kernel->program.shared->counts_clients == on)
-        return;
-    kernel->program.shared->counts_clients = on;
-    collect_clients(kernel);
 }
 
 void nd_kernel_serve_pods(struct nd_kernel *kernel, const union nd_addr *server,
@@ -270,18 +255,33 @@ bool nd_kernel_is_echo(const struct nd_kernel *kernel, const uint8_t *msg, size_
            memcmp(msg, &kernel->program.shared->echo, len) == 0;
 }
 
+static void collect_slots(struct nd_kernel *kernel)
+{
+    for (size_t i = 0; i < kernel->tallies.slots_used; i++)
+        collect_slot(kernel, i, false);
+}
+
+static bool read_tallies(struct nd_kernel *kernel, uint64_t now_ms)
+{
+    return nd_tallies_read(&kernel->tallies, &kernel->program, &kernel->events, now_ms);
+}
+
+void nd_kernel_collect_all(struct nd_kernel *kernel, uint64_t now_ms)
+{
+    collect_slots(kernel);
+    for (int rounds = kernel->tallies.cursor ? 2 : 1; rounds > 0;)
+        rounds -= read_tallies(kernel, now_ms);
+}
+
 void nd_kernel_collect(struct nd_kernel *kernel, uint64_t now_ms)
 {
-    for (size_t slot = 0; slot < kernel->slots_used; slot++)
-        collect_slot(kernel, slot, false);
-
-    if (kernel->program.shared->counts_clients)
-        collect_clients(kernel);
+    collect_slots(kernel);
+    read_tallies(kernel, now_ms);
 
     for (int n = 0;
          n < SWEEP_SLOTS && kernel->stats->kernel_entries + LITTLE_ROOM > ND_KERNEL_ANSWERS; n++) {
         kernel->hand = (kernel->hand + 1) % ND_KERNEL_ANSWERS;
-        struct nd_entry *entry = kernel->entries[kernel->hand];
+        struct nd_entry *entry = kernel->tallies.slots[kernel->hand].entry;
         if (entry && nd_entry_idle_s(entry, now_ms) > IDLE_S)
             nd_kernel_withdraw(kernel, entry);
     }

@@ -11,12 +11,21 @@
 
 struct nd_kernel;
 
+/* Hits that gave one client the same answer. */
+struct nd_kernel_hits {
+    union nd_addr client;           /* without a port */
+    const struct nd_answer *answer; /* borrowed */
+    uint32_t count;
+    uint64_t first_ms, last_ms;
+};
+
 /* Told of the hits that the program has answered, once by entry and once by client. */
 struct nd_kernel_events {
     void *ctx;
     /* If the entry is leaving, the cache is in the middle of a change. */
     void (*entry_hit)(void *ctx, struct nd_entry *entry, uint32_t hits, bool leaving);
-    void (*client_hit)(void *ctx, const union nd_addr *client, uint32_t hits);
+    void (*client_hits)(void *ctx, const struct nd_kernel_hits *hits);
+    void (*hits_lost)(void *ctx, uint32_t count); /* these cannot be told by client */
 };
 
 /* Loads the program. Returns 0, -ENOPKG if this build has none, or another negative errno. */
@@ -51,8 +60,9 @@ void nd_kernel_serve_pods(struct nd_kernel *kernel, const union nd_addr *server,
 /* Whether a datagram is our own test of the way back to a client, which the program let pass. */
 bool nd_kernel_is_echo(const struct nd_kernel *kernel, const uint8_t *msg, size_t len);
 
-/* Hits are reported by client only while this is on. */
-void nd_kernel_count_clients(struct nd_kernel *kernel, bool on);
-
-/* Reports the hits since the last call, and makes room if there is little. Call it often. */
+/* Reports the hits since the last call, and makes room if there is little. Call it often. Under a
+ * heavy load, the reports by client are spread over several calls. */
 void nd_kernel_collect(struct nd_kernel *kernel, uint64_t now_ms);
+
+/* The same, but leaves no earlier hit unreported. That can take some milliseconds. */
+void nd_kernel_collect_all(struct nd_kernel *kernel, uint64_t now_ms);

@@ -16,7 +16,7 @@ struct {
     __uint(value_size, ND_KERNEL_HEAD_SIZE);
 } neardns_answers SEC(".maps");
 
-/* The rest of the long ones, by slot. */
+/* The rest of the long ones, by ticket. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -58,11 +58,11 @@ struct {
     __type(value, __u64);
 } neardns_pods SEC(".maps");
 
-/* Hits by client, while the daemon wants them. */
+/* Hits by client and answer. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, ND_KERNEL_PODS);
-    __type(key, struct nd_kernel_address);
-    __type(value, __u32);
-} neardns_counts SEC(".maps");
+    __uint(max_entries, ND_KERNEL_TALLIES);
+    __type(key, struct nd_kernel_tally_key);
+    __type(value, struct nd_kernel_tally);
+} neardns_tallies SEC(".maps");

@@ -1,7 +1,7 @@
 clang = find_program('clang', required: get_option('kernel-cache'))
 libbpf = dependency('libbpf', version: '>= 1.1', required: get_option('kernel-cache'))
 
-kernel_sources = files('devices.c', 'flows.c', 'kernel.c', 'pods.c')
+kernel_sources = files('devices.c', 'flows.c', 'kernel.c', 'pods.c', 'tallies.c')
 kernel_deps = [cache, stats, mnl]
 
 has_kernel_cache = clang.found() and libbpf.found()

@@ -26,7 +26,7 @@ static const char *const map_names[ND_MAPS] = {
     [ND_MAP_ANSWERS] = "neardns_answers",
     [ND_MAP_TAILS] = "neardns_tails",
     [ND_MAP_ALLOWED] = "neardns_allowed",
-    [ND_MAP_COUNTS] = "neardns_counts",
+    [ND_MAP_TALLIES] = "neardns_tallies",
 };
 
 static int keep_what_is_needed(struct nd_program *program, const struct bpf_object *object)
@@ -153,6 +153,16 @@ int nd_program_take(const struct nd_program *program, enum nd_map map, const voi
 {
     return value ? bpf_map_lookup_and_delete_elem(program->maps[map], key, value)
                  : bpf_map_delete_elem(program->maps[map], key);
+}
+
+int nd_program_take_many(const struct nd_program *program, enum nd_map map, uint32_t *cursor,
+                         void *keys, void *values, uint32_t *count)
+{
+    int ret = bpf_map_lookup_and_delete_batch(program->maps[map], cursor, cursor, keys, values,
+                                              count, NULL);
+    if (ret < 0 && ret != -ENOENT)
+        *count = 0;
+    return ret;
 }
 
 int nd_program_any_key(const struct nd_program *program, enum nd_map map, void *key)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "kernel/shared.h"
 
@@ -11,7 +12,7 @@ enum nd_map {
     ND_MAP_ANSWERS,
     ND_MAP_TAILS,
     ND_MAP_ALLOWED,
-    ND_MAP_COUNTS,
+    ND_MAP_TALLIES,
     ND_MAPS,
 };
 
@@ -39,6 +40,11 @@ int nd_program_put(const struct nd_program *program, enum nd_map map, const void
 /* Removes an element, and gives its value unless that is NULL. */
 int nd_program_take(const struct nd_program *program, enum nd_map map, const void *key,
                     void *value);
+
+/* Removes up to *count elements, from *cursor on, and updates both. The cursor starts at 0. Returns
+ * -ENOENT with the last elements. */
+int nd_program_take_many(const struct nd_program *program, enum nd_map map, uint32_t *cursor,
+                         void *keys, void *values, uint32_t *count);
 
 /* Gives any key of the map, or -ENOENT. */
 int nd_program_any_key(const struct nd_program *program, enum nd_map map, void *key);

@@ -100,7 +100,7 @@ find_answer(const struct nd_kernel_shared *shared, const struct nd_kernel_key *k
         answer->turn++;
 
     if (nd_kernel_has_tail(copy)) {
-        const __u64 *tail = bpf_map_lookup_elem(&neardns_tails, &copy->slot);
+        const __u64 *tail = bpf_map_lookup_elem(&neardns_tails, &copy->ticket);
         if (!tail)
             return NULL;
         __builtin_memcpy((__u64 *)copy + ND_KERNEL_HEAD_SIZE / 8, tail, ND_KERNEL_TAIL_SIZE);
@@ -150,9 +150,10 @@ static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
     }
 }
 
-/* Returns whether the payload is now the reply. */
+/* Returns whether the payload is now the reply, and if so gives the answer's ticket. */
 static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
-                                         struct nd_kernel_shared *shared, __u64 now_ms)
+                                         struct nd_kernel_shared *shared, __u64 now_ms,
+                                         __u32 *ticket)
 {
     struct header header;
     if (bpf_skb_load_bytes(skb, at, &header, sizeof(header)))
@@ -174,7 +175,9 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
     if (!answer || now_ms >= answer->expires_ms)
         return false;
 
-    __u64 slot = answer->slot;
+    *ticket = answer->ticket;
+    __u64 slot = nd_kernel_slot_of(answer->ticket);
+    PIN(slot);
     __u32 end = records_at + answer->len + edns * sizeof(opt);
     if (slot >= ND_KERNEL_ANSWERS || end - at > ND_UDP_PLAIN_MAX ||
         bpf_skb_change_tail(skb, end, 0))

@@ -22,6 +22,7 @@
 #define ND_KERNEL_SERVERS 8 /* the addresses that pods ask */
 #define ND_KERNEL_POD_PORT 53
 #define ND_KERNEL_RANGES 1024
+#define ND_KERNEL_TALLIES 32768 /* pairs of a client and an answer, until the daemon reads them */
 
 struct nd_kernel_key {
     __aligned_u64 name[ND_KERNEL_NAME_MAX / 8]; /* in lower case, padded with zeroes */
@@ -31,8 +32,8 @@ struct nd_kernel_key {
 
 struct nd_kernel_answer {
     __aligned_u64 expires_ms;
-    __u32 slot;  /* of its count of hits, and of its tail */
-    __u16 flags; /* the rcode and AD */
+    __u32 ticket; /* tells it from the earlier answers in its slot; see nd_kernel_slot_of */
+    __u16 flags;  /* the rcode and AD */
     __u16 counts[3];
     __u16 len;
     __u8 turn; /* of address rotation */
@@ -69,13 +70,23 @@ struct nd_kernel_flow {
     __aligned_u64 renew_ms; /* from then on, one query goes up to the daemon now and then */
 };
 
+struct nd_kernel_tally_key {
+    struct nd_kernel_address client;
+    __u32 ticket;
+};
+
+/* How often a client was given an answer. The times are only the low bits of the clock. */
+struct nd_kernel_tally {
+    __u32 count, first_ms, last_ms;
+};
+
 struct nd_kernel_shared {
     __s64 clock_offset_us; /* added to the host's boot clock */
     __u64 lease_ms;
-    __u64 revoked_ms;     /* a pod that was admitted no later than this is not any more */
-    __u64 removals;       /* of answers; counted after each, and before the next is added */
-    __u64 echo;           /* a datagram of just these bytes is turned round as it is */
-    __u64 counts_clients; /* that costs a lookup, so only while someone wants it */
+    __u64 revoked_ms; /* a pod that was admitted no later than this is not any more */
+    __u64 removals;   /* of answers; counted after each, and before the next is added */
+    __u64 echo;       /* a datagram of just these bytes is turned round as it is */
+    __u64 untallied;  /* hits that found no room among the tallies */
     struct nd_kernel_address servers[ND_KERNEL_SERVERS]; /* all zeroes for none */
     __u8 ports[65536 / 8];
     struct nd_kernel_flow flows[ND_KERNEL_FLOWS];
@@ -89,6 +100,14 @@ _Static_assert(sizeof(struct nd_kernel_ends) == 36, "layout");
 _Static_assert(sizeof(struct nd_kernel_range) == 24, "layout");
 _Static_assert(sizeof(struct nd_kernel_flow) == 56, "layout");
 _Static_assert(sizeof(struct nd_kernel_shared) == 102704, "layout");
+
+/* The low half of a ticket is the answer's slot, and the high half counts that slot's answers. */
+#define ND_KERNEL_TICKET_STEP 65536
+
+static inline __u32 nd_kernel_slot_of(__u32 ticket)
+{
+    return ticket % ND_KERNEL_TICKET_STEP;
+}
 
 static inline int nd_kernel_has_tail(const struct nd_kernel_answer *answer)
 {

@@ -1,0 +1,54 @@
+#include "daemon/observers.h"
+
+#include "history/event.h"
+
+static void observe(struct nd_commands *commands, struct nd_event *event)
+{
+    if (event->by_kernel) {
+        nd_top_count_hits(commands, event->question, NULL, event->count);
+        nd_top_count_hits(commands, NULL, event->client, event->count);
+    }
+}
+
+void nd_observe_reply(struct nd_commands *commands, const struct nd_reply *reply, uint64_t total_us)
+{
+    const struct nd_key *key = &reply->query->key;
+    uint64_t now_ms = (reply->client->received_us + total_us - reply->client->queued_us) / 1000;
+    struct nd_event event = {
+        .client = &reply->client->addr,
+        .question = key->len ? key->question : NULL,
+        .answer = reply->answer,
+        .rcode = reply->rcode,
+        .outcome = reply->outcome,
+        .count = 1,
+        .total_us = ND_MIN(total_us, UINT32_MAX),
+        .first_ms = now_ms,
+        .last_ms = now_ms,
+    };
+    observe(commands, &event);
+
+    if (commands->top)
+        nd_top_count(commands->top, reply, total_us);
+    if (!nd_list_empty(&commands->traces))
+        nd_trace_reply(&commands->traces, reply, total_us);
+}
+
+void nd_observe_kernel_hits(void *commands, const struct nd_kernel_hits *hits)
+{
+    struct nd_event event = {
+        .client = &hits->client,
+        .question = hits->answer->body,
+        .answer = hits->answer,
+        .rcode = nd_answer_rcode(hits->answer),
+        .outcome = ND_OUTCOME_HIT,
+        .by_kernel = true,
+        .count = hits->count,
+        .first_ms = hits->first_ms,
+        .last_ms = hits->last_ms,
+    };
+    observe(commands, &event);
+}
+
+void nd_observe_lost_hits(ND_UNUSED void *commands, ND_UNUSED uint32_t count)
+{
+}
