@@ -17,6 +17,7 @@ static bool on_probe(struct nd_daemon *daemon, struct nd_client client, const ui
     const struct nd_config *config = daemon->config;
     if (config->kernel_cache)
         nd_publisher_serve_pods(&daemon->publisher, &client, config->allow, config->allow_count);
+    nd_pod_watch_expect(&daemon->pod_watch);
     client.is_probe = true;
     return nd_resolver_query(daemon->resolver, &client, msg, len, client.received_us / 1000);
 }
@@ -133,6 +134,8 @@ static void on_heartbeat(uv_timer_t *timer)
     struct nd_daemon *daemon = timer->loop->data;
     nd_monitor_beat(&daemon->monitor);
     nd_restart_beat(&daemon->restart);
+    if (daemon->restart.life.phase != ND_TAKING_OVER)
+        nd_pod_watch_beat(&daemon->pod_watch);
 }
 
 static void on_signal(uv_signal_t *handle, int signal)
@@ -272,6 +275,7 @@ int nd_daemon_start(struct nd_daemon *daemon)
 #endif
     nd_reload_start(&daemon->reload, &daemon->loop, &daemon->stats, &daemon->config, apply, daemon);
     nd_monitor_start(&daemon->monitor);
+    nd_pod_watch_start(&daemon->pod_watch, &daemon->loop, &daemon->commands.pods);
     nd_restart_start(&daemon->restart,
                      (struct nd_life_context){ daemon->resolver, daemon->cache, &daemon->stats,
                                                .now_ms = nd_now_ms() });
@@ -288,6 +292,7 @@ void nd_daemon_deinit(struct nd_daemon *daemon)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
 
     nd_publisher_deinit(&daemon->publisher);
+    nd_pod_watch_stop(&daemon->pod_watch);
     nd_web_deinit(&daemon->web);
     nd_monitor_deinit(&daemon->monitor);
     nd_reload_stop(&daemon->reload);

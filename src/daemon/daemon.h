@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/commands/commands.h"
+#include "daemon/pod_watch.h"
 #include "upstream/upstream.h"
 
 /* All zeroes, apart from the settings, until nd_daemon_start. */
@@ -22,6 +23,7 @@ struct nd_daemon {
     struct nd_monitor monitor;
     struct nd_web web;
     struct nd_restart restart;
+    struct nd_pod_watch pod_watch;
     struct nd_commands commands;
 
     /* These run the resolver and the life, which have no timers of their own. */

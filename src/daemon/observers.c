@@ -4,6 +4,7 @@
 
 static void observe(struct nd_commands *commands, struct nd_event *event)
 {
+    event->pod = nd_pod_names_find(&commands->pods, event->client);
     if (event->by_kernel) {
         nd_top_count_hits(commands, event->question, NULL, event->count);
         nd_top_count_hits(commands, NULL, event->client, event->count);

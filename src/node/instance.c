@@ -1,16 +1,16 @@
 #include "node/instance.h"
 
-#include <signal.h>
-
 #include "node/bounce.h"
 #include "node/firewall.h"
 #include "node/ipvs.h"
 #include "node/lease.h"
 #include "node/leave.h"
+#include "node/naming/namer.h"
 #include "node/nodelocal.h"
 #include "node/ready.h"
 #include "node/routes.h"
 #include "node/shared.h"
+#include "node/signals.h"
 #include "node/web.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -237,11 +237,7 @@ static int join(struct instance *self)
 
 int nd_instance_run(const struct nd_instance_options *options)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    sigaddset(&stop, SIGINT);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
+    sigset_t stop = nd_block_stop_signals();
     signal(SIGPIPE, SIG_IGN);
 
     struct instance self = {
@@ -262,6 +258,7 @@ int nd_instance_run(const struct nd_instance_options *options)
 
     if (nd_log_start() == 0) /* without it, lines are written directly */
         nd_log_start_thread();
+    struct nd_namer *namer = nd_namer_start(options->cni_results);
     nd_probe_init(&self.probe, self.addresses, &options->probe_name, self.lease.id);
     nd_probe_init(&self.service_probe, self.addresses, &options->probe_name, ND_TAG_FOR_SERVICE);
     struct nd_http_server *web =
@@ -278,6 +275,7 @@ int nd_instance_run(const struct nd_instance_options *options)
     nd_probe_reset(&self.probe);
     nd_probe_reset(&self.service_probe);
     ret = nd_leave(self.addresses);
+    nd_namer_stop(namer);
     nd_log_stop();
     return ret;
 }

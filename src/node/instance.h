@@ -6,6 +6,7 @@
 struct nd_instance_options {
     struct nd_addresses addresses;
     struct nd_name probe_name;
+    const char *cni_results; /* a directory */
     bool ignores_egress_policy;
     bool expects_install; /* for the doctor */
     union nd_addr http;   /* all zeroes for none */

@@ -6,6 +6,7 @@
 #include "node/doctor/doctor.h"
 #include "node/instance.h"
 #include "node/leave.h"
+#include "node/naming/namer.h"
 #include "node/nodelocal.h"
 #include "node/ready.h"
 #include "node/shared.h"
@@ -16,11 +17,13 @@
 
 static const char usage[] =
     "usage: neardns-node run --address ADDR... [--probe NAME] [--http ADDR:PORT]\n"
-    "                        [--ignore-egress-policy]\n"
+    "                        [--ignore-egress-policy] [--cni-results DIR]\n"
+    "       neardns-node names [--cni-results DIR]\n"
     "       neardns-node doctor [--address ADDR]... [--probe NAME] [--installed]\n"
     "       neardns-node ready|pause|resume|cleanup\n"
     "\n"
     "  run       send the node's DNS traffic to neardnsd, for as long as it answers\n"
+    "  names     only tell neardnsd the names of the pods, which run also does\n"
     "  doctor    say whether this node's pods can be served, before the install or after\n"
     "  ready     succeed if this container's instance does so, or is only paused\n"
     "  pause     make every instance on the node stop intercepting\n"
@@ -30,15 +33,21 @@ static const char usage[] =
     "  --address ADDR     where neardnsd listens, on port 53; repeatable\n"
     "  --probe NAME       what must resolve (" DEFAULT_PROBE ")\n"
     "  --http ADDR:PORT   serve /metrics and /livez there\n"
+    "  --cni-results DIR  where the pods' names are found (" ND_CNI_RESULTS_DIR ")\n"
     "  --installed        the doctor finds it a problem if neardns does not run here\n"
     "  --ignore-egress-policy\n"
     "                     intercept under IPVS with Calico, although denied pods can then ask\n";
 
-static struct nd_instance_options options;
+static struct nd_instance_options options = { .cni_results = ND_CNI_RESULTS_DIR };
 
 static int run(void)
 {
     return nd_instance_run(&options);
+}
+
+static int names(void)
+{
+    return nd_namer_run(options.cni_results);
 }
 
 static int doctor(void)
@@ -86,7 +95,7 @@ static const struct command {
     const char *name;
     int (*act)(void);
 } commands[] = {
-    { "run", run },         { "doctor", doctor },     { "ready", ready },
+    { "run", run },         { "names", names },       { "doctor", doctor },   { "ready", ready },
     { "pause", pause_all }, { "resume", resume_all }, { "cleanup", cleanup },
 };
 
@@ -122,6 +131,7 @@ static void read_flags(int argc, char **argv)
         { "address", required_argument, NULL, 'a' },
         { "probe", required_argument, NULL, 'p' },
         { "http", required_argument, NULL, 'w' },
+        { "cni-results", required_argument, NULL, 'c' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
         { "ignore-egress-policy", no_argument, NULL, 'e' },
@@ -137,6 +147,9 @@ static void read_flags(int argc, char **argv)
                 add_address(&options.addresses, optarg);
             else if (!unset && *optarg)
                 unset = optarg;
+            break;
+        case 'c':
+            options.cni_results = optarg;
             break;
         case 'i':
             options.expects_install = true;
@@ -189,7 +202,7 @@ int main(int argc, char **argv)
 
     /* libnftables would report a lack of privilege in more obscure words. */
     struct nd_census census;
-    if (command->act != ready && nd_shared_census(&census) < 0)
+    if (command->act != ready && command->act != names && nd_shared_census(&census) < 0)
         return EXIT_FAILURE;
     return command->act() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

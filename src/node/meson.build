@@ -3,5 +3,6 @@ node_sources = files(
   'lease.c', 'leave.c', 'main.c', 'netlink.c', 'nft.c', 'nodelocal.c', 'probe.c', 'ready.c',
   'routes.c', 'shared.c', 'sockets.c', 'sources.c', 'web.c',
   'doctor/doctor.c', 'doctor/survey.c', 'doctor/traffic.c',
+  'naming/namer.c', 'naming/roster.c',
 )
-node_deps = [wire, http, dl, mnl, nftables, nftnl]
+node_deps = [wire, http, pods, dl, mnl, nftables, nftnl]

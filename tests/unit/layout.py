@@ -25,10 +25,11 @@ USES = {
     "control": "util",
     "http": "stats",
     "kernel": "cache stats",
-    "daemon": "life history listen upstream config control http kernel",
+    "pods": "util",
+    "daemon": "life history listen upstream config control http kernel pods",
     "import": "util",
     "cli": "control/protocol.h import",
-    "node": "wire http",
+    "node": "wire http pods",
     "host": "config",
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/node_watch.h"
 #include "daemon/reload.h"
 #include "daemon/restart/restart.h"
+#include "pods/names.h"
 #include "util/list.h"
 
 /* What the commands work on, and their context. */
@@ -21,6 +22,7 @@ struct nd_commands {
     struct nd_top *top; /* while anyone watches */
     struct nd_list traces;
     struct nd_node_watch node;
+    struct nd_pod_names pods;
 };
 
 extern const struct nd_control_command nd_command_table[];

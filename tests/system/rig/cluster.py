@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import kernel
+from . import cni, kernel
 from .client import Connection, Reply, query
 from .daemon import Daemon
 from .interception import BY_DAEMON, BY_SERVICE, CLUSTER_IP, CLUSTER_IP6, CLUSTER_IPS, Node
@@ -77,7 +77,7 @@ class Cluster(Model):
         return self.enter_context(daemon)
 
     def start_node(self) -> Node:
-        node = self.enter_context(Node(probe=PROBE))
+        node = self.enter_context(Node(probe=PROBE, more=cni.flags()))
         self.callback(lambda: print(node.log))
         self.callback(node.kill)
         return node

@@ -21,7 +21,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import pod_rules
+from . import cni, pod_rules
 from .client import Connection
 from .interception import CLUSTER_IP, CLUSTER_IPS, ask_from
 from .namespace import HOST_ETC, THIS_NETWORK, in_network, move_to_new_network
@@ -74,6 +74,16 @@ class Pod:
     def connect(self, ip: str = CLUSTER_IP, source: str | None = None) -> Connection:
         with self.entered():
             return Connection(ip, source=source)
+
+    def set_name(self, name: str) -> None:
+        """Records it as NAMESPACE/NAME, as a container runtime would. Waits until neardns-node,
+        which must run, has passed that on."""
+        self._sandbox = cni.add(name, self.ips)
+        cni.await_listed(name, self.ips)
+
+    def delete(self) -> None:
+        """Removes that record. The network stays, so another name is a pod with reused addresses."""
+        cni.remove(self._sandbox)
 
     def source_for(self, ip: str) -> str:
         return self.ips[family_of(ip)]

@@ -1,0 +1,181 @@
+#include "node/naming/namer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "node/naming/roster.h"
+#include "node/signals.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/random.h"
+
+/* With inotify, scans only end the lingering of deleted pods. A node may have run out of inotify
+ * instances, or the directory may not exist yet, and then scans alone find new pods. */
+#define WATCHED_SCAN_MS 1000
+#define UNWATCHED_SCAN_MS 200
+
+#define STOP_S 2 /* even if the disk is stuck */
+
+struct nd_namer {
+    const char *results;
+    struct nd_roster roster;
+    int changes_fd, stop_fd;
+    pthread_t thread;
+
+    uint64_t rewrite_ms;
+    int error; /* of the last write */
+};
+
+static void make_directory(const char *path)
+{
+    if (mkdir(path, 0755) == 0)
+        chmod(path, 0755); /* whatever the umask is */
+}
+
+/* The parent may belong to the daemon's user, who must not be able to send root elsewhere. */
+static int open_directory(void)
+{
+    make_directory(ND_POD_NAMES_PARENT);
+    int made = mkdir(ND_POD_NAMES_DIR, 0755);
+    int fd = open(ND_POD_NAMES_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && made == 0)
+        fchmod(fd, 0755);
+    return fd;
+}
+
+static int write_new_file(const struct nd_roster *roster, int dir, const char *name)
+{
+    int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    ND_AUTO(nd_fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!file) {
+        int ret = -errno;
+        nd_closep(&fd);
+        return ret;
+    }
+    nd_roster_print(roster, file);
+    return fchmod(fd, 0644) < 0 || fflush(file) != 0 || ferror(file) ? -errno : 0;
+}
+
+/* In a rollout two instances write the same list, and their process IDs may be equal. */
+static int replace_file(const struct nd_roster *roster)
+{
+    ND_AUTO(nd_closep) int dir = open_directory();
+    if (dir < 0)
+        return -errno;
+
+    uint64_t unique;
+    nd_random_fill(&unique, sizeof(unique));
+    char draft[32];
+    snprintf(draft, sizeof(draft), ".%016" PRIx64, unique);
+
+    int ret = write_new_file(roster, dir, draft);
+    if (ret == 0 && renameat(dir, draft, dir, ND_POD_NAMES_FILE) < 0)
+        ret = -errno;
+    if (ret < 0)
+        unlinkat(dir, draft, 0);
+    return ret;
+}
+
+static void update(struct nd_namer *namer)
+{
+    uint64_t now_ms = nd_now_ms();
+    bool changed = nd_roster_scan(&namer->roster, namer->results, now_ms);
+    bool is_due = now_ms >= namer->rewrite_ms && namer->roster.file_count > 0;
+    if (!changed && !is_due)
+        return;
+
+    int error = replace_file(&namer->roster);
+    if (error && error != namer->error)
+        nd_log("pods will have no names: cannot write in %s: %s", ND_POD_NAMES_DIR,
+               strerror(-error));
+    namer->error = error;
+    namer->rewrite_ms = now_ms + ND_POD_NAMES_REWRITE_S * UINT64_C(1000);
+}
+
+/* Asking again is harmless, and follows a directory that has been replaced. */
+static bool watch(struct nd_namer *namer)
+{
+    if (namer->changes_fd < 0)
+        namer->changes_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return inotify_add_watch(namer->changes_fd, namer->results,
+                             IN_CLOSE_WRITE | IN_DELETE | IN_MOVE | IN_ONLYDIR) >= 0;
+}
+
+/* Returns false when it is time to stop. Every change leads to a scan, so events are not parsed. */
+static bool await_change(const struct nd_namer *namer, int timeout_ms)
+{
+    struct pollfd fds[] = { { namer->stop_fd, POLLIN, 0 }, { namer->changes_fd, POLLIN, 0 } };
+    poll(fds, ND_LEN(fds), timeout_ms);
+
+    char events[4096];
+    while (read(namer->changes_fd, events, sizeof(events)) > 0)
+        ;
+    return !fds[0].revents;
+}
+
+static void *follow(void *arg)
+{
+    struct nd_namer *namer = arg;
+    bool is_watched;
+    do {
+        is_watched = watch(namer);
+        update(namer);
+    } while (await_change(namer, is_watched ? WATCHED_SCAN_MS : UNWATCHED_SCAN_MS));
+    return NULL;
+}
+
+static void free_namer(struct nd_namer *namer)
+{
+    nd_roster_deinit(&namer->roster);
+    nd_closep(&namer->changes_fd);
+    nd_closep(&namer->stop_fd);
+    free(namer);
+}
+
+struct nd_namer *nd_namer_start(const char *results)
+{
+    /* The daemon looks for the directory when the first probe comes. */
+    ND_AUTO(nd_closep) int dir = open_directory();
+
+    struct nd_namer *namer = malloc(sizeof(*namer));
+    if (!namer)
+        return NULL;
+    *namer = (struct nd_namer){ results, .changes_fd = -1, .stop_fd = eventfd(0, EFD_CLOEXEC) };
+
+    int error = namer->stop_fd < 0 ? errno : pthread_create(&namer->thread, NULL, follow, namer);
+    if (error) {
+        nd_log("pods will have no names: %s", strerror(error));
+        free_namer(ND_MOVE(namer));
+    }
+    return namer;
+}
+
+void nd_namer_stop(struct nd_namer *namer)
+{
+    if (!namer)
+        return;
+
+    eventfd_write(namer->stop_fd, 1);
+    struct timespec deadline = { .tv_sec = time(NULL) + STOP_S };
+    if (pthread_timedjoin_np(namer->thread, NULL, &deadline) == 0)
+        free_namer(namer);
+}
+
+int nd_namer_run(const char *results)
+{
+    sigset_t stop = nd_block_stop_signals();
+    struct nd_namer *namer = nd_namer_start(results);
+    if (!namer)
+        return -ENOMEM;
+
+    sigwait(&stop, &(int){ 0 });
+    nd_namer_stop(namer);
+    return 0;
+}

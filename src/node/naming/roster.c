@@ -1,0 +1,196 @@
+#include "node/naming/roster.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "pods/cni.h"
+#include "pods/file.h"
+#include "util/log.h"
+#include "util/macro.h"
+#include "util/timers.h"
+
+/* One version of a file. libcni writes in place, so a half-written file soon has another. */
+struct version {
+    uint64_t modified_ns, inode, size;
+};
+
+struct nd_result_file {
+    struct version version; /* first, so that files compare as versions */
+    char *name;
+};
+
+struct nd_tenant {
+    union nd_addr address;
+    struct version source;
+    uint64_t until_ms; /* ND_NEVER while its file exists */
+    char pod[ND_POD_NAME_MAX + 1];
+};
+
+struct listing {
+    struct nd_result_file *files;
+    size_t count;
+};
+
+static int compare_versions(const void *left, const void *right)
+{
+    const struct version *a = left, *b = right;
+    if (a->modified_ns != b->modified_ns)
+        return a->modified_ns < b->modified_ns ? -1 : 1;
+    if (a->inode != b->inode)
+        return a->inode < b->inode ? -1 : 1;
+    return (a->size > b->size) - (a->size < b->size);
+}
+
+static bool has_version(struct listing listing, const struct version *version)
+{
+    return listing.count > 0 &&
+           bsearch(version, listing.files, listing.count, sizeof(*listing.files), compare_versions);
+}
+
+static void free_listing(struct listing listing)
+{
+    for (size_t i = 0; i < listing.count; i++)
+        free(listing.files[i].name);
+    free(listing.files);
+}
+
+static void sort_and_keep_newest(struct listing *listing)
+{
+    qsort(listing->files, listing->count, sizeof(*listing->files), compare_versions);
+    size_t excess = listing->count - ND_MIN(listing->count, ND_ROSTER_FILES_MAX);
+    for (size_t i = 0; i < excess; i++)
+        free(listing->files[i].name);
+    listing->count -= excess;
+    memmove(listing->files, listing->files + excess, listing->count * sizeof(*listing->files));
+}
+
+/* Without memory, the listing lacks files until a later scan. */
+static struct listing list_files(DIR *dir)
+{
+    const size_t capacity = 2 * (size_t)ND_ROSTER_FILES_MAX;
+    struct listing listing = { dir ? malloc(capacity * sizeof(*listing.files)) : NULL, 0 };
+    if (!listing.files)
+        return listing;
+
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        struct stat found;
+        if (fstatat(dirfd(dir), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISREG(found.st_mode))
+            continue;
+
+        uint64_t modified_ns = found.st_mtim.tv_sec * UINT64_C(1000000000) + found.st_mtim.tv_nsec;
+        struct nd_result_file file = { { modified_ns, found.st_ino, found.st_size },
+                                       strdup(entry->d_name) };
+        if (file.name)
+            listing.files[listing.count++] = file;
+        if (listing.count == capacity)
+            sort_and_keep_newest(&listing);
+    }
+    sort_and_keep_newest(&listing);
+    return listing;
+}
+
+/* Returns whether a tenant has gone. */
+static bool retire_tenants(struct nd_roster *roster, struct listing listing, uint64_t now_ms)
+{
+    size_t before = roster->tenant_count;
+    for (size_t i = before; i-- > 0;) {
+        struct nd_tenant *tenant = &roster->tenants[i];
+        if (has_version(listing, &tenant->source))
+            tenant->until_ms = ND_NEVER;
+        else if (tenant->until_ms == ND_NEVER)
+            tenant->until_ms = now_ms + ND_ROSTER_LINGER_MS;
+        else if (tenant->until_ms <= now_ms)
+            *tenant = roster->tenants[--roster->tenant_count];
+    }
+    return roster->tenant_count < before;
+}
+
+/* Returns the tenant that a newcomer would replace: the one at its address, or in a full roster the
+ * oldest. Returns NULL if there is room for both. */
+static struct nd_tenant *find_rival(struct nd_roster *roster, const union nd_addr *address)
+{
+    struct nd_tenant *oldest = NULL;
+    for (size_t i = 0; i < roster->tenant_count; i++) {
+        struct nd_tenant *tenant = &roster->tenants[i];
+        if (nd_addr_same_host(&tenant->address, address))
+            return tenant;
+        if (!oldest || tenant->source.modified_ns < oldest->source.modified_ns)
+            oldest = tenant;
+    }
+    return roster->tenant_count == ND_POD_ADDRESSES_MAX ? oldest : NULL;
+}
+
+/* A runtime that crashes leaves files behind, so of two files with one address the newer counts. */
+static void admit(struct nd_roster *roster, const struct nd_tenant *newcomer)
+{
+    struct nd_tenant *rival = find_rival(roster, &newcomer->address);
+    if (!rival)
+        roster->tenants[roster->tenant_count++] = *newcomer;
+    else if (rival->until_ms != ND_NEVER ||
+             rival->source.modified_ns <= newcomer->source.modified_ns)
+        *rival = *newcomer;
+}
+
+/* Returns whether the file names a pod. */
+static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *entry)
+{
+    struct nd_pod_file file = { 0 };
+    struct nd_cni_result result;
+    int ret = nd_pod_file_read(dirfd(dir), entry->name, ND_CNI_RESULT_MAX_BYTES, &file)
+                  ?: nd_cni_result_parse(file.bytes, file.len, &result);
+    free(file.bytes);
+    if (ret < 0 && ret != -EINVAL && ret != -ENOENT)
+        ND_LOG_LIMITED("a pod will have no name: cannot read its CNI result: %s", strerror(-ret));
+    if (ret < 0)
+        return false;
+
+    struct nd_tenant tenant = { .source = entry->version, .until_ms = ND_NEVER };
+    memcpy(tenant.pod, result.pod, sizeof(tenant.pod));
+    for (size_t i = 0; i < result.address_count; i++) {
+        tenant.address = result.addresses[i];
+        admit(roster, &tenant);
+    }
+    return true;
+}
+
+bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
+{
+    /* Only the part that is used takes memory. */
+    if (!roster->tenants)
+        roster->tenants = calloc(ND_POD_ADDRESSES_MAX, sizeof(*roster->tenants));
+    if (!roster->tenants)
+        return false;
+
+    DIR *dir = opendir(path);
+    struct listing old = { roster->files, roster->file_count }, new = list_files(dir);
+    bool changed = retire_tenants(roster, new, now_ms);
+    for (size_t i = 0; i < new.count; i++)
+        if (!has_version(old, &new.files[i].version))
+            changed |= read_file(roster, dir, &new.files[i]);
+
+    if (dir)
+        closedir(dir);
+    free_listing(old);
+    roster->files = new.files;
+    roster->file_count = new.count;
+    return changed;
+}
+
+void nd_roster_print(const struct nd_roster *roster, FILE *out)
+{
+    for (size_t i = 0; i < roster->tenant_count; i++) {
+        const struct nd_tenant *tenant = &roster->tenants[i];
+        fprintf(out, "%s %s\n", nd_addr_host_text(&tenant->address).s, tenant->pod);
+    }
+}
+
+void nd_roster_deinit(struct nd_roster *roster)
+{
+    free_listing((struct listing){ roster->files, roster->file_count });
+    free(roster->tenants);
+    *roster = (struct nd_roster){ 0 };
+}

@@ -1,0 +1,30 @@
+/* Which pod has which address, according to a directory of CNI results. */
+#pragma once
+
+#include <stdio.h>
+
+#include "pods/names.h"
+
+/* A deleted pod keeps its addresses for this long, unless another pod gets them. The daemon learns
+ * of the kernel's hits up to two seconds late. */
+#define ND_ROSTER_LINGER_MS 4000
+
+/* Of more files than this, only the newest are read. */
+#define ND_ROSTER_FILES_MAX 8192
+
+/* All zeroes is an empty roster. */
+struct nd_roster {
+    struct nd_result_file *files; /* as of the last scan, oldest first */
+    size_t file_count;
+    struct nd_tenant *tenants;
+    size_t tenant_count;
+};
+
+/* Reads the files that are new or changed since the last scan. A directory that is missing counts
+ * as empty. Returns whether the list has changed. */
+bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms);
+
+/* Writes the list in the form that nd_pod_names_parse reads. */
+void nd_roster_print(const struct nd_roster *roster, FILE *out);
+
+void nd_roster_deinit(struct nd_roster *roster);

@@ -1,0 +1,15 @@
+/* The signals that stop neardns-node. */
+#pragma once
+
+#include <signal.h>
+
+/* Returns them, for the caller to wait on. Call it before any thread starts. */
+static inline sigset_t nd_block_stop_signals(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    return stop;
+}
