@@ -29,6 +29,7 @@ executable('host-routes', host_sources, dependencies: host, install: true, insta
 
 subdir('conf')
 subdir('docs')
+subdir('kubectl')
 if systemd.found()
   subdir('systemd')
 endif
