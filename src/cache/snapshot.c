@@ -24,17 +24,6 @@ enum {
 /* Well past the longest max-stale. Older times are all alike. */
 #define MAX_AGE_MS (INT64_C(30) * 24 * 3600 * 1000)
 
-static uint8_t *put64(uint8_t *at, uint64_t value)
-{
-    return nd_put32(nd_put32(at, value >> 32), value);
-}
-
-static uint64_t read64(struct nd_reader *reader)
-{
-    uint64_t high = nd_read32(reader);
-    return high << 32 | nd_read32(reader);
-}
-
 /* Each check covers those before it, so no block can be lost or moved unnoticed. */
 static uint64_t next_check(uint64_t check, const uint8_t *block, size_t len)
 {
@@ -49,8 +38,14 @@ static void seal_block(struct nd_snapshot_writer *writer)
 
     nd_put32(content - LENGTH_SIZE, len);
     writer->check = next_check(writer->check, content, len);
-    writer->block_at = put64(content + len, writer->check) - writer->piece;
+    writer->block_at = nd_put64(content + len, writer->check) - writer->piece;
     writer->len = writer->block_at + LENGTH_SIZE;
+}
+
+uint8_t *nd_moment_put(uint8_t *at, const struct nd_moment *now)
+{
+    at = nd_put64(nd_put64(at, now->wall_ms), now->boot_ms);
+    return mempcpy(at, now->boot_id, sizeof(now->boot_id));
 }
 
 void nd_snapshot_begin(struct nd_snapshot_writer *writer, const struct nd_moment *now)
@@ -60,9 +55,7 @@ void nd_snapshot_begin(struct nd_snapshot_writer *writer, const struct nd_moment
     writer->check = 0;
     writer->block_at = at - writer->piece;
 
-    at = put64(put64(at + LENGTH_SIZE, now->wall_ms), now->boot_ms);
-    at = mempcpy(at, now->boot_id, sizeof(now->boot_id));
-    writer->len = at - writer->piece;
+    writer->len = nd_moment_put(at + LENGTH_SIZE, now) - writer->piece;
     seal_block(writer);
 }
 
@@ -73,8 +66,8 @@ bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_en
     if (writer->len + ENTRY_FIXED_SIZE + msg_len + 2 * BLOCK_OVERHEAD > sizeof(writer->piece))
         return false;
 
-    uint8_t *at = put64(writer->piece + writer->len, entry->expires_ms - writer->began_ms);
-    at = put64(at, entry->asked_ms - writer->began_ms);
+    uint8_t *at = nd_put64(writer->piece + writer->len, entry->expires_ms - writer->began_ms);
+    at = nd_put64(at, entry->asked_ms - writer->began_ms);
     at = nd_put16(nd_put32(at, entry->origin), entry->ttl_s);
     *at++ = entry->demand;
     *at++ = entry->hits;
@@ -115,24 +108,32 @@ static uint64_t age_ms(const struct nd_moment *then, const struct nd_moment *now
     return ND_MAX(now->wall_ms - then->wall_ms, now->boot_ms);
 }
 
-static int read_moment(struct nd_snapshot_reader *reader, struct nd_reader *block)
+int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uint64_t *out_ms)
 {
     struct nd_moment then;
-    then.wall_ms = read64(block);
-    then.boot_ms = read64(block);
+    then.wall_ms = nd_read64(block);
+    then.boot_ms = nd_read64(block);
     const uint8_t *boot_id = nd_read_bytes(block, sizeof(then.boot_id));
     if (!boot_id)
         return -EBADMSG;
 
     memcpy(then.boot_id, boot_id, sizeof(then.boot_id));
-    uint64_t age = age_ms(&then, &reader->now);
+    *out_ms = age_ms(&then, now);
+    return 0;
+}
+
+static int read_moment(struct nd_snapshot_reader *reader, struct nd_reader *block)
+{
+    uint64_t age;
+    if (nd_moment_read_age(block, &reader->now, &age) < 0)
+        return -EBADMSG;
     reader->began_ms = reader->now.now_ms - ND_MIN(age, ND_MIN(MAX_AGE_MS, reader->now.now_ms - 1));
     return 0;
 }
 
 static uint64_t read_time(const struct nd_snapshot_reader *reader, struct nd_reader *block)
 {
-    int64_t offset_ms = read64(block);
+    int64_t offset_ms = nd_read64(block);
     offset_ms = ND_CLAMP(offset_ms, -MAX_AGE_MS, MAX_AGE_MS);
     return ND_MAX((int64_t)reader->began_ms + offset_ms, 0);
 }
@@ -172,7 +173,7 @@ static int read_block(struct nd_snapshot_reader *reader, struct nd_reader *bytes
 {
     size_t len = nd_read32(bytes);
     struct nd_reader block = { .msg = nd_read_bytes(bytes, len), .end = len };
-    uint64_t check = read64(bytes);
+    uint64_t check = nd_read64(bytes);
     if (reader->ended || len > ND_SNAPSHOT_PIECE_MAX)
         return -EBADMSG;
     if (bytes->failed)

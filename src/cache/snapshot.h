@@ -21,6 +21,14 @@ struct nd_moment {
     char boot_id[36];
 };
 
+#define ND_MOMENT_SIZE (8 + 8 + 36)
+
+/* Returns the place after the moment. */
+uint8_t *nd_moment_put(uint8_t *at, const struct nd_moment *now);
+
+/* Reads a moment, and tells how long ago it was. Returns 0 or -EBADMSG. */
+int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uint64_t *out_ms);
+
 /* Times are on the process's own clock. */
 struct nd_saved_entry {
     const struct nd_answer *answer;

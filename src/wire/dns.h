@@ -91,7 +91,9 @@ enum nd_ede {
     ND_EDE_NONE = -1,
     ND_EDE_OTHER = 0,
     ND_EDE_STALE = 3,
+    ND_EDE_FORGED = 4,
     ND_EDE_CACHED_ERROR = 13,
+    ND_EDE_BLOCKED = 15,
     ND_EDE_PROHIBITED = 18,
     ND_EDE_STALE_NXDOMAIN = 19,
     ND_EDE_UNREACHABLE = 22,
@@ -126,4 +128,9 @@ static inline uint8_t *nd_put16(uint8_t *at, uint16_t value)
 static inline uint8_t *nd_put32(uint8_t *at, uint32_t value)
 {
     return nd_put16(nd_put16(at, value >> 16), value);
+}
+
+static inline uint8_t *nd_put64(uint8_t *at, uint64_t value)
+{
+    return nd_put32(nd_put32(at, value >> 32), value);
 }

@@ -69,6 +69,12 @@ static inline uint32_t nd_read32(struct nd_reader *reader)
     return at ? nd_get32(at) : 0;
 }
 
+static inline uint64_t nd_read64(struct nd_reader *reader)
+{
+    uint64_t high = nd_read32(reader);
+    return high << 32 | nd_read32(reader);
+}
+
 /* Expands a name, keeping its letter case, and returns its length. A bad one reads as the root. */
 size_t nd_read_name(struct nd_reader *reader, uint8_t out[static ND_NAME_MAX]);
 
