@@ -63,6 +63,12 @@ void nd_notice_log(const struct nd_notice *notice)
                        "or REFUSED (max-pending)",
                        nd_addr_host_text(addr).s, nd_name_text(zone).s);
         break;
+    case ND_NOTICE_BLOCK_ENDED:
+        nd_log("unblocked %s, because its time is up", nd_name_text(zone).s);
+        break;
+    case ND_NOTICE_PIN_ENDED:
+        nd_log("unpinned %s, because its time is up", nd_name_text(zone).s);
+        break;
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "resolver/fetch.h"
 #include "resolver/local.h"
+#include "resolver/overrule.h"
 #include "resolver/policy.h"
 #include "resolver/send.h"
 #include "resolver/walk.h"
@@ -30,7 +31,21 @@ static void count(const struct nd_client *client, uint64_t *counter)
     *counter += !client->is_probe;
 }
 
-static void reply(struct request request, const struct nd_delivery *delivery)
+static enum nd_ede ede_for(enum nd_outcome outcome, enum nd_rcode rcode)
+{
+    switch (outcome) {
+    case ND_OUTCOME_STALE:
+        return rcode == ND_NXDOMAIN ? ND_EDE_STALE_NXDOMAIN : ND_EDE_STALE;
+    case ND_OUTCOME_BLOCKED:
+        return ND_EDE_BLOCKED;
+    case ND_OUTCOME_PINNED:
+        return ND_EDE_FORGED;
+    default:
+        return ND_EDE_NONE;
+    }
+}
+
+static void write_reply(struct request request, const struct nd_delivery *delivery)
 {
     struct nd_context *cx = request.cx;
     const struct nd_answer *answer = delivery->answer;
@@ -48,21 +63,42 @@ static void reply(struct request request, const struct nd_delivery *delivery)
     };
 
     if (answer) {
-        enum nd_ede ede = ND_EDE_NONE;
-        if (delivery->outcome == ND_OUTCOME_STALE)
-            ede = out.rcode == ND_NXDOMAIN ? ND_EDE_STALE_NXDOMAIN : ND_EDE_STALE;
-        out.len = nd_reply_answer(request.query, answer, delivery->ttl_s, delivery->turn, ede,
-                                  cx->message);
+        out.len = nd_reply_answer(request.query, answer, delivery->ttl_s, delivery->turn,
+                                  ede_for(delivery->outcome, out.rcode), cx->message);
     } else {
         out.len = nd_reply_error(request.query, out.rcode, delivery->failure.ede, cx->message);
     }
     cx->io.reply(cx->io.ctx, &out);
 }
 
+/* The probes of neardns-node are exempt. If one failed, the node would send its pods' queries past
+ * the daemon, and so past every override. */
+static bool may_be_overridden(struct request request)
+{
+    return request.cx->overrides.count && !request.client->is_probe;
+}
+
+/* `real` is what the client would be given otherwise. Returns whether it has replied. */
+static bool reply_by_override(struct request request, struct nd_delivery real)
+{
+    if (!nd_overrule(request.cx, &request.query->key, &real))
+        return false;
+    request.hit = NULL;
+    write_reply(request, &real);
+    return true;
+}
+
+static void reply(struct request request, const struct nd_delivery *delivery)
+{
+    if (!may_be_overridden(request) || !reply_by_override(request, *delivery))
+        write_reply(request, delivery);
+}
+
 static void reject(struct request request, enum nd_rcode rcode)
 {
-    reply(request, &(struct nd_delivery){ .outcome = ND_OUTCOME_BAD_QUERY,
-                                          .failure = { .rcode = rcode, .ede = ND_EDE_NONE } });
+    write_reply(request,
+                &(struct nd_delivery){ .outcome = ND_OUTCOME_BAD_QUERY,
+                                       .failure = { .rcode = rcode, .ede = ND_EDE_NONE } });
 }
 
 static void reply_to_miss(struct request request, const struct nd_delivery *delivery)
@@ -190,6 +226,8 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
             reject(request, rcode);
         return rcode > 0;
     }
+    if (may_be_overridden(request) && reply_by_override(request, (struct nd_delivery){ 0 }))
+        return true;
     if (answer_from_cache(request))
         return true;
 
@@ -197,4 +235,45 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
     if (!answer_locally(request, zone) && !answer_own_probe(request, zone))
         wait_for_fetch(table, zone, request);
     return true;
+}
+
+/* The aliases that are known so far, from the fetch or from expired data; or NULL. */
+static const struct nd_answer *known_chain(const struct nd_fetch *fetch)
+{
+    if (fetch->kept.answer)
+        return fetch->kept.answer;
+    const struct nd_entry *stale =
+        nd_entry_find_stale(fetch->table->cx, fetch->inquiry.zone, &fetch->inquiry.key);
+    return stale ? &stale->answer : NULL;
+}
+
+static void overrule_waiters(struct nd_fetch *fetch)
+{
+    struct nd_context *cx = fetch->table->cx;
+    struct nd_delivery real = { .answer = known_chain(fetch), .waited = true };
+
+    ND_LIST_FOR_EACH (struct nd_waiter, waiter, &fetch->waiters, link) {
+        if (waiter->done != on_fetched)
+            continue;
+        struct waiting_query *waiting = ND_CONTAINER(waiter, struct waiting_query, waiter);
+        struct request request = { cx, &waiting->client, &waiting->query, NULL };
+        if (may_be_overridden(request) && reply_by_override(request, real)) {
+            nd_pending_remove_waiter(waiter);
+            free(waiting);
+        }
+    }
+    if (nd_list_empty(&fetch->waiters) && nd_overrides_find(&cx->overrides, &fetch->inquiry.key))
+        nd_pending_free(fetch);
+}
+
+/* The queue comes first, because ending an active fetch moves one out of it. */
+void nd_clients_overrule(struct nd_pending *table)
+{
+    const struct nd_zones *zones = &table->cx->zones;
+    for (size_t i = 0; i < zones->table.count; i++) {
+        ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zones_at(zones, i)->queued, link)
+            overrule_waiters(fetch);
+        ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zones_at(zones, i)->active, link)
+            overrule_waiters(fetch);
+    }
 }

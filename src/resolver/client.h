@@ -1,4 +1,5 @@
-/* Answering a client's query: from the cache, from local records, or by waiting for a fetch. */
+/* Answering a client's query: by an override, from the cache, from local records, or by waiting for
+ * a fetch. */
 #pragma once
 
 #include "resolver/pending.h"
@@ -6,3 +7,6 @@
 /* Returns whether the message gets a reply. */
 bool nd_client_query(struct nd_pending *table, const struct nd_client *client, const uint8_t *msg,
                      size_t len);
+
+/* Answers the waiting queries that an override now applies to. */
+void nd_clients_overrule(struct nd_pending *table);

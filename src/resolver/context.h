@@ -5,6 +5,7 @@
 #include "resolver/connections.h"
 #include "resolver/io.h"
 #include "resolver/known.h"
+#include "resolver/overrides.h"
 #include "resolver/purge.h"
 #include "resolver/zones.h"
 #include "util/random.h"
@@ -18,6 +19,8 @@ struct nd_context {
 
     struct nd_zones zones;
     const struct nd_records *records; /* or NULL */
+    struct nd_overrides overrides;
+    uint64_t overrides_end_ms; /* when the first of them ends, or ND_NEVER */
     struct nd_purges purges;
     struct nd_known known;
 
@@ -27,6 +30,9 @@ struct nd_context {
     /* Room for the answer and the message that are being worked on. */
     union nd_answer_buffer parsed;
     uint8_t message[ND_MESSAGE_MAX];
+    struct {
+        union nd_answer_buffer end, joined;
+    } overruling; /* apart from `parsed`, which other waiters may still be given */
 };
 
 /* A query carries the time when it was read, which may be before that of the last call. */

@@ -189,6 +189,9 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
                                                         : nd_entry_is_fresh(cx, entry))) {
         /* Only a client's query counts as use, or aliases would keep each other in use. */
         known = delivery_of(ND_OUTCOME_HIT, &entry->answer, nd_entry_ttl_s(cx, entry));
+    } else if (nd_overrides_find(&cx->overrides, key)) {
+        /* The override finishes the chain for each client. Unfinished, it must not be cached. */
+        fetch->kept.facts.ttl_s = 0;
     } else if (fetch->depth < ND_FOLLOW_DEPTH) {
         nd_fetch_wait(fetch->table, nd_zones_find(&cx->zones, key->question), key,
                       &fetch->follower);
@@ -572,7 +575,8 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
 static bool is_blocked(struct nd_pending *table, const struct nd_key *key)
 {
     const struct nd_fetch *fetch = nd_pending_find(table, key);
-    return nd_fetch_is_running(fetch) || is_held(fetch, table->cx->now_ms);
+    return nd_fetch_is_running(fetch) || is_held(fetch, table->cx->now_ms) ||
+           nd_overrides_find(&table->cx->overrides, key);
 }
 
 static void begin_unasked(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key,

@@ -109,8 +109,9 @@ static void plan_refresh(struct nd_context *cx, struct nd_entry *entry)
 
 static void announce(struct nd_context *cx, struct nd_entry *entry)
 {
+    bool is_altered = nd_overrides_alter(&cx->overrides, &entry->answer);
     if (cx->io.stored)
-        cx->io.stored(cx->io.ctx, entry, nd_entry_servable_until_ms(entry));
+        cx->io.stored(cx->io.ctx, entry, is_altered ? 0 : nd_entry_servable_until_ms(entry));
 }
 
 static void begin_lifetime(struct nd_context *cx, struct nd_entry *entry)

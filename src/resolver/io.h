@@ -42,6 +42,8 @@ struct nd_notice {
         ND_NOTICE_SERVER_FAILED_QUERY, /* error is an rcode or a negative errno */
         ND_NOTICE_ZONE_FULL,
         ND_NOTICE_CLIENT_OVER_SHARE,
+        ND_NOTICE_BLOCK_ENDED, /* by itself; zone is the name, as for the next */
+        ND_NOTICE_PIN_ENDED,
     } kind;
     const uint8_t *zone;
     const union nd_addr *addr; /* of the server or the client */
@@ -56,7 +58,8 @@ struct nd_resolver_io {
     void (*send)(void *ctx, const struct nd_exchange *exchange);
     void (*notice)(void *ctx, const struct nd_notice *notice);
 
-    /* An entry is new, or has a new expiry. May be NULL, and may call nd_resolver_save. */
+    /* An entry is new, has a new expiry, or may no longer be served by others than the resolver.
+     * May be NULL, and may call nd_resolver_save. */
     void (*stored)(void *ctx, struct nd_entry *entry, uint64_t servable_until_ms);
 };
 

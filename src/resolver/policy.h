@@ -176,6 +176,9 @@ enum {
      * an earlier server is not down, and a chain of aliases whose target could not be had. */
     ND_BRIEF_TTL_S = 5,
 
+    /* For a name that is blocked or pinned, so that clients soon notice when it no longer is. */
+    ND_OVERRIDE_TTL_S = 5,
+
     /* An upstream that is a cache rounds its TTLs, so its copy may outlive ours by about a second.
      * We ask just after ours ends, and again until it has a new one. */
     ND_COUNTDOWN_FIRST_MS = 30,

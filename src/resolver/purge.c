@@ -13,6 +13,7 @@ void nd_purges_init(struct nd_purges *purges, struct nd_cache *cache)
     nd_list_init(&purges->running);
     nd_list_init(&purges->held);
     nd_list_init(&purges->local.link);
+    nd_list_init(&purges->overridden.link);
 }
 
 static bool covers_question(const struct nd_purge *purge, const struct nd_key *key)
@@ -22,6 +23,8 @@ static bool covers_question(const struct nd_purge *purge, const struct nd_key *k
         return nd_selection_has(&purge->flushed.names, key->question);
     case ND_PURGE_MOVED:
         return nd_suffixes_find(&purge->moved, nd_deciding_name(key->question));
+    case ND_PURGE_OVERRIDDEN:
+        return nd_overrides_find(purge->overridden.table, key);
     default:
         return nd_local_covers(purge->local.records, key,
                                nd_zones_find(purge->local.zones, key->question)->options.name.wire);
@@ -35,7 +38,7 @@ static bool covers(const struct nd_purge *purge, const struct nd_answer *answer)
     do {
         if (covers_question(purge, &chain.key))
             return true;
-    } while (nd_chain_step(&chain, answer));
+    } while (purge->kind != ND_PURGE_OVERRIDDEN && nd_chain_step(&chain, answer));
     return false;
 }
 
@@ -56,7 +59,7 @@ static void end(struct nd_purge *purge)
         purge->flushed.done(purge->flushed.ctx, purge->dropped);
     if (purge->kind == ND_PURGE_MOVED)
         free(purge->moved.rows);
-    if (purge->kind != ND_PURGE_LOCAL)
+    if (purge->kind == ND_PURGE_FLUSHED || purge->kind == ND_PURGE_MOVED)
         free(purge);
 }
 
@@ -97,6 +100,17 @@ bool nd_purge_is_local(const struct nd_records *records, const struct nd_zones *
                   answer);
 }
 
+void nd_purges_drop_overridden(struct nd_purges *purges, const struct nd_overrides *table,
+                               const struct nd_resolver_io *io)
+{
+    nd_list_remove(&purges->overridden.link);
+    if (!table->count || !nd_cache_usage(purges->cache).entries)
+        return;
+    purges->overridden =
+        (struct nd_purge){ .kind = ND_PURGE_OVERRIDDEN, .overridden = { table, io } };
+    nd_list_append(&purges->running, &purges->overridden.link);
+}
+
 void nd_purges_hold(struct nd_purges *purges, bool held)
 {
     purges->holds = held;
@@ -129,11 +143,20 @@ bool nd_purges_take(struct nd_purges *purges, struct nd_entry *entry)
     return purge;
 }
 
+static void withdraw_if_altered(const struct nd_purge *purge, struct nd_entry *entry)
+{
+    const struct nd_resolver_io *io = purge->overridden.io;
+    if (io->stored && nd_overrides_alter(purge->overridden.table, &entry->answer))
+        io->stored(io->ctx, entry, 0);
+}
+
 static bool spare(void *ctx, struct nd_entry *entry)
 {
     struct nd_purge *purge = ctx;
     bool covered = covers(purge, &entry->answer);
     purge->dropped += covered;
+    if (!covered && purge->kind == ND_PURGE_OVERRIDDEN)
+        withdraw_if_altered(purge, entry);
     return !covered;
 }
 

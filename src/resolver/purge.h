@@ -1,9 +1,11 @@
 /* Dropping many entries without holding up queries: a purge hides its entries at once, and then
- * removes them a few at a time. An entry goes with any name on its chain of aliases. */
+ * removes them a few at a time. An entry goes with any name on its chain of aliases, unless that
+ * name is only overridden. */
 #pragma once
 
 #include "cache/cache.h"
 #include "resolver/io.h"
+#include "resolver/overrides.h"
 #include "resolver/zones.h"
 #include "util/list.h"
 #include "wire/records.h"
@@ -16,6 +18,7 @@ struct nd_purge {
         ND_PURGE_FLUSHED,
         ND_PURGE_MOVED, /* to another first server */
         ND_PURGE_LOCAL, /* answered by local records */
+        ND_PURGE_OVERRIDDEN,
     } kind;
     union {
         struct {
@@ -28,6 +31,10 @@ struct nd_purge {
             const struct nd_records *records;
             const struct nd_zones *zones;
         } local;
+        struct {
+            const struct nd_overrides *table;
+            const struct nd_resolver_io *io;
+        } overridden;
     };
 };
 
@@ -36,7 +43,9 @@ struct nd_purges {
     struct nd_list running;
     struct nd_list held; /* over, and yet to be reported */
     bool holds;
-    struct nd_purge local; /* embedded, so that a reload cannot fail halfway for want of memory */
+
+    /* Embedded, so that a reload or an override cannot fail halfway for want of memory. */
+    struct nd_purge local, overridden;
 };
 
 void nd_purges_init(struct nd_purges *purges, struct nd_cache *cache);
@@ -58,6 +67,12 @@ void nd_purges_drop_local(struct nd_purges *purges, const struct nd_records *rec
 /* Whether that purge would drop the answer. */
 bool nd_purge_is_local(const struct nd_records *records, const struct nd_zones *zones,
                        const struct nd_answer *answer);
+
+/* Drops the entries whose own question is overridden. An alias that leads to such a name stays,
+ * since its upstream may be failing, but `io` is told that only the resolver may serve it. Borrows
+ * both. */
+void nd_purges_drop_overridden(struct nd_purges *purges, const struct nd_overrides *table,
+                               const struct nd_resolver_io *io);
 
 void nd_purges_hold(struct nd_purges *purges, bool held);
 

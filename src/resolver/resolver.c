@@ -30,7 +30,7 @@ int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct
     r->cx.io = *io;
     r->cx.random.secret = *secret;
     r->cx.known.secret = *secret;
-    r->cx.next_check_ms = ND_NEVER;
+    r->cx.next_check_ms = r->cx.overrides_end_ms = ND_NEVER;
     nd_purges_init(&r->cx.purges, cache);
     nd_connections_init(&r->cx.connections);
     r->pending.cx = &r->cx;
@@ -44,6 +44,7 @@ void nd_resolver_free(struct nd_resolver *r)
         return;
     nd_pending_deinit(&r->pending);
     nd_purges_deinit(&r->cx.purges);
+    nd_overrides_deinit(&r->cx.overrides);
     nd_connections_prune(&r->cx.connections, NULL, NULL);
     nd_zones_deinit(&r->cx.zones, &(struct nd_zones){ 0 });
     free(r);
@@ -156,6 +157,67 @@ static void check_servers(struct nd_context *cx)
     }
 }
 
+static void note_overrides(struct nd_context *cx)
+{
+    const struct nd_override *next = nd_overrides_next_to_end(&cx->overrides);
+    cx->overrides_end_ms = next ? next->ends_ms : ND_NEVER;
+    cx->stats->overrides = cx->overrides.count;
+}
+
+static void enforce_overrides(struct nd_resolver *r, uint64_t now_ms)
+{
+    struct nd_context *cx = &r->cx;
+    nd_set_time(cx, now_ms);
+    note_overrides(cx);
+    nd_purges_drop_overridden(&cx->purges, &cx->overrides, &cx->io);
+    nd_clients_overrule(&r->pending);
+}
+
+int nd_resolver_set_override(struct nd_resolver *r, const struct nd_override *override,
+                             uint64_t now_ms)
+{
+    int ret = nd_overrides_put(&r->cx.overrides, override);
+    if (ret == 0)
+        enforce_overrides(r, now_ms);
+    return ret;
+}
+
+void nd_resolver_lift_override(struct nd_resolver *r, enum nd_override_kind kind,
+                               const uint8_t *name)
+{
+    const struct nd_override *row = nd_overrides_get(&r->cx.overrides, kind, name);
+    if (row)
+        nd_overrides_remove(&r->cx.overrides, row);
+    note_overrides(&r->cx);
+}
+
+void nd_resolver_take_overrides(struct nd_resolver *r, const struct nd_overrides *table,
+                                uint64_t now_ms)
+{
+    struct nd_overrides *ours = &r->cx.overrides;
+    uint64_t changes = ours->changes + (ours->count || table->count);
+    nd_overrides_deinit(ours);
+    *ours = (struct nd_overrides){ table->rows, table->count, changes };
+    enforce_overrides(r, now_ms);
+}
+
+const struct nd_overrides *nd_resolver_overrides(const struct nd_resolver *r)
+{
+    return &r->cx.overrides;
+}
+
+static void end_overrides(struct nd_context *cx)
+{
+    while (cx->now_ms >= cx->overrides_end_ms) {
+        const struct nd_override *row = nd_overrides_next_to_end(&cx->overrides);
+        nd_notify(cx, (struct nd_notice){ row->kind == ND_BLOCK ? ND_NOTICE_BLOCK_ENDED
+                                                                : ND_NOTICE_PIN_ENDED,
+                                          .zone = row->name.wire });
+        nd_overrides_remove(&cx->overrides, row);
+        note_overrides(cx);
+    }
+}
+
 uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
 {
     if (nd_purges_are_running(&r->cx.purges) || nd_cache_needs_trim(r->cx.cache))
@@ -164,13 +226,15 @@ uint64_t nd_resolver_next_ms(const struct nd_resolver *r)
     uint64_t fetch_ms = nd_timers_next_ms(&r->pending.fetch_timers);
     uint64_t deadline_ms = nd_timers_next_ms(&r->pending.deadlines);
     uint64_t refresh_ms = r->refresh_paused ? ND_NEVER : nd_cache_next_due_ms(r->cx.cache);
-    return ND_MIN(ND_MIN(fetch_ms, deadline_ms), ND_MIN(refresh_ms, r->cx.next_check_ms));
+    uint64_t own_ms = ND_MIN(r->cx.next_check_ms, r->cx.overrides_end_ms);
+    return ND_MIN(ND_MIN(fetch_ms, deadline_ms), ND_MIN(refresh_ms, own_ms));
 }
 
 void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
 {
     struct nd_context *cx = &r->cx;
     nd_set_time(cx, now_ms);
+    end_overrides(cx);
     if (cx->now_ms >= cx->next_check_ms)
         check_servers(cx);
 
@@ -276,7 +340,8 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
     if (!zone->origin)
         zone->origin = saved->origin;
 
-    if (nd_purge_is_local(cx->records, &cx->zones, saved->answer))
+    if (nd_purge_is_local(cx->records, &cx->zones, saved->answer) ||
+        nd_overrides_find(&cx->overrides, &key))
         return;
     if (saved->origin == zone->origin)
         nd_entry_restore(cx, zone, &key, saved);

@@ -9,6 +9,7 @@
 #include "cache/cache.h"
 #include "cache/snapshot.h"
 #include "resolver/io.h"
+#include "resolver/overrides.h"
 #include "resolver/server.h"
 #include "stats/stats.h"
 #include "util/hash.h"
@@ -59,6 +60,21 @@ void nd_resolver_hold_flushes(struct nd_resolver *resolver, bool held);
 
 /* Whether entries that are gone for queries are still in the cache. */
 bool nd_resolver_is_purging(const struct nd_resolver *resolver);
+
+/* Blocks or pins a name at once, for waiting queries too. It replaces any override of the same name
+ * and kind. Returns 0, -ENOSPC if the table is full, or -ENOMEM. */
+int nd_resolver_set_override(struct nd_resolver *resolver, const struct nd_override *override,
+                             uint64_t now_ms);
+
+/* Accepts an override that is not there. */
+void nd_resolver_lift_override(struct nd_resolver *resolver, enum nd_override_kind kind,
+                               const uint8_t *name);
+
+/* Replaces all overrides, and takes the table. */
+void nd_resolver_take_overrides(struct nd_resolver *resolver, const struct nd_overrides *table,
+                                uint64_t now_ms);
+
+const struct nd_overrides *nd_resolver_overrides(const struct nd_resolver *resolver);
 
 /* Counts hits that were answered elsewhere as use of the entry. */
 void nd_resolver_note_hits(struct nd_resolver *resolver, struct nd_entry *entry, uint32_t hits,
