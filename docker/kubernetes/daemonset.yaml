@@ -56,10 +56,10 @@ spec:
             exec: {command: [neardnsctl, ready]}
             timeoutSeconds: 5
             terminationGracePeriodSeconds: 5
-          # The kernel cache's maps, of up to 16 MiB, count as this container's memory.
+          # The kernel cache's maps, of up to 20 MiB, and the history count as this container's memory.
           resources:
             limits:
-              memory: 144Mi
+              memory: 160Mi
             requests:
               cpu: 25m
               memory: 64Mi
@@ -109,6 +109,8 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: xtables-lock, mountPath: /run/xtables.lock}
+            - {name: cni-results, mountPath: /var/lib/cni/results, readOnly: true}
+            - {name: pod-names, mountPath: /run/neardns/pods}
 
       volumes:
         - name: config
@@ -118,8 +120,14 @@ spec:
         # Where a new pod finds the old one.
         - name: control
           hostPath: {path: /run/neardns-daemonset, type: DirectoryOrCreate}
-        # Keeps the cache over a restart of the container.
+        # Keeps the cache, and what `neardnsctl block` and `pin` have set, over a restart.
         - name: state
-          emptyDir: {}
+          hostPath: {path: /var/lib/neardns-daemonset, type: DirectoryOrCreate}
         - name: xtables-lock
           hostPath: {path: /run/xtables.lock, type: FileOrCreate}
+        # Where the container runtime records each pod's name and addresses.
+        - name: cni-results
+          hostPath: {path: /var/lib/cni/results, type: DirectoryOrCreate}
+        # Where neardns-node lists them. The daemon sees this inside the volume "control".
+        - name: pod-names
+          hostPath: {path: /run/neardns-daemonset/pods, type: DirectoryOrCreate}

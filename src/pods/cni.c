@@ -37,10 +37,14 @@ static bool read_name(const json_t *arguments, struct nd_cni_result *result)
 static void add_address(const json_t *value, struct nd_cni_result *result)
 {
     struct nd_cidr cidr;
-    if (result->address_count < ND_LEN(result->addresses) &&
-        nd_cidr_parse(text_of(value), &cidr) == 0 && !nd_addr_is_loopback(&cidr.base) &&
-        !nd_addr_is_wildcard(&cidr.base))
-        result->addresses[result->address_count++] = cidr.base;
+    if (result->address_count == ND_LEN(result->addresses) ||
+        nd_cidr_parse(text_of(value), &cidr) < 0)
+        return;
+
+    struct in6_addr bytes = nd_addr_mapped(&cidr.base);
+    union nd_addr address = nd_addr_unmapped(&bytes); /* one form for each address, with no scope */
+    if (!nd_addr_is_loopback(&address) && !nd_addr_is_wildcard(&address))
+        result->addresses[result->address_count++] = address;
 }
 
 static void read_addresses(const json_t *network, struct nd_cni_result *result)

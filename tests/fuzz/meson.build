@@ -15,6 +15,7 @@ fuzz_targets = {
   'handover': [life],
   'hosts': [config],
   'links': [host],
+  'pods': [pods],
   'query': [],
   'reply': [],
   'resolv_conf': [config],

@@ -10,8 +10,8 @@ import pytest
 from rig import add_address, ask, write_resolv_conf
 from rig.daemon import neardnsctl
 from rig.manifests import (KUBE_DNS, LINK_LOCAL, NODE, POD, SECOND_IP, STRANGER,
-                           assert_serves_and_intercepts, containers, environment, need_kubectl,
-                           parse)
+                           assert_names_reach_the_daemon, assert_serves_and_intercepts, containers,
+                           environment, host_mounts, need_kubectl, parse)
 from rig.process import run
 from rig.prometheus import MONITORING
 
@@ -167,7 +167,7 @@ def test_who_is_asked_for_outside_names(render, start, start_upstream, outside, 
 
 def test_under_cilium_only_pods_and_the_node_are_served(render, start):
     objects = render(cilium=CILIUM, dns={"service": "coredns"})
-    assert list(containers(objects[DAEMONSET])) == ["neardns"]
+    assert list(containers(objects[DAEMONSET])) == ["neardns", "names"]
     policy = objects["CiliumLocalRedirectPolicy/neardns"]["spec"]
     assert policy["redirectFrontend"]["serviceMatcher"]["serviceName"] == "coredns"
 
@@ -177,6 +177,27 @@ def test_under_cilium_only_pods_and_the_node_are_served(render, start):
     for source in POD, NODE:
         assert ask("a.test", server=NODE, source=source).addresses == ["192.0.2.1"]
     assert ask("a.test", server=NODE, source=STRANGER).rcode == "REFUSED"
+
+
+@pytest.mark.parametrize("values, reader", [({}, "node"), ({"cilium": CILIUM}, "names")])
+def test_only_neardns_node_can_read_the_cnis_results(render, values, reader):
+    assert_names_reach_the_daemon(render(**values)[DAEMONSET], reader)
+
+
+@pytest.mark.parametrize("values, names", [({}, {"neardns", "node"}),
+                                           ({"cilium": CILIUM}, {"neardns"})])
+def test_the_host_paths_can_be_left_out(render, values, names):
+    daemonset = render(hostPaths={"cniResults": "", "state": ""}, **values)[DAEMONSET]
+    assert set(containers(daemonset)) == names
+    assert all(path.startswith("/run/") for name in names
+               for path in host_mounts(daemonset, name))
+
+
+def test_the_state_directory_outlasts_the_pod(render):
+    objects = render()
+    state = host_mounts(objects[DAEMONSET], "neardns")["/var/lib/neardns-daemonset"]
+    settings = objects[DAEMONSET]["spec"]["template"]["metadata"]["annotations"]["neardns.conf"]
+    assert f'state-dir = "{state["mountPath"]}"' in settings
 
 
 def test_the_policy_allows_each_address_to_the_selected_pods(render):

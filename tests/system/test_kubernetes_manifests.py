@@ -13,8 +13,8 @@ import pytest
 
 from rig import add_address, ask, wait_for
 from rig.manifests import (KUBE_DNS, LINK_LOCAL, NODE, POD, SECOND_IP, STRANGER, arguments,
-                           assert_serves_and_intercepts, containers, environment, need_kubectl,
-                           parse)
+                           assert_names_reach_the_daemon, assert_serves_and_intercepts, containers,
+                           environment, need_kubectl, parse)
 from rig.process import run
 
 SHIPPED = Path(__file__).parents[2] / "docker/kubernetes"
@@ -126,9 +126,18 @@ def test_the_redirect_policy_selects_a_pod_that_declares_its_ports(cilium):
         {"name": port["name"], "port": str(port["containerPort"]), "protocol": port["protocol"]}
         for port in containers(stand_in)["ports"]["ports"]]
 
-    (daemon,) = containers(cilium["DaemonSet/neardns"]).values()
+    daemon, _ = cilium["DaemonSet/neardns"]["spec"]["template"]["spec"]["containers"]
     assert daemon["name"] == "neardns"
     assert "ports" not in daemon and "restartPolicy" not in daemon
+
+
+def test_under_cilium_neardns_node_only_names_the_pods(cilium):
+    daemonset = cilium["DaemonSet/neardns"]
+    assert list(containers(daemonset)) == ["neardns", "names"]
+    names = containers(daemonset)["names"]
+    assert names["args"] == ["names"] and "readinessProbe" not in names
+    assert names["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+    assert_names_reach_the_daemon(daemonset, "names")
 
 
 def test_on_the_nodes_address_only_pods_and_the_node_are_served(cilium, start):

@@ -44,6 +44,7 @@ unit_tests = {
   'reload': [config, control, stats, upstream,
     declare_dependency(sources: files('../../src/daemon/reload.c'))],
   'control': [control],
+  'pods': [pods, declare_dependency(sources: files('../../src/node/naming/roster.c'))],
   'listen': [listen_rig],
   'listen_udp': [listen_rig],
   'listen_tcp': [listen_rig],

@@ -34,7 +34,8 @@ localAddresses: [169.254.20.10]
 # "node" for the servers in the node's resolv.conf. An `upstream` under `settings` outranks both.
 outsideNames: cluster
 
-# Top-level settings of neardns.conf(5). Raise resources.neardns along with cache-size.
+# Top-level settings of neardns.conf(5). Raise resources.neardns along with cache-size and
+# history-size.
 settings:
   cache-size: 32M
   max-ttl: 30s
@@ -72,10 +73,19 @@ cilium:
     endpointSelector: {}
   pauseImage: registry.k8s.io/pause:3.10
 
+# Directories of the node. Each is created if it is missing.
+hostPaths:
+  # The CNI's result cache, from which neardns learns the pods' names. It is mounted read-only. With
+  # "", pods are known only by their addresses.
+  cniResults: /var/lib/cni/results
+  # Keeps the cache, and what `neardnsctl block` and `pin` have set, when a pod is deleted or the node
+  # reboots. With "", they outlast only a rollout or the restart of a container.
+  state: /var/lib/neardns-daemonset
+
 resources:
   neardns:
     requests: {cpu: 25m, memory: 64Mi}
-    limits: {memory: 144Mi}
+    limits: {memory: 160Mi}
   node:
     requests: {cpu: 5m, memory: 8Mi}
     limits: {memory: 128Mi}

@@ -9,9 +9,18 @@
     # No query arrives here. It lets the daemon recognise itself in the node's resolv.conf.
     - --listen=$(KUBE_DNS_SERVICE_HOST)
 
-# Cilium does the work of neardns-node, so the daemon becomes the pod's only container.
-- {op: remove, path: /spec/template/spec/initContainers/0/restartPolicy}
-- {op: remove, path: /spec/template/spec/containers}
-- {op: move, from: /spec/template/spec/initContainers, path: /spec/template/spec/containers}
+# Cilium does the redirecting, so neardns-node only gives the daemon the pods' names.
+- {op: replace, path: /spec/template/spec/containers/0/name, value: names}
+- {op: replace, path: /spec/template/spec/containers/0/args, value: [names]}
+- {op: remove, path: /spec/template/spec/containers/0/env}
+- {op: remove, path: /spec/template/spec/containers/0/readinessProbe}
+- {op: remove, path: /spec/template/spec/containers/0/securityContext/capabilities/add}
+- {op: test, path: /spec/template/spec/containers/0/volumeMounts/0/name, value: xtables-lock}
+- {op: remove, path: /spec/template/spec/containers/0/volumeMounts/0}
 - {op: test, path: /spec/template/spec/volumes/4/name, value: xtables-lock}
 - {op: remove, path: /spec/template/spec/volumes/4}
+
+# The daemon becomes an ordinary container.
+- {op: remove, path: /spec/template/spec/initContainers/0/restartPolicy}
+- {op: move, from: /spec/template/spec/initContainers/0, path: /spec/template/spec/containers/0}
+- {op: remove, path: /spec/template/spec/initContainers}

@@ -16,9 +16,9 @@
 #include "util/log.h"
 #include "util/random.h"
 
-/* With inotify, scans only end the lingering of deleted pods. A node may have run out of inotify
- * instances, or the directory may not exist yet, and then scans alone find new pods. */
-#define WATCHED_SCAN_MS 1000
+#define REWRITE_MS (ND_POD_NAMES_REWRITE_S * UINT64_C(1000))
+
+/* For a node that has run out of inotify instances, or whose directory does not exist yet. */
 #define UNWATCHED_SCAN_MS 200
 
 #define STOP_S 2 /* even if the disk is stuck */
@@ -33,21 +33,12 @@ struct nd_namer {
     int error; /* of the last write */
 };
 
-static void make_directory(const char *path)
-{
-    if (mkdir(path, 0755) == 0)
-        chmod(path, 0755); /* whatever the umask is */
-}
-
 /* The parent may belong to the daemon's user, who must not be able to send root elsewhere. */
 static int open_directory(void)
 {
-    make_directory(ND_POD_NAMES_PARENT);
-    int made = mkdir(ND_POD_NAMES_DIR, 0755);
-    int fd = open(ND_POD_NAMES_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && made == 0)
-        fchmod(fd, 0755);
-    return fd;
+    mkdir(ND_POD_NAMES_PARENT, 0755);
+    mkdir(ND_POD_NAMES_DIR, 0755);
+    return open(ND_POD_NAMES_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static int write_new_file(const struct nd_roster *roster, int dir, const char *name)
@@ -60,7 +51,7 @@ static int write_new_file(const struct nd_roster *roster, int dir, const char *n
         return ret;
     }
     nd_roster_print(roster, file);
-    return fchmod(fd, 0644) < 0 || fflush(file) != 0 || ferror(file) ? -errno : 0;
+    return fflush(file) != 0 || ferror(file) ? -errno : 0;
 }
 
 /* In a rollout two instances write the same list, and their process IDs may be equal. */
@@ -87,16 +78,17 @@ static void update(struct nd_namer *namer)
 {
     uint64_t now_ms = nd_now_ms();
     bool changed = nd_roster_scan(&namer->roster, namer->results, now_ms);
-    bool is_due = now_ms >= namer->rewrite_ms && namer->roster.file_count > 0;
-    if (!changed && !is_due)
+    if (!changed && now_ms < namer->rewrite_ms)
         return;
 
     int error = replace_file(&namer->roster);
+    if (namer->roster.tenant_count == 0)
+        error = 0; /* nothing is lost, as when the pod has neither directory mounted */
     if (error && error != namer->error)
         nd_log("pods will have no names: cannot write in %s: %s", ND_POD_NAMES_DIR,
                strerror(-error));
     namer->error = error;
-    namer->rewrite_ms = now_ms + ND_POD_NAMES_REWRITE_S * UINT64_C(1000);
+    namer->rewrite_ms = now_ms + REWRITE_MS;
 }
 
 /* Asking again is harmless, and follows a directory that has been replaced. */
@@ -109,10 +101,15 @@ static bool watch(struct nd_namer *namer)
 }
 
 /* Returns false when it is time to stop. Every change leads to a scan, so events are not parsed. */
-static bool await_change(const struct nd_namer *namer, int timeout_ms)
+static bool await_change(const struct nd_namer *namer, bool is_watched)
 {
+    uint64_t now_ms = nd_now_ms();
+    uint64_t due_ms = ND_MIN(namer->rewrite_ms, nd_roster_next_ms(&namer->roster));
+    if (!is_watched)
+        due_ms = ND_MIN(due_ms, now_ms + UNWATCHED_SCAN_MS);
+
     struct pollfd fds[] = { { namer->stop_fd, POLLIN, 0 }, { namer->changes_fd, POLLIN, 0 } };
-    poll(fds, ND_LEN(fds), timeout_ms);
+    poll(fds, ND_LEN(fds), due_ms > now_ms ? (int)(due_ms - now_ms) : 0);
 
     char events[4096];
     while (read(namer->changes_fd, events, sizeof(events)) > 0)
@@ -127,7 +124,7 @@ static void *follow(void *arg)
     do {
         is_watched = watch(namer);
         update(namer);
-    } while (await_change(namer, is_watched ? WATCHED_SCAN_MS : UNWATCHED_SCAN_MS));
+    } while (await_change(namer, is_watched));
     return NULL;
 }
 
@@ -141,6 +138,8 @@ static void free_namer(struct nd_namer *namer)
 
 struct nd_namer *nd_namer_start(const char *results)
 {
+    umask(S_IWGRP | S_IWOTH); /* the daemon is another user, and must be able to read */
+
     /* The daemon looks for the directory when the first probe comes. */
     ND_AUTO(nd_closep) int dir = open_directory();
 

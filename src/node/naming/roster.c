@@ -67,6 +67,12 @@ static void sort_and_keep_newest(struct listing *listing)
     memmove(listing->files, listing->files + excess, listing->count * sizeof(*listing->files));
 }
 
+/* Such files name no address of a pod, and some runtimes have left thousands of them behind. */
+static bool is_for_loopback(const char *name)
+{
+    return strcmp(strrchr(name, '-') ?: "", "-lo") == 0;
+}
+
 /* Without memory, the listing lacks files until a later scan. */
 static struct listing list_files(DIR *dir)
 {
@@ -77,7 +83,8 @@ static struct listing list_files(DIR *dir)
 
     for (const struct dirent *entry; (entry = readdir(dir));) {
         struct stat found;
-        if (fstatat(dirfd(dir), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+        if (is_for_loopback(entry->d_name) ||
+            fstatat(dirfd(dir), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISREG(found.st_mode))
             continue;
 
@@ -157,6 +164,16 @@ static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result
     return true;
 }
 
+static DIR *open_results(struct nd_roster *roster, const char *path)
+{
+    DIR *dir = opendir(path);
+    int error = dir || errno == ENOENT ? 0 : errno;
+    if (error && error != roster->error)
+        nd_log("pods will have no names: cannot read %s: %s", path, strerror(error));
+    roster->error = error;
+    return dir;
+}
+
 bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
 {
     /* Only the part that is used takes memory. */
@@ -165,7 +182,7 @@ bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
     if (!roster->tenants)
         return false;
 
-    DIR *dir = opendir(path);
+    DIR *dir = open_results(roster, path);
     struct listing old = { roster->files, roster->file_count }, new = list_files(dir);
     bool changed = retire_tenants(roster, new, now_ms);
     for (size_t i = 0; i < new.count; i++)
@@ -178,6 +195,14 @@ bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
     roster->files = new.files;
     roster->file_count = new.count;
     return changed;
+}
+
+uint64_t nd_roster_next_ms(const struct nd_roster *roster)
+{
+    uint64_t next_ms = ND_NEVER;
+    for (size_t i = 0; i < roster->tenant_count; i++)
+        next_ms = ND_MIN(next_ms, roster->tenants[i].until_ms);
+    return next_ms;
 }
 
 void nd_roster_print(const struct nd_roster *roster, FILE *out)

@@ -18,11 +18,15 @@ struct nd_roster {
     size_t file_count;
     struct nd_tenant *tenants;
     size_t tenant_count;
+    int error; /* of the last attempt to open the directory */
 };
 
 /* Reads the files that are new or changed since the last scan. A directory that is missing counts
  * as empty. Returns whether the list has changed. */
 bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms);
+
+/* When a scan would next drop a deleted pod, or ND_NEVER. */
+uint64_t nd_roster_next_ms(const struct nd_roster *roster);
 
 /* Writes the list in the form that nd_pod_names_parse reads. */
 void nd_roster_print(const struct nd_roster *roster, FILE *out);

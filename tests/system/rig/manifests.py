@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import Daemon
+from . import Daemon, cni
 
 Object = dict[str, Any]
 
@@ -55,6 +55,24 @@ def arguments(container: Object, env: dict[str, str]) -> list[str]:
         return env.get(found[1], found[0])
 
     return [re.sub(r"\$\((\w+)\)", expand, argument) for argument in container.get("args", [])]
+
+
+def host_mounts(workload: Object, container: str) -> dict[str, Object]:
+    """The container's mounts of the node's files, by their paths on the node."""
+    paths = {volume["name"]: volume["hostPath"]["path"]
+             for volume in workload["spec"]["template"]["spec"]["volumes"] if "hostPath" in volume}
+    return {paths[mount["name"]]: mount for mount in containers(workload)[container]["volumeMounts"]
+            if mount["name"] in paths}
+
+
+def assert_names_reach_the_daemon(daemonset: Object, reader: str) -> None:
+    """The reader alone sees the CNI's results, and shares only the list with the daemon."""
+    results, shared = "/var/lib/cni/results", "/run/neardns-daemonset"
+    readers, daemons = host_mounts(daemonset, reader), host_mounts(daemonset, "neardns")
+    assert readers[results]["mountPath"] == results and readers[results]["readOnly"]
+    assert results not in daemons and shared not in readers
+    assert (readers[f"{shared}/pods"]["mountPath"] == f"{daemons[shared]['mountPath']}/pods"
+            == str(cni.LIST.parent))
 
 
 def assert_serves_and_intercepts(daemonset: Object, daemon: Daemon, expected: set[str],

@@ -74,3 +74,9 @@ imagePullSecrets:
 {{- define "neardns.probeFlag" -}}
 --probe=kubernetes.default.svc.{{ .Values.dns.domain }}
 {{- end }}
+
+{{- /* For the container in which neardns-node learns the pods' names. */}}
+{{- define "neardns.namesMounts" -}}
+- {name: cni-results, mountPath: /var/lib/cni/results, readOnly: true}
+- {name: pod-names, mountPath: /run/neardns/pods}
+{{- end }}

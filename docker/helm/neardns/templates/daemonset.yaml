@@ -69,7 +69,7 @@ spec:
             exec: {command: [neardnsctl, ready]}
             timeoutSeconds: 5
             terminationGracePeriodSeconds: 5
-          # The kernel cache's maps, of up to 16 MiB, count as this container's memory.
+          # The kernel cache's maps, of up to 20 MiB, and the history count as this container's memory.
           resources:
             {{- toYaml .Values.resources.neardns | nindent 12 }}
           securityContext:
@@ -121,6 +121,24 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: xtables-lock, mountPath: /run/xtables.lock}
+            {{- if .Values.hostPaths.cniResults }}
+            {{- include "neardns.namesMounts" . | nindent 12 }}
+            {{- end }}
+      {{- else if .Values.hostPaths.cniResults }}
+
+        # Gives the daemon the pods' names. It needs user 0 to read them, and no capability.
+        - name: names
+          {{- include "neardns.image" . | nindent 10 }}
+          command: [neardns-node]
+          args: [names]
+          resources:
+            {{- toYaml .Values.resources.node | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            {{- include "neardns.namesMounts" . | nindent 12 }}
       {{- end }}
 
       volumes:
@@ -138,10 +156,22 @@ spec:
         # Where a new pod finds the old one.
         - name: control
           hostPath: {path: /run/neardns-daemonset, type: DirectoryOrCreate}
-        # Keeps the cache over a restart of the container.
+        # Keeps the cache, and what `neardnsctl block` and `pin` have set, over a restart.
         - name: state
+          {{- with .Values.hostPaths.state }}
+          hostPath: {path: {{ . }}, type: DirectoryOrCreate}
+          {{- else }}
           emptyDir: {}
+          {{- end }}
         {{- if not .Values.cilium.enabled }}
         - name: xtables-lock
           hostPath: {path: /run/xtables.lock, type: FileOrCreate}
+        {{- end }}
+        {{- with .Values.hostPaths.cniResults }}
+        # Where the container runtime records each pod's name and addresses.
+        - name: cni-results
+          hostPath: {path: {{ . }}, type: DirectoryOrCreate}
+        # Where neardns-node lists them. The daemon sees this inside the volume "control".
+        - name: pod-names
+          hostPath: {path: /run/neardns-daemonset/pods, type: DirectoryOrCreate}
         {{- end }}
