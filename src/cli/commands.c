@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/format.h"
+#include "cli/overrides.h"
 #include "util/macro.h"
 
 static int run_flush(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
@@ -99,6 +100,48 @@ const struct nd_ctl_command nd_ctl_commands[] = {
                        "go too, so these names fail for as long as their upstream is down.",
         .takes = ND_CTL_NAME | ND_CTL_ZONE | ND_CTL_ALL,
         .run = run_flush,
+    },
+    {
+        .name = "block",
+        .operands = " NAME",
+        .summary = "deny a name and all below it",
+        .description = "Answer NXDOMAIN for NAME, for all names below it, and for aliases that\n"
+                       "lead to them. It acts at once, and lasts over reloads and hand-overs.\n"
+                       "With state-dir, it lasts over restarts too.",
+        .takes = ND_CTL_NAME | ND_CTL_FOR,
+        .run = nd_ctl_change_override,
+    },
+    {
+        .name = "unblock",
+        .operands = " NAME",
+        .summary = "undo a block",
+        .description = "Lift the block of NAME. A client may remember the denial for 5 s more.",
+        .takes = ND_CTL_NAME,
+        .run = nd_ctl_change_override,
+    },
+    {
+        .name = "pin",
+        .operands = " NAME ADDRESS...",
+        .summary = "give a name these addresses and no others",
+        .description = "Answer with these addresses for NAME, and for aliases that lead to it.\n"
+                       "Given only IPv4 addresses, it has no IPv6 address, and the other way\n"
+                       "round. A pin wins over a block, and lasts as a block does.",
+        .takes = ND_CTL_NAME | ND_CTL_ADDRESSES | ND_CTL_FOR,
+        .run = nd_ctl_change_override,
+    },
+    {
+        .name = "unpin",
+        .operands = " NAME",
+        .summary = "undo a pin",
+        .description = "Lift the pin of NAME. A client may remember its addresses for 5 s more.",
+        .takes = ND_CTL_NAME,
+        .run = nd_ctl_change_override,
+    },
+    {
+        .name = "overrides",
+        .summary = "list the blocked and pinned names",
+        .description = "List each block and pin, with when it was set and how long it has left.",
+        .run = nd_ctl_overrides,
     },
     {
         .name = "stats",

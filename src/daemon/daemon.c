@@ -184,8 +184,10 @@ static int apply(void *ctx, struct nd_config *config, struct nd_trust *trust,
 
     struct nd_saver *saver = &daemon->restart.life.saver;
     saver->has_disk = config->state_dir;
-    if (strcmp(config->state_dir ?: "", old->state_dir ?: "") != 0)
+    if (strcmp(config->state_dir ?: "", old->state_dir ?: "") != 0) {
         nd_saver_restart(saver);
+        daemon->restart.life.keeper.is_outdated = true;
+    }
 
     nd_config_free(old);
     daemon->config = config;

@@ -27,7 +27,8 @@ enum nd_packet_kind {
     ND_PACKET_FLUSH = 'F',   /* 1 for a whole zone or else 0, and a query for the name */
 
     /* From either. */
-    ND_PACKET_CLIENT = 'T', /* a TCP client, between two queries */
+    ND_PACKET_CLIENT = 'T',    /* a TCP client, between two queries */
+    ND_PACKET_OVERRIDES = 'X', /* all blocks and pins; see override_format.h */
 };
 
 #define ND_PACKET_PAYLOAD_MAX ND_SNAPSHOT_PIECE_MAX
@@ -87,6 +88,10 @@ struct nd_life_io {
 
     /* Borrows the bytes until nd_life_disk_done. */
     void (*disk)(void *ctx, enum nd_disk_job job, const uint8_t *bytes, size_t len);
+
+    /* Replaces the file of overrides, or removes it if len is 0. Borrows the bytes until
+     * nd_keeper_disk_done. */
+    void (*save_overrides)(void *ctx, const uint8_t *bytes, size_t len);
 };
 
 /* What the parts of a life work on. */

@@ -19,7 +19,9 @@ void nd_life_init(struct nd_life *life, struct nd_life_context cx)
         .takeover = { .cx = &life->cx, .link = ND_NO_LINK, .began_ms = cx.now_ms },
         .offer = { .cx = &life->cx, .link = ND_NO_LINK },
         .saver = { .cx = &life->cx },
+        .keeper = { .cx = &life->cx },
     };
+    nd_list_init(&life->keeper.changes);
     nd_resolver_allow_refresh(cx.resolver, false);
 }
 
@@ -28,6 +30,7 @@ void nd_life_deinit(struct nd_life *life)
     nd_takeover_deinit(&life->takeover);
     nd_offer_end(&life->offer);
     nd_saver_deinit(&life->saver);
+    nd_keeper_deinit(&life->keeper);
     for (size_t i = 0; i < life->standby_count; i++)
         life->cx.io.close(life->cx.io.ctx, life->standbys[i]);
 }
@@ -49,8 +52,9 @@ static void handle(struct nd_life *life, enum nd_life_event event)
         nd_saver_cancel(&life->saver);
     if (to == ND_SERVING && from != ND_OFFERING)
         nd_saver_postpone(&life->saver);
+    if (to == ND_SAVING)
+        life->keeper.retry_ms = 0;
     if (to == ND_RELIEVED)
-
         nd_life_send(cx, life->standbys[0], ND_PACKET_LEAVING, NULL, 0);
 
     nd_resolver_allow_refresh(cx->resolver, nd_duties[to].answers);
@@ -117,7 +121,8 @@ static bool step_last_save(struct nd_life *life)
     const struct nd_life_context *cx = &life->cx;
     bool goes_on = nd_saver_step(&life->saver, false);
     bool is_lull = !cx->stats->waiting_queries || cx->now_ms > life->entered_ms + LULL_WAIT_MS;
-    if (nd_saver_is_settled(&life->saver) && (is_lull || life->standby_count))
+    if (nd_saver_is_settled(&life->saver) && nd_keeper_is_settled(&life->keeper) &&
+        (is_lull || life->standby_count))
         handle(life, life->standby_count ? ND_STANDBY_MAY_SERVE : ND_SAVED);
     return goes_on;
 }
@@ -135,6 +140,9 @@ bool nd_life_step(struct nd_life *life, uint64_t now_ms)
     enum nd_phase phase = life->phase;
     bool goes_on = false;
     life->cx.now_ms = now_ms;
+
+    if (phase == ND_SERVING || phase == ND_SAVING)
+        nd_keeper_step(&life->keeper, life->saver.has_disk);
 
     if (phase == ND_TAKING_OVER) {
         take_over(life);
@@ -161,7 +169,8 @@ void nd_life_stop(struct nd_life *life, uint64_t now_ms)
 int nd_life_can_offer(const struct nd_life *life)
 {
     if (nd_phase_next(life->phase, ND_NEWCOMER_ASKS) == life->phase ||
-        life->offer.link != ND_NO_LINK || life->saver.outdated)
+        life->offer.link != ND_NO_LINK || life->saver.outdated ||
+        !nd_keeper_is_settled(&life->keeper))
         return -EAGAIN;
     return life->standby_count < ND_STANDBYS_MAX ? 0 : -EMLINK;
 }
@@ -174,6 +183,7 @@ void nd_life_offer(struct nd_life *life, int link, uint64_t now_ms)
         cx->io.close(cx->io.ctx, link);
         return;
     }
+    nd_keeper_tell(&life->keeper, link);
     cx->io.log("offering the sockets and the cache to a new daemon");
     handle(life, ND_NEWCOMER_ASKS);
 }
@@ -228,6 +238,14 @@ static bool wants_fd(const struct nd_life *life, int link, uint8_t kind)
            life->takeover.state == ND_TAKEOVER_RECEIVING;
 }
 
+/* Overrides come from the daemon that has the control socket. */
+static bool has_newer_overrides(const struct nd_life *life, int link)
+{
+    if (life->phase == ND_TAKING_OVER)
+        return link == life->takeover.link;
+    return link == life->offer.link && !nd_duties[life->phase].has_control;
+}
+
 void nd_life_received(struct nd_life *life, int link, const struct nd_packet *packet,
                       uint64_t now_ms)
 {
@@ -240,6 +258,9 @@ void nd_life_received(struct nd_life *life, int link, const struct nd_packet *pa
         if (packet->kind == ND_PACKET_STANDBY)
             life->standbys[life->standby_count++] = packet->fd;
         cx->io.adopt(cx->io.ctx, packet->kind, packet->fd);
+    } else if (packet->kind == ND_PACKET_OVERRIDES) {
+        if (has_newer_overrides(life, link))
+            nd_keeper_received(&life->keeper, packet);
     } else if (link == life->offer.link) {
         hear_successor(life, packet);
     } else if (link == life->takeover.link) {
@@ -270,6 +291,8 @@ void nd_life_closed(struct nd_life *life, int link, uint64_t now_ms)
     bool was_heir = link == nd_life_heir(life);
     if (link == life->takeover.link)
         nd_takeover_closed(&life->takeover);
+    if (starts_over)
+        life->keeper.has_inherited = false;
     for (size_t i = life->standby_count; i-- > 0;)
         if (starts_over || life->standbys[i] == link)
             forget_standby(life, i);
@@ -285,14 +308,21 @@ int nd_life_heir(const struct nd_life *life)
     return life->phase == ND_DRAINING ? ND_NO_LINK : life->offer.link;
 }
 
+/* Returns 0 if a change can reach every daemon that may serve later. */
+static int check_reach(const struct nd_life *life)
+{
+    if (life->phase != ND_SERVING)
+        return -EAGAIN;
+    return standbys_have_backlog(life) ? -EBUSY : 0;
+}
+
 int nd_life_flush(struct nd_life *life, const struct nd_selection *names,
                   nd_resolver_flushed_fn *done, void *ctx, uint64_t now_ms)
 {
     life->cx.now_ms = now_ms;
-    if (life->phase != ND_SERVING)
-        return -EAGAIN;
-    if (standbys_have_backlog(life))
-        return -EBUSY;
+    int ret = check_reach(life);
+    if (ret < 0)
+        return ret;
 
     struct nd_key key;
     nd_key_init(&key, names->name.wire, ND_TYPE_A, ND_CLASS_IN);
@@ -307,6 +337,25 @@ int nd_life_flush(struct nd_life *life, const struct nd_selection *names,
     free(ND_MOVE(life->takeover.reader));
     nd_saver_outdate(&life->saver);
     return nd_resolver_flush(life->cx.resolver, names, done, ctx);
+}
+
+int nd_life_override(struct nd_life *life, enum nd_override_action action,
+                     const struct nd_override *override, struct nd_override_change *change,
+                     uint64_t now_ms)
+{
+    life->cx.now_ms = now_ms;
+    int ret = check_reach(life);
+    if (ret == 0 && action == ND_SET_OVERRIDE)
+        ret = nd_resolver_set_override(life->cx.resolver, override, now_ms);
+    else if (ret == 0)
+        nd_resolver_lift_override(life->cx.resolver, override->kind, override->name.wire);
+    if (ret < 0)
+        return ret;
+
+    for (size_t i = 0; i < life->standby_count; i++)
+        nd_keeper_tell(&life->keeper, life->standbys[i]);
+    nd_list_append(&life->keeper.changes, &change->link);
+    return 0;
 }
 
 void nd_life_stored(struct nd_life *life, struct nd_entry *entry)

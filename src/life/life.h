@@ -3,6 +3,7 @@
  * describes it for operators. */
 #pragma once
 
+#include "life/keeper.h"
 #include "life/offer.h"
 #include "life/saver.h"
 #include "life/takeover.h"
@@ -19,6 +20,7 @@ struct nd_life {
     struct nd_takeover takeover;
     struct nd_offer offer;
     struct nd_saver saver;
+    struct nd_keeper keeper;
 
     /* Links to older daemons, newest first. Each stands by for as long as anyone holds its link. */
     int standbys[ND_STANDBYS_MAX];
@@ -64,6 +66,18 @@ int nd_life_heir(const struct nd_life *life);
  * during a hand-over or exit, -EBUSY if a daemon that stands by is not reading, or -ENOMEM. */
 int nd_life_flush(struct nd_life *life, const struct nd_selection *names,
                   nd_resolver_flushed_fn *done, void *ctx, uint64_t now_ms);
+
+enum nd_override_action {
+    ND_SET_OVERRIDE,
+    ND_LIFT_OVERRIDE, /* the one of the same name and kind */
+};
+
+/* Changes the overrides here, in the state directory, and in the daemons that stand by. After
+ * success, `change` is borrowed until a later step calls it. Returns 0, -EAGAIN or -EBUSY as for a
+ * flush, or an error of nd_resolver_set_override. */
+int nd_life_override(struct nd_life *life, enum nd_override_action action,
+                     const struct nd_override *override, struct nd_override_change *change,
+                     uint64_t now_ms);
 
 /* An entry is new, or has a new expiry. */
 void nd_life_stored(struct nd_life *life, struct nd_entry *entry);

@@ -110,8 +110,8 @@ static void drop_cache(const struct nd_life_context *cx)
     nd_resolver_flush(cx->resolver, &(struct nd_selection){ .with_subtree = true }, NULL, NULL);
 }
 
-/* Entries from an earlier try may have been flushed since. They are kept only if their daemon has
- * just died, which is when nobody is there and we have been awake all along. */
+/* Entries from an earlier try may have been flushed since, and overrides lifted. They are kept only
+ * if their daemon has just died, which is when nobody is there and we have been awake all along. */
 static int ask(struct nd_takeover *takeover)
 {
     struct nd_life_context *cx = takeover->cx;
@@ -121,6 +121,8 @@ static int ask(struct nd_takeover *takeover)
 
     int link = has_entries && takeover->has_stalled ? -EAGAIN : cx->io.ask(cx->io.ctx);
     cx->now_ms = takeover->stepped_ms = takeover->asked_ms = cx->io.moment(cx->io.ctx).now_ms;
+    if (link != -ENOENT || takeover->has_stalled)
+        nd_resolver_take_overrides(cx->resolver, &(struct nd_overrides){ 0 }, cx->now_ms);
     takeover->has_stalled = false;
 
     bool time_is_up = cx->now_ms >= takeover->began_ms + RETRY_FOR_MS;

@@ -267,10 +267,40 @@ static int run_disk_job(struct process *process)
     return 0;
 }
 
+static void on_save_overrides(void *ctx, const uint8_t *bytes, size_t len)
+{
+    struct process *process = ctx;
+    EACH_PROCESS (other, process->host)
+        host_require(process->host, !other->overrides.bytes, "the overrides have one writer");
+    process->overrides.bytes = bytes;
+    process->overrides.len = len;
+}
+
+static int write_overrides(struct process *process)
+{
+    struct host *host = process->host;
+    const uint8_t *bytes = ND_MOVE(process->overrides.bytes);
+    size_t len = process->overrides.len;
+    if (host_draw(host, 100) < host->disk_failure_percent)
+        return -EIO;
+
+    set_file(&host->overrides, len ? allocate(sizeof(struct file)) : NULL);
+    if (len) {
+        memcpy(nd_buffer_reserve(&host->overrides->bytes, len), bytes, len);
+        host->overrides->bytes.end = len;
+    }
+    return 0;
+}
+
 static int on_prepare(void *ctx, bool taking_over)
 {
     struct process *process = ctx;
-    const struct file *snapshot = process->host->snapshot;
+    const struct file *snapshot = process->host->snapshot, *overrides = process->host->overrides;
+    if (overrides)
+        host_require(
+            process->host,
+            nd_keeper_load(&process->life.keeper, overrides->bytes.data, overrides->bytes.end) == 0,
+            "the file of overrides is whole");
     if (!taking_over && snapshot)
         host_require(process->host,
                      nd_dump_load(&process->life.cx, snapshot->bytes.data, snapshot->bytes.end) ==
@@ -373,9 +403,9 @@ void host_start_process(struct host *host)
               &(struct nd_resolver_io){ process, on_reply, on_send_query, on_notice, on_stored });
     process_configure(process);
 
-    struct nd_life_io io = { process,  on_log,         on_moment,  on_enter,
-                             on_ask,   on_prepare,     on_confine, on_adopt,
-                             on_close, on_send_packet, on_backlog, on_disk };
+    struct nd_life_io io = { process,    on_log,     on_moment,        on_enter, on_ask,
+                             on_prepare, on_confine, on_adopt,         on_close, on_send_packet,
+                             on_backlog, on_disk,    on_save_overrides };
     nd_life_init(&process->life,
                  (struct nd_life_context){ process->core.resolver, process->core.cache,
                                            &process->core.stats, io, host->now_ms });
@@ -423,6 +453,9 @@ void process_run(struct process *process)
         nd_life_disk_done(&process->life, error, host->now_ms);
     }
 
+    if (process->overrides.bytes && host_draw(host, 3))
+        nd_keeper_disk_done(&process->life.keeper, write_overrides(process));
+
     read_replies(process);
     if (nd_resolver_next_ms(process->core.resolver) <= host->now_ms)
         nd_resolver_tick(process->core.resolver, host->now_ms);
@@ -437,4 +470,5 @@ void host_deinit(struct host *host)
         process_kill(process);
     set_file(&host->snapshot, NULL);
     set_file(&host->draft, NULL);
+    set_file(&host->overrides, NULL);
 }

@@ -44,6 +44,11 @@ struct process {
         bool has_failed; /* at any time */
     } disk;
 
+    struct {
+        const uint8_t *bytes; /* NULL unless they are being written */
+        size_t len;
+    } overrides;
+
     uint32_t offered[NAMES]; /* the versions that the old daemon had when this one asked */
 };
 
@@ -54,7 +59,7 @@ struct host {
     unsigned last_pid;
     struct process processes[PROCESSES_MAX];
 
-    struct file *snapshot, *draft;
+    struct file *snapshot, *draft, *overrides;
     unsigned disk_failure_percent;
 
     uint32_t versions[NAMES];

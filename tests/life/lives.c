@@ -8,6 +8,8 @@
 #define STANDBY_SERVES_MS 1000
 #define NEWCOMER_SERVES_MS 8000
 #define FLUSHES_MAX 256
+#define CHANGES_MAX 256
+#define BLOCKABLE 4 /* names, none of which a client asks for */
 
 struct run {
     struct host host;
@@ -20,11 +22,18 @@ struct run {
         uint32_t versions[NAMES]; /* 0 for the names that it does not cover */
     } flushes[FLUSHES_MAX];
     size_t flush_count;
+
+    /* For each name, its last block or unblock, if there has been one. */
+    struct change {
+        struct nd_override_change wait;
+        bool blocks, is_confirmed;
+    } changes[CHANGES_MAX], *last_change[BLOCKABLE];
+    size_t change_count;
 };
 
 /* What the runs have met, so that they cannot pass by doing nothing. */
 static struct {
-    unsigned long phases[ND_PHASES], flushes, handed_over, restored;
+    unsigned long phases[ND_PHASES], flushes, changes, handed_over, restored;
 } seen;
 
 static struct run *run_of(const struct process *process)
@@ -106,10 +115,42 @@ static void flush(struct process *process)
     process_trace(process, "is told to flush %s: %d", nd_name_text(names.name.wire).s, ret);
 }
 
+static struct nd_override block_of(unsigned name)
+{
+    return (struct nd_override){ { { 2, 'b', '0' + name } }, ND_BLOCK, .ends_ms = ND_NEVER };
+}
+
+static void on_changed(struct nd_override_change *wait, int error)
+{
+    ND_CONTAINER(wait, struct change, wait)->is_confirmed = error == 0;
+    seen.changes += error == 0;
+}
+
+static void block_or_unblock(struct process *process)
+{
+    struct run *run = run_of(process);
+    if (!nd_duties[process->life.phase].has_control || run->change_count == CHANGES_MAX)
+        return;
+
+    unsigned name = host_draw(&run->host, BLOCKABLE);
+    struct nd_override block = block_of(name);
+    struct change *change = &run->changes[run->change_count++];
+    *change =
+        (struct change){ .wait.done = on_changed,
+                         .blocks = !nd_overrides_get(nd_resolver_overrides(process->core.resolver),
+                                                     ND_BLOCK, block.name.wire) };
+
+    int ret = nd_life_override(&process->life, change->blocks ? ND_SET_OVERRIDE : ND_LIFT_OVERRIDE,
+                               &block, &change->wait, run->host.now_ms);
+    process_trace(process, "is told to %sblock b%u: %d", change->blocks ? "" : "un", name, ret);
+    if (ret == 0)
+        run->last_change[name] = change;
+}
+
 static void meddle(struct host *host)
 {
     struct process *process = &host->processes[host_draw(host, 4)];
-    unsigned choice = host_draw(host, 12);
+    unsigned choice = host_draw(host, 14);
     if (choice < 3) {
         host_start_process(host);
     } else if (choice == 3 && process->pid) {
@@ -127,21 +168,39 @@ static void meddle(struct host *host)
     } else {
         EACH_PROCESS (other, host)
             if (!process_is_stalled(other))
-                flush(other);
+                (choice < 12 ? flush : block_or_unblock)(other);
     }
 }
 
-/* A daemon that answers at other sockets hears of a flush a moment after it has returned. */
 static void check_flushed_data(struct process *process)
 {
     const struct run *run = run_of(process);
-    if (!nd_duties[process->life.phase].has_control && process_has_mail(process))
-        return;
     for (unsigned name = 0; name < NAMES; name++) {
         uint32_t version = name_version_in(&process->core, name, run->host.now_ms);
         host_require(&run->host, version == NO_VERSION || version >= run->oldest_allowed[name],
                      "flushed data never returns");
     }
+}
+
+static void check_overrides(const struct process *process)
+{
+    const struct nd_overrides *table = nd_resolver_overrides(process->core.resolver);
+    for (unsigned name = 0; name < BLOCKABLE; name++) {
+        const struct change *last = run_of(process)->last_change[name];
+        bool is_blocked = nd_overrides_get(table, ND_BLOCK, block_of(name).name.wire);
+        host_require(process->host,
+                     last ? !last->is_confirmed || last->blocks == is_blocked : !is_blocked,
+                     "a block or unblock is never undone");
+    }
+}
+
+/* A daemon that answers at other sockets hears of a command a moment after it has returned. */
+static void check_commands_hold(struct process *process)
+{
+    if (!nd_duties[process->life.phase].has_control && process_has_mail(process))
+        return;
+    check_flushed_data(process);
+    check_overrides(process);
 }
 
 static void check_service(struct run *run)
@@ -173,7 +232,7 @@ static bool run_turn(struct run *run)
         if (process_is_stalled(process))
             continue;
         if (nd_duties[process->life.phase].answers) {
-            check_flushed_data(process);
+            check_commands_hold(process);
             if (!host_draw(&run->host, 3))
                 process_ask(process, host_draw(&run->host, NAMES));
         }
@@ -209,10 +268,12 @@ int main(int argc, char **argv)
     for (uint64_t seed = first; seed < first + count; seed++)
         run_seed(seed, argc <= 2);
 
-    bool met_all = seen.flushes && seen.handed_over && seen.restored;
+    bool met_all = seen.flushes && seen.changes && seen.handed_over && seen.restored;
     for (int phase = ND_SERVING; phase < ND_PHASES; phase++)
         met_all &= seen.phases[phase] > 0;
-    printf("%lu hand-overs passed %lu entries, restarts kept %lu, and %lu flushes returned\n",
-           seen.phases[ND_STANDING_BY], seen.handed_over, seen.restored, seen.flushes);
+    printf("%lu hand-overs passed %lu entries, restarts kept %lu, and %lu flushes and %lu blocks "
+           "or unblocks returned\n",
+           seen.phases[ND_STANDING_BY], seen.handed_over, seen.restored, seen.flushes,
+           seen.changes);
     return met_all || count < 100 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/commands/json.h"
+#include "daemon/commands/overrides.h"
 #include "daemon/restart/request.h"
 #include "util/clock.h"
 
@@ -88,6 +89,11 @@ const struct nd_control_command nd_command_table[] = {
     { "show", nd_command_show },
     { "flush", run_flush },
     { "trace", nd_command_trace },
+    { "block", nd_command_block },
+    { "unblock", nd_command_unblock },
+    { "pin", nd_command_pin },
+    { "unpin", nd_command_unpin },
+    { "overrides", nd_command_overrides },
     { "reload", run_reload },
     { "ready", run_ready },
     { ND_HANDOVER_COMMAND, run_handover },

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "daemon/restart/override_file.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -25,7 +26,9 @@ static struct path path_in(const char *dir, const char *name)
 
 bool nd_disk_owns_file(const char *name)
 {
-    static const char *const ours[] = { ".", "..", FILE_NAME, DRAFT_NAME };
+    static const char *const ours[] = {
+        ".", "..", FILE_NAME, DRAFT_NAME, ND_OVERRIDES_FILE, ND_OVERRIDES_DRAFT
+    };
     for (size_t i = 0; i < ND_LEN(ours); i++)
         if (strcmp(name, ours[i]) == 0)
             return true;

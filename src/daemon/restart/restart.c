@@ -71,6 +71,9 @@ static void enter(void *ctx, enum nd_phase from, enum nd_phase to)
     if (restart->control && has->has_control != had->has_control)
         nd_control_pause(restart->control, !has->has_control);
 
+    size_t overrides = nd_resolver_overrides(restart->life.cx.resolver)->count;
+    if (from == ND_TAKING_OVER && overrides)
+        nd_log("blocks and pins in force: %zu; \"neardnsctl overrides\" lists them", overrides);
     if (from == ND_TAKING_OVER)
         nd_service_ready(restart->sockets);
     nd_restart_beat(restart);
@@ -146,6 +149,8 @@ static int prepare(void *ctx, bool taking_over)
 {
     struct nd_restart *restart = ctx;
     const char *state_dir = (*restart->config)->state_dir;
+    if (state_dir)
+        nd_override_file_load(&restart->override_file, state_dir);
     if (!taking_over && state_dir)
         nd_disk_load(&restart->life, state_dir);
 
@@ -218,15 +223,23 @@ static void start_disk_job(void *ctx, enum nd_disk_job job, const uint8_t *bytes
     nd_disk_start(&restart->disk, restart->loop, (*restart->config)->state_dir, job, bytes, len);
 }
 
+static void save_overrides(void *ctx, const uint8_t *bytes, size_t len)
+{
+    struct nd_restart *restart = ctx;
+    nd_override_file_save(&restart->override_file, restart->loop, (*restart->config)->state_dir,
+                          bytes, len);
+}
+
 void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx)
 {
-    cx.io =
-        (struct nd_life_io){ restart, nd_log, this_moment, enter,       ask,     prepare,
-                             confine, adopt,  close_link,  send_packet, backlog, start_disk_job };
+    cx.io = (struct nd_life_io){ restart, nd_log,         this_moment,   enter,      ask,
+                                 prepare, confine,        adopt,         close_link, send_packet,
+                                 backlog, start_disk_job, save_overrides };
     nd_life_init(&restart->life, cx);
     nd_list_init(&restart->links);
     restart->life.saver.has_disk = (*restart->config)->state_dir;
     restart->disk.life = &restart->life;
+    restart->override_file.keeper = &restart->life.keeper;
     restart->control_fd = -1;
     nd_service_inherit(restart->sockets, restart->listener, *restart->config);
 }

@@ -4,6 +4,7 @@
 #include "daemon/privileges.h"
 #include "daemon/reload.h"
 #include "daemon/restart/disk.h"
+#include "daemon/restart/override_file.h"
 #include "daemon/web.h"
 
 /* Fill in the first group of fields, and zero the rest. */
@@ -21,6 +22,7 @@ struct nd_restart {
     struct nd_life life;
     struct nd_list links;
     struct nd_disk disk;
+    struct nd_override_file override_file;
     struct nd_control *control; /* or NULL */
     int control_fd;             /* from the old daemon, until it is used; else -1 */
     bool is_elsewhere;          /* the old daemon's sockets are in another network namespace */
