@@ -10,6 +10,7 @@
 #include "node/nodelocal.h"
 #include "node/ready.h"
 #include "node/shared.h"
+#include "node/signals.h"
 #include "util/log.h"
 
 #define DEFAULT_PROBE "kubernetes.default.svc.cluster.local"
@@ -47,7 +48,14 @@ static int run(void)
 
 static int names(void)
 {
-    return nd_namer_run(options.cni_results);
+    sigset_t stop = nd_block_stop_signals();
+    struct nd_namer *namer = nd_namer_start(options.cni_results);
+    if (!namer)
+        return -ENOMEM;
+
+    sigwait(&stop, &(int){ 0 });
+    nd_namer_stop(namer);
+    return 0;
 }
 
 static int doctor(void)

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 
 #include "node/naming/roster.h"
-#include "node/signals.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/random.h"
@@ -165,16 +164,4 @@ void nd_namer_stop(struct nd_namer *namer)
     struct timespec deadline = { .tv_sec = time(NULL) + STOP_S };
     if (pthread_timedjoin_np(namer->thread, NULL, &deadline) == 0)
         free_namer(namer);
-}
-
-int nd_namer_run(const char *results)
-{
-    sigset_t stop = nd_block_stop_signals();
-    struct nd_namer *namer = nd_namer_start(results);
-    if (!namer)
-        return -ENOMEM;
-
-    sigwait(&stop, &(int){ 0 });
-    nd_namer_stop(namer);
-    return 0;
 }

@@ -14,6 +14,3 @@ struct nd_namer *nd_namer_start(const char *results);
 
 /* The file stays, for the daemon to use until another namer runs. Accepts NULL. */
 void nd_namer_stop(struct nd_namer *namer);
-
-/* Runs one until SIGTERM or SIGINT. Returns 0 or a negative errno. */
-int nd_namer_run(const char *results);

@@ -146,7 +146,7 @@ static void admit(struct nd_roster *roster, const struct nd_tenant *newcomer)
 static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *entry)
 {
     struct nd_pod_file file = { 0 };
-    struct nd_cni_result result;
+    struct nd_cni_result result = { 0 };
     int ret = nd_pod_file_read(dirfd(dir), entry->name, ND_CNI_RESULT_MAX_BYTES, &file)
                   ?: nd_cni_result_parse(file.bytes, file.len, &result);
     free(file.bytes);

@@ -36,7 +36,7 @@ def result(name: str, ips: Sequence[str], sandbox: str = "0" * 64, network: str 
         "config": base64.b64encode(json.dumps({"name": network}).encode()).decode(),
         "cniArgs": [["K8S_POD_NAME", pod], ["K8S_POD_INFRA_CONTAINER_ID", sandbox],
                     ["IgnoreUnknown", "1"], ["K8S_POD_NAMESPACE", namespace]],
-        "capabilityArgs": {"io.kubernetes.cri.pod-annotations": {"kubernetes.io/config.source": "api"}},
+        "capabilityArgs": {"io.kubernetes.cri.pod-annotations": {"team": "shop"}},
         "result": {"cniVersion": "1.0.0", "dns": {}, "interfaces": [{"name": device}],
                    "ips": [{"address": f"{ip}/{64 if ':' in ip else 24}", "interface": 0}
                            for ip in ips]},

@@ -82,7 +82,7 @@ class Pod:
         cni.await_listed(name, self.ips)
 
     def delete(self) -> None:
-        """Removes that record. The network stays, so another name is a pod with reused addresses."""
+        """Removes that record. The network stays, so a later name reuses the addresses."""
         cni.remove(self._sandbox)
 
     def source_for(self, ip: str) -> str:
