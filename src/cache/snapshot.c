@@ -76,7 +76,8 @@ bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_en
     *at++ = answer->flags & ND_KEY_BITS;
 
     at = nd_put16(nd_put16(at, msg_len), 0);
-    at = nd_put16(nd_put16(at, ND_FLAG_QR | (answer->flags & ~ND_KEY_BITS)), 1);
+    uint16_t flags = answer->flags & (ND_RCODE_MASK | ND_FLAG_AD | ND_ANSWER_RAISED);
+    at = nd_put16(nd_put16(at, ND_FLAG_QR | flags), 1);
     for (size_t section = 0; section < ND_SECTIONS; section++)
         at = nd_put16(at, answer->counts[section]);
     writer->len = (uint8_t *)mempcpy(at, answer->body, answer->len) - writer->piece;
@@ -164,6 +165,7 @@ static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block
         nd_answer_parse(&key, msg, len, &reader->answer, &facts) < 0)
         return -EBADMSG;
 
+    reader->answer.answer.flags |= nd_get16(msg + ND_AT_FLAGS) & ND_ANSWER_RAISED;
     entry.negative = facts.negative;
     reader->restore(reader->ctx, &entry);
     return 0;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define DEFAULT_TTL_S 60
+#define ALIAS_TARGETS "to a forwarded name or one in record or hosts, within 8 steps"
 
 static void free_rr(ldns_rr **rr)
 {
@@ -119,8 +120,8 @@ static int add_record(struct nd_records *records, const struct nd_value *value,
     return ret < 0 ? ret : nd_records_add(records, &record);
 }
 
-/* A stub resolver does not follow an alias by itself, so the target must be known here. A hosts
- * file or a zone of the ConfigMap can take the target away, and that must not stop the daemon. */
+/* An alias may not go round in a loop, nor end at a name in a local zone that has no records. A
+ * hosts file or a zone of the ConfigMap can cause either, and that must not stop the daemon. */
 static int check_alias(struct nd_config *config, const struct nd_value *value)
 {
     ND_AUTO(free_rr) ldns_rr *rr = NULL;
@@ -136,11 +137,9 @@ static int check_alias(struct nd_config *config, const struct nd_value *value)
         return 0;
     if (!nd_scopes_get(config->settings, ND_SET_HOSTS)->count &&
         !nd_scopes_text(config->settings, ND_SET_KUBE_DNS_DIR))
-        return nd_config_fail(config, value->at,
-                              "\"%.64s\": an alias must lead to a name in record or hosts",
+        return nd_config_fail(config, value->at, "\"%.64s\": an alias must lead " ALIAS_TARGETS,
                               value->text);
-    nd_config_warn(config, value->at,
-                   "\"%.64s\": gives SERVFAIL until it leads to a name in record or hosts",
+    nd_config_warn(config, value->at, "\"%.64s\": gives SERVFAIL until it leads " ALIAS_TARGETS,
                    value->text);
     return 0;
 }

@@ -160,6 +160,25 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .fallback = "false",
         .help = "a cluster's domain: make its search walks cheap",
     },
+    [ND_SET_FILTER_AAAA] = {
+        .name = "filter-aaaa",
+        .kind = ND_KIND_SWITCH,
+        .fallback = "false",
+        .help = "answer AAAA queries with no address",
+    },
+    [ND_SET_ROTATE] = {
+        .name = "rotate",
+        .kind = ND_KIND_SWITCH,
+        .fallback = "true",
+        .help = "rotate a name's addresses from reply to reply",
+    },
+    [ND_SET_MIN_TTL] = {
+        .name = "min-ttl",
+        .kind = ND_KIND_DURATION,
+        .max = ND_TTL_MAX_S,
+        .fallback = "0",
+        .help = "shortest time that records count as fresh",
+    },
     [ND_SET_MAX_TTL] = {
         .name = "max-ttl",
         .kind = ND_KIND_DURATION,

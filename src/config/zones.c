@@ -220,7 +220,10 @@ static void fill_limits(const struct nd_config *config, struct nd_zone_options *
     zone->tcp = number(scopes, section, ND_SET_TCP);
     zone->clears_ad = !number(scopes, section, ND_SET_TRUST_AD);
     zone->is_cluster_domain = number(scopes, section, ND_SET_KUBERNETES);
+    zone->filters_aaaa = number(scopes, section, ND_SET_FILTER_AAAA);
+    zone->keeps_order = !number(scopes, section, ND_SET_ROTATE);
     zone->max_ttl_s = number(scopes, section, ND_SET_MAX_TTL);
+    zone->min_ttl_s = ND_MIN(number(scopes, section, ND_SET_MIN_TTL), zone->max_ttl_s);
     zone->max_negative_ttl_s = number(scopes, section, ND_SET_MAX_NEGATIVE_TTL);
     zone->max_stale_s = number(scopes, section, ND_SET_MAX_STALE);
     zone->max_pending = number(scopes, section, ND_SET_MAX_PENDING);

@@ -69,7 +69,7 @@ static bool make_answer(const struct nd_entry *entry, uint64_t until_ms,
         at = nd_answer_skip_name(answer->body, at);
         out->ttl_at[out->record_count++] = at + 4 - start;
     }
-    if (answer->address_count > 1) {
+    if (nd_answer_rotates(answer)) {
         out->address_count = answer->address_count;
         out->address_size = nd_get16(answer->body + answer->address_at - 2);
         out->address_at = answer->address_at - start;

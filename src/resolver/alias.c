@@ -27,7 +27,9 @@ bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
     for (nd_chain_start(chain, found->answer); nd_chain_step(chain, found->answer);) {
         entered = nd_zones_find(&cx->zones, chain->key.question);
         if ((entered->origin != zone->origin && has_own_servers(cx, entered)) ||
-            nd_alias_local_reply(cx, &chain->key))
+            nd_alias_local_reply(cx, &chain->key) ||
+            nd_local_alias_leads_out(cx->records, &chain->key, entered->options.name.wire,
+                                     &(struct nd_key){ 0 }))
             return true;
     }
 

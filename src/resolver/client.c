@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "resolver/derived.h"
 #include "resolver/fetch.h"
 #include "resolver/local.h"
 #include "resolver/overrule.h"
 #include "resolver/policy.h"
 #include "resolver/send.h"
+#include "resolver/unasked.h"
 #include "resolver/walk.h"
 #include "resolver/witness.h"
 #include "wire/reply.h"
@@ -16,6 +18,7 @@ struct request {
     struct nd_context *cx;
     const struct nd_client *client;
     const struct nd_query *query;
+    const struct nd_key *key; /* the query's own question, or its source */
     struct nd_entry *hit;
 };
 
@@ -24,6 +27,8 @@ struct waiting_query {
     struct nd_context *cx;
     struct nd_client client;
     struct nd_query query;
+    struct nd_key source;
+    const struct nd_key *key; /* the query's own, or `source` */
 };
 
 static void count(const struct nd_client *client, uint64_t *counter)
@@ -78,10 +83,16 @@ static bool may_be_overridden(struct request request)
     return request.cx->overrides.count && !request.client->is_probe;
 }
 
-/* `real` is what the client would be given otherwise. Returns whether it has replied. */
+/* `real` is what the client would be given otherwise. Local aliases are known even without it.
+ * Returns whether it has replied. */
 static bool reply_by_override(struct request request, struct nd_delivery real)
 {
-    if (!nd_overrule(request.cx, &request.query->key, &real))
+    const struct nd_key *asked = &request.query->key;
+    if (!real.answer && request.key != asked) {
+        real.ttl_s = UINT32_MAX;
+        real.answer = nd_derived_aliases(request.cx, asked, &real.ttl_s);
+    }
+    if (!nd_overrule(request.cx, asked, &real))
         return false;
     request.hit = NULL;
     write_reply(request, &real);
@@ -92,6 +103,27 @@ static void reply(struct request request, const struct nd_delivery *delivery)
 {
     if (!may_be_overridden(request) || !reply_by_override(request, *delivery))
         write_reply(request, delivery);
+}
+
+/* Turns a delivery for request.key into one for the question that the client asked. */
+static struct nd_delivery as_asked(struct request request, struct nd_delivery delivery)
+{
+    const struct nd_key *asked = &request.query->key;
+    if (!delivery.answer || request.key == asked)
+        return delivery;
+
+    delivery.answer = nd_derived_answer(request.cx, asked, delivery.answer, &delivery.ttl_s);
+    if (!delivery.answer) {
+        delivery.outcome = ND_OUTCOME_FAILED;
+        delivery.failure = nd_own_failure(ND_EDE_OTHER);
+    }
+    return delivery;
+}
+
+static void reply_as_asked(struct request request, const struct nd_delivery *delivery)
+{
+    struct nd_delivery own = as_asked(request, *delivery);
+    reply(request, &own);
 }
 
 static void reject(struct request request, enum nd_rcode rcode)
@@ -105,26 +137,26 @@ static void reply_to_miss(struct request request, const struct nd_delivery *deli
 {
     struct nd_context *cx = request.cx;
     if (delivery->outcome != ND_OUTCOME_FETCHED) {
-        struct nd_zone *zone = nd_zones_find(&cx->zones, request.query->key.question);
+        struct nd_zone *zone = nd_zones_find(&cx->zones, request.key->question);
         bool stale = delivery->outcome == ND_OUTCOME_STALE;
         count(request.client, stale ? &cx->stats->stale_answers : &cx->stats->failed_answers);
         count(request.client, stale ? &zone->stats.stale_answers : &zone->stats.failed_answers);
     }
-    reply(request, delivery);
+    reply_as_asked(request, delivery);
 }
 
 static void on_fetched(struct nd_waiter *waiter, const struct nd_delivery *delivery)
 {
     struct waiting_query *waiting = ND_CONTAINER(waiter, struct waiting_query, waiter);
+    struct request request = { waiting->cx, &waiting->client, &waiting->query, waiting->key, NULL };
     if (delivery)
-        reply_to_miss((struct request){ waiting->cx, &waiting->client, &waiting->query, NULL },
-                      delivery);
+        reply_to_miss(request, delivery);
     free(waiting);
 }
 
 static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struct request request)
 {
-    const struct nd_key *key = &request.query->key;
+    const struct nd_key *key = request.key;
     count(request.client, &request.cx->stats->misses);
     count(request.client, &zone->stats.misses);
 
@@ -139,6 +171,11 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     waiting->cx = request.cx;
     waiting->client = *request.client;
     waiting->query = *request.query;
+    waiting->key = &waiting->query.key;
+    if (key != &request.query->key) {
+        waiting->source = *key;
+        waiting->key = &waiting->source;
+    }
     waiting->waiter = (struct nd_waiter){ .done = on_fetched,
                                           .patience_ms = ND_WAIT_MS,
                                           .client = &waiting->client.addr,
@@ -149,30 +186,71 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     nd_fetch_wait(table, zone, key, &waiting->waiter);
     if (begins_walk) {
         nd_walk_fetch_ahead(table, zone, key);
-        nd_fetch_witness(table, zone, key);
+        nd_unasked_witness(table, zone, key);
     }
 }
 
+static struct nd_delivery delivery_of_hit(const struct nd_context *cx, struct nd_entry *entry)
+{
+    return (struct nd_delivery){ .outcome = ND_OUTCOME_HIT,
+                                 .answer = &entry->answer,
+                                 .ttl_s = nd_entry_ttl_s(cx, entry),
+                                 .turn = nd_entry_next_turn(entry) };
+}
+
+static void reply_with_entry(struct request request, struct nd_entry *entry)
+{
+    struct nd_delivery delivery = delivery_of_hit(request.cx, entry);
+    count(request.client, &request.cx->stats->hits);
+    request.hit = entry;
+    reply(request, &delivery);
+}
+
+/* A derived entry is given only by way of its source, so that the source stays in use. */
 static bool answer_from_cache(struct request request)
 {
+    struct nd_entry *entry = nd_entry_find(request.cx, request.key);
+    if (!entry || nd_entry_is_derived(entry) || !nd_witness_ask(request.cx, entry))
+        return false;
+    reply_with_entry(request, entry);
+    return true;
+}
+
+/* A lookup's A and filtered AAAA queries are one use of their common entry. Counted as two, they
+ * would have every name refreshed that was ever looked up. */
+static bool ask_source(struct request request, struct nd_entry *source)
+{
+    bool is_twin = nd_key_type(request.key) != nd_key_type(&request.query->key) &&
+                   nd_entry_idle_s(source, request.cx->now_ms) == 0;
+    return is_twin ? nd_witness_is_fresh(request.cx, source) : nd_witness_ask(request.cx, source);
+}
+
+static bool answer_from_cached_source(struct request request)
+{
     struct nd_context *cx = request.cx;
-    struct nd_entry *entry = nd_entry_find(cx, &request.query->key);
-    if (!entry || !nd_witness_ask(cx, entry))
+    struct nd_entry *source = nd_entry_find(cx, request.key);
+    if (!source || !ask_source(request, source))
         return false;
 
-    count(request.client, &cx->stats->hits);
-    request.hit = entry;
-    reply(request, &(struct nd_delivery){ .outcome = ND_OUTCOME_HIT,
-                                          .answer = &entry->answer,
-                                          .ttl_s = nd_entry_ttl_s(cx, entry),
-                                          .turn = nd_entry_next_turn(entry) });
-    return true;
+    struct nd_entry *entry = nd_derived_entry(cx, &request.query->key, source);
+    if (entry) {
+        reply_with_entry(request, entry);
+        return true;
+    }
+
+    source = nd_entry_find(cx, request.key);
+    if (source) {
+        struct nd_delivery delivery = delivery_of_hit(cx, source);
+        count(request.client, &cx->stats->hits);
+        reply_as_asked(request, &delivery);
+    }
+    return source;
 }
 
 static bool answer_locally(struct request request, const struct nd_zone *zone)
 {
     struct nd_context *cx = request.cx;
-    const struct nd_key *key = &request.query->key;
+    const struct nd_key *key = request.key;
     size_t len = nd_local_reply(cx->records, key, zone->options.name.wire, request.client->remote,
                                 cx->message);
     if (!len)
@@ -186,10 +264,11 @@ static bool answer_locally(struct request request, const struct nd_zone *zone)
 
     struct nd_answer_facts facts;
     if (nd_answer_parse(key, cx->message, len, &cx->parsed, &facts) == 0) {
+        nd_zone_mark_order(zone, &cx->parsed.answer);
         delivery.answer = &cx->parsed.answer;
         delivery.ttl_s = facts.ttl_s;
     }
-    reply(request, &delivery);
+    reply_as_asked(request, &delivery);
     return true;
 }
 
@@ -211,6 +290,22 @@ static bool answer_own_probe(struct request request, struct nd_zone *zone)
     return true;
 }
 
+static bool answer_from_source(struct nd_pending *table, struct request request)
+{
+    struct nd_key source;
+    if (!nd_derived_source(request.cx, request.key, &source))
+        return false;
+
+    request.key = &source;
+    if (may_be_overridden(request) && reply_by_override(request, (struct nd_delivery){ 0 }))
+        return true;
+
+    struct nd_zone *zone = nd_zones_find(&request.cx->zones, source.question);
+    if (!answer_from_cached_source(request) && !answer_locally(request, zone))
+        wait_for_fetch(table, zone, request);
+    return true;
+}
+
 bool nd_client_query(struct nd_pending *table, const struct nd_client *client, const uint8_t *msg,
                      size_t len)
 {
@@ -218,7 +313,7 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
     count(client, &cx->stats->queries);
 
     struct nd_query query;
-    struct request request = { .cx = cx, .client = client, .query = &query };
+    struct request request = { .cx = cx, .client = client, .query = &query, .key = &query.key };
     int rcode = nd_query_parse(msg, len, client->tcp, client->max_udp_size, &query);
     if (rcode != ND_NOERROR) {
         cx->stats->bad_queries++;
@@ -232,7 +327,8 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
         return true;
 
     struct nd_zone *zone = nd_zones_find(&cx->zones, query.key.question);
-    if (!answer_locally(request, zone) && !answer_own_probe(request, zone))
+    if (!answer_locally(request, zone) && !answer_own_probe(request, zone) &&
+        !answer_from_source(table, request))
         wait_for_fetch(table, zone, request);
     return true;
 }
@@ -256,8 +352,8 @@ static void overrule_waiters(struct nd_fetch *fetch)
         if (waiter->done != on_fetched)
             continue;
         struct waiting_query *waiting = ND_CONTAINER(waiter, struct waiting_query, waiter);
-        struct request request = { cx, &waiting->client, &waiting->query, NULL };
-        if (may_be_overridden(request) && reply_by_override(request, real)) {
+        struct request request = { cx, &waiting->client, &waiting->query, waiting->key, NULL };
+        if (may_be_overridden(request) && reply_by_override(request, as_asked(request, real))) {
             nd_pending_remove_waiter(waiter);
             free(waiting);
         }

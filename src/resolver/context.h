@@ -23,6 +23,7 @@ struct nd_context {
     uint64_t overrides_end_ms; /* when the first of them ends, or ND_NEVER */
     struct nd_purges purges;
     struct nd_known known;
+    bool has_derived_entries; /* perhaps */
 
     struct nd_connection_table connections;
     uint64_t next_check_ms; /* no server's check_ms is earlier */
@@ -30,6 +31,9 @@ struct nd_context {
     /* Room for the answer and the message that are being worked on. */
     union nd_answer_buffer parsed;
     uint8_t message[ND_MESSAGE_MAX];
+    struct {
+        union nd_answer_buffer aliases, emptied, joined;
+    } derived;
     struct {
         union nd_answer_buffer end, joined;
     } overruling; /* apart from `parsed`, which other waiters may still be given */

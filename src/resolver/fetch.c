@@ -1,7 +1,7 @@
 #include "resolver/fetch.h"
 
 #include "resolver/alias.h"
-#include "resolver/local.h"
+#include "resolver/derived.h"
 #include "resolver/policy.h"
 #include "resolver/witness.h"
 
@@ -144,6 +144,22 @@ static uint32_t target_ttl_s(const struct nd_context *cx, const struct nd_delive
     return target->ttl_s;
 }
 
+/* What has come may be the answer of the target's source. Like a local record, a local alias may be
+ * removed without this chain hearing of it. */
+static const struct nd_answer *answer_for_target(const struct nd_fetch *fetch,
+                                                 const struct nd_answer *answer, uint32_t *ttl_s)
+{
+    struct nd_chain chain;
+    nd_chain_start(&chain, fetch->kept.answer);
+    while (chain.aliases < fetch->kept_aliases && nd_chain_step(&chain, fetch->kept.answer))
+        continue;
+    if (nd_answer_is_for(answer, &chain.key))
+        return answer;
+
+    *ttl_s = ND_MIN(*ttl_s, ND_BRIEF_TTL_S);
+    return nd_derived_answer(fetch->table->cx, &chain.key, answer, ttl_s);
+}
+
 /* If the target cannot be had, the server's own chain stands, but only briefly. */
 static void on_target(struct nd_waiter *follower, const struct nd_delivery *target)
 {
@@ -156,9 +172,11 @@ static void on_target(struct nd_waiter *follower, const struct nd_delivery *targ
     union nd_answer_buffer *buffer = target->answer ? malloc(sizeof(*buffer)) : NULL;
     if (buffer) {
         struct nd_found joined = { .answer = &buffer->answer, .rank = fetch->kept.rank };
-        bool fits = nd_answer_join(fetch->kept.answer, fetch->kept_aliases, target->answer, buffer,
-                                   &joined.facts) == 0;
-        joined.facts.ttl_s = fetch->kept.facts.ttl_s;
+        uint32_t aliases_ttl_s = fetch->kept.facts.ttl_s;
+        const struct nd_answer *rest = answer_for_target(fetch, target->answer, &aliases_ttl_s);
+        bool fits = rest && nd_answer_join(fetch->kept.answer, fetch->kept_aliases, rest, buffer,
+                                           &joined.facts) == 0;
+        joined.facts.ttl_s = aliases_ttl_s;
         if (fits && nd_pending_keep(fetch, &joined))
             ttl_s = target_ttl_s(fetch->table->cx, target);
     }
@@ -170,7 +188,6 @@ static void on_target(struct nd_waiter *follower, const struct nd_delivery *targ
 static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
 {
     struct nd_context *cx = fetch->table->cx;
-    const struct nd_key *key = &chain->key;
     fetch->state = ND_FETCH_FOLLOWING;
     fetch->kept_aliases = chain->aliases;
     fetch->follower =
@@ -179,7 +196,13 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
 
     struct nd_delivery known = { .outcome = ND_OUTCOME_FAILED };
     struct nd_answer_facts facts;
+    const struct nd_key *key = &chain->key;
+    struct nd_key source;
     size_t local_len = nd_alias_local_reply(cx, key);
+    if (!local_len && nd_derived_source(cx, key, &source)) {
+        key = &source;
+        local_len = nd_alias_local_reply(cx, key);
+    }
     struct nd_entry *entry = local_len ? NULL : nd_entry_find(cx, key);
     if (local_len) {
         if (nd_answer_parse(key, cx->message, local_len, &cx->parsed, &facts) == 0 &&
@@ -192,6 +215,7 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
     } else if (nd_overrides_find(&cx->overrides, key)) {
         /* The override finishes the chain for each client. Unfinished, it must not be cached. */
         fetch->kept.facts.ttl_s = 0;
+        known.answer = nd_derived_aliases(cx, &chain->key, &known.ttl_s);
     } else if (fetch->depth < ND_FOLLOW_DEPTH) {
         nd_fetch_wait(fetch->table, nd_zones_find(&cx->zones, key->question), key,
                       &fetch->follower);
@@ -570,76 +594,21 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
         nd_pending_wake_at(fetch, cx->now_ms);
 }
 
-/* Fetches that no client waits for. */
-
-static bool is_blocked(struct nd_pending *table, const struct nd_key *key)
+bool nd_fetch_is_blocked(struct nd_pending *table, const struct nd_key *key)
 {
     const struct nd_fetch *fetch = nd_pending_find(table, key);
     return nd_fetch_is_running(fetch) || is_held(fetch, table->cx->now_ms) ||
            nd_overrides_find(&table->cx->overrides, key);
 }
 
-static void begin_unasked(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key,
-                          enum nd_purpose purpose)
+void nd_fetch_begin(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key,
+                    enum nd_purpose purpose)
 {
     struct nd_fetch *fetch = nd_pending_begin(table, zone, key, NULL);
     if (!fetch)
         return;
     fetch->purpose = purpose;
     advance(fetch);
-}
-
-/* A guess that came back through a loop would pass for the client's query, and so pay for itself.
- */
-static bool can_take_guesses(const struct nd_zone *zone, uint64_t now_ms)
-{
-    const struct nd_zone_options *options = &zone->options;
-    for (size_t rank = 0; rank < options->server_count; rank++)
-        if (nd_server_loops(&zone->servers[rank], now_ms))
-            return false;
-
-    bool caches_denials = options->max_ttl_s && options->max_negative_ttl_s;
-    return caches_denials && options->refresh_rate && nd_zone_health(zone) == ND_SERVER_UP &&
-           nd_load_admits_refresh(&zone->load, options->max_pending);
-}
-
-bool nd_fetch_guess(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
-{
-    struct nd_context *cx = table->cx;
-    if (nd_zones_find(&cx->zones, key->question) != zone ||
-        nd_local_covers(cx->records, key, zone->options.name.wire) || is_blocked(table, key) ||
-        !can_take_guesses(zone, cx->now_ms) ||
-        !nd_budget_take_guess(&zone->budget, zone->options.refresh_rate, cx->now_ms))
-        return false;
-
-    cx->stats->guesses++;
-    begin_unasked(table, zone, key, ND_FOR_GUESS);
-    return true;
-}
-
-void nd_fetch_witness(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
-{
-    const struct nd_entry *entry = nd_entry_peek(table->cx, key);
-    struct nd_key question;
-    if (entry && nd_witness_lacks(table->cx, entry, &question))
-        nd_fetch_guess(table, zone, &question);
-}
-
-void nd_fetch_refresh(struct nd_pending *table, struct nd_entry *entry)
-{
-    struct nd_context *cx = table->cx;
-    struct nd_key key;
-    nd_answer_key(&entry->answer, &key);
-    if (!nd_entry_find(cx, &key) || nd_witness_stands_in(cx, entry))
-        return;
-
-    struct nd_zone *zone = nd_zones_find(&cx->zones, key.question);
-    if (!nd_entry_claim_refresh(cx, zone, entry, is_blocked(table, &key)))
-        return;
-
-    cx->stats->refreshes++;
-    begin_unasked(table, zone, &key, ND_FOR_REFRESH);
-    nd_fetch_witness(table, zone, &key);
 }
 
 /* Events. */

@@ -12,15 +12,12 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
 struct nd_delivery nd_fetch_fallback(struct nd_context *cx, const struct nd_zone *zone,
                                      const struct nd_key *key, struct nd_failure failure);
 
-/* For an entry that has come due. */
-void nd_fetch_refresh(struct nd_pending *table, struct nd_entry *entry);
+/* Whether the question is being asked already, or its last failure is still held. */
+bool nd_fetch_is_blocked(struct nd_pending *table, const struct nd_key *key);
 
-/* Asks a question that no client has asked yet, if it belongs to that zone and the zone can afford
- * it. Returns whether it did. */
-bool nd_fetch_guess(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key);
-
-/* A cached question has had to be asked again. If it is a denial, this gets it a witness. */
-void nd_fetch_witness(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key);
+/* Begins a fetch without a waiter, for a question that is not blocked. */
+void nd_fetch_begin(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key,
+                    enum nd_purpose purpose);
 
 void nd_fetch_result(struct nd_pending *table, size_t rank, const struct nd_exchange *exchange,
                      const struct nd_result *result);

@@ -223,7 +223,7 @@ static bool follow_countdown(struct nd_context *cx, struct nd_entry *entry,
     bool is_remainder = !entry->counting_down && ttl_s <= entry->ttl_s / 2;
     bool is_renewed = ttl_s > 1 && theirs_ms >= ours_ms + 1000 && !is_remainder;
     if (!nd_entry_is_fresh(cx, entry) || ttl_s >= entry->ttl_s || is_renewed ||
-        !nd_answer_same_data(&entry->answer, answer))
+        answer->flags & ND_ANSWER_RAISED || !nd_answer_same_data(&entry->answer, answer))
         return false;
 
     /* A cache may give 0 or 1 in its copy's last moment. Those extend nothing, or a server that
@@ -269,7 +269,8 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
 {
     uint32_t ttl_s = allowed_ttl_s(cx, zone, key, found);
     learn_from(cx, zone, found);
-    if (found->lacks_dnssec || nd_local_covers(cx->records, key, zone->options.name.wire))
+    if (found->lacks_dnssec || nd_zone_filters(zone, key) ||
+        nd_local_covers(cx->records, key, zone->options.name.wire))
         return ttl_s;
 
     struct nd_entry *entry =
@@ -294,6 +295,74 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
     trust_for(entry, zone->options.is_cluster_domain && found->rank == 0 ? draw_trust(cx) : 0);
     begin_lifetime(cx, entry);
     return ttl_s;
+}
+
+struct nd_entry *nd_entry_store_derived(struct nd_context *cx, const struct nd_answer *answer,
+                                        uint32_t ttl_s, uint64_t until_ms)
+{
+    struct nd_entry *entry = nd_cache_store(cx->cache, answer, ttl_s, cx->now_ms);
+    if (!entry)
+        return NULL;
+    cx->has_derived_entries = true;
+    entry->answer.flags |= ND_ANSWER_DERIVED;
+    entry->expires_ms = ND_MIN((uint64_t)entry->expires_ms, until_ms);
+    entry->rank = 0;
+    entry->demand = DEMAND_NONE;
+    entry->counting_down = entry->guessed = false;
+    trust_for(entry, 0);
+    return entry;
+}
+
+/* For an entry that was cached under another `min-ttl`. Returns whether its lifetime has changed.
+ * The server's own TTL is no longer known, so one that was raised too far gets the time for a
+ * refresh. A brief lifetime may be our own choice, and is not lengthened. */
+static bool fit_to_min_ttl(struct nd_context *cx, const struct nd_zone *zone,
+                           struct nd_entry *entry)
+{
+    uint32_t ttl_s = ND_MAX(zone->options.min_ttl_s, ND_BRIEF_TTL_S), old_s = entry->ttl_s;
+    if (old_s <= ND_BRIEF_TTL_S || cx->now_ms >= entry->expires_ms)
+        return false;
+
+    struct nd_key end = nd_chain_end(&entry->answer);
+    if (old_s > ttl_s && entry->answer.flags & ND_ANSWER_RAISED) {
+        entry->expires_ms =
+            ND_MIN((uint64_t)entry->expires_ms, cx->now_ms + ttl_s * UINT64_C(1000));
+    } else if (old_s < ttl_s && nd_answer_has_data(&entry->answer) &&
+               nd_zones_find(&cx->zones, end.question) == zone) {
+        entry->expires_ms += (ttl_s - old_s) * UINT64_C(1000);
+        entry->answer.flags |= ND_ANSWER_RAISED;
+    } else {
+        return false;
+    }
+    entry->ttl_s = ttl_s;
+    entry->counting_down = false;
+    return true;
+}
+
+static bool is_outmoded(void *cx, const struct nd_answer *answer)
+{
+    struct nd_key key;
+    nd_answer_key(answer, &key);
+    return answer->flags & ND_ANSWER_DERIVED ||
+           nd_zone_filters(nd_zones_find(&((struct nd_context *)cx)->zones, key.question), &key);
+}
+
+static void revise(void *cx, struct nd_entry *entry)
+{
+    const struct nd_zone *zone = zone_of(cx, entry);
+    bool rotated = nd_answer_rotates(&entry->answer);
+    nd_zone_mark_order(zone, &entry->answer);
+    expire_if_outranked(cx, entry);
+    if (fit_to_min_ttl(cx, zone, entry))
+        begin_lifetime(cx, entry);
+    else if (rotated != nd_answer_rotates(&entry->answer))
+        announce(cx, entry);
+}
+
+void nd_entries_revise(struct nd_context *cx)
+{
+    cx->has_derived_entries = false;
+    nd_purges_revise(&cx->purges, (struct nd_revision){ is_outmoded, revise, cx });
 }
 
 /* The next query for the entry plans a refresh again. */
@@ -363,7 +432,7 @@ struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *en
 
 bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_saved_entry *out)
 {
-    if (nd_entry_judge(cx, entry).state >= ND_ENTRY_EXPIRED)
+    if (nd_entry_is_derived(entry) || nd_entry_judge(cx, entry).state >= ND_ENTRY_EXPIRED)
         return false;
 
     *out = (struct nd_saved_entry){
@@ -396,7 +465,7 @@ void nd_entry_restore(struct nd_context *cx, const struct nd_zone *zone, const s
         zone, saved->ttl_s, saved->negative && !lacks_ipv6_in_cluster(zone, key, saved->answer));
     uint64_t expires_ms = ND_MIN(saved->expires_ms, cx->now_ms + ttl_s * UINT64_C(1000));
     const struct nd_entry *known = nd_entry_find(cx, key);
-    if (ttl_s == 0 || is_too_old(cx, zone, expires_ms) ||
+    if (ttl_s == 0 || is_too_old(cx, zone, expires_ms) || nd_zone_filters(zone, key) ||
         (known && known->expires_ms >= expires_ms))
         return;
 
@@ -414,5 +483,7 @@ void nd_entry_restore(struct nd_context *cx, const struct nd_zone *zone, const s
         if (saved->reused)
             nd_cache_touch(cx->cache, entry, ND_MIN(saved->asked_ms, cx->now_ms));
     }
+    nd_zone_mark_order(zone, &entry->answer);
+    fit_to_min_ttl(cx, zone, entry);
     begin_lifetime(cx, entry);
 }

@@ -71,6 +71,19 @@ void nd_entry_outdate(struct nd_context *cx, struct nd_zone *zone, const struct 
 uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
                          const struct nd_found *found, enum nd_purpose purpose);
 
+/* Caches an answer that was made from another entry, for ttl_s but not past until_ms. Such an entry
+ * is never refreshed or saved. Returns NULL if there is no room. */
+struct nd_entry *nd_entry_store_derived(struct nd_context *cx, const struct nd_answer *answer,
+                                        uint32_t ttl_s, uint64_t until_ms);
+
+static inline bool nd_entry_is_derived(const struct nd_entry *entry)
+{
+    return entry->answer.flags & ND_ANSWER_DERIVED;
+}
+
+/* Starts a purge that brings every entry into line with the settings as they are now. */
+void nd_entries_revise(struct nd_context *cx);
+
 /* Returns whether an entry that has come due is to be refreshed now, and if so charges its zone.
  * Either way the entry is no longer due. `blocked` says that its question cannot be asked now. */
 bool nd_entry_claim_refresh(struct nd_context *cx, struct nd_zone *zone, struct nd_entry *entry,

@@ -134,6 +134,31 @@ uint64_t nd_inquiry_advance(struct nd_context *cx, struct nd_inquiry *inquiry, b
     return due_ms;
 }
 
+/* `min-ttl` is for records, and for a chain of aliases that has yet to be followed. It must not
+ * make old data look new: neither what the server calls stale, nor our own answer that has come
+ * back through a loop. */
+static bool may_raise_ttl(const struct nd_context *cx, const struct nd_server *server,
+                          const struct nd_answer_facts *facts)
+{
+    bool is_unfinished = facts->rcode == ND_NOERROR && facts->has_alias && !facts->has_soa;
+    return (!facts->negative || is_unfinished) && facts->ede != ND_EDE_STALE &&
+           !nd_server_loops(server, cx->now_ms);
+}
+
+/* To the answer in cx->parsed. */
+static void apply_settings(struct nd_context *cx, const struct nd_zone *zone,
+                           const struct nd_server *server, struct nd_answer_facts *facts)
+{
+    struct nd_answer *answer = &cx->parsed.answer;
+    nd_zone_mark_order(zone, answer);
+    if (zone->options.clears_ad)
+        answer->flags &= ~ND_FLAG_AD;
+    if (facts->ttl_s < zone->options.min_ttl_s && may_raise_ttl(cx, server, facts)) {
+        facts->ttl_s = zone->options.min_ttl_s;
+        answer->flags |= ND_ANSWER_RAISED;
+    }
+}
+
 bool nd_inquiry_result(struct nd_context *cx, struct nd_inquiry *inquiry, size_t rank,
                        const struct nd_exchange *exchange, const struct nd_result *result,
                        struct nd_answer_facts *facts)
@@ -143,8 +168,8 @@ bool nd_inquiry_result(struct nd_context *cx, struct nd_inquiry *inquiry, size_t
     bool was_open = nd_attempt_is_open(attempt);
 
     bool answered = nd_attempt_result(attempt, &to, exchange, result, &cx->parsed, facts);
-    if (answered && inquiry->zone->options.clears_ad)
-        cx->parsed.answer.flags &= ~ND_FLAG_AD;
+    if (answered)
+        apply_settings(cx, inquiry->zone, to.server, facts);
     if (answered)
         nd_server_note_answer(to.server, &inquiry->key);
     else if (was_open)

@@ -117,17 +117,33 @@ bool nd_local_covers(const struct nd_records *records, const struct nd_key *key,
            (records && nd_records_cover(records, key, false));
 }
 
+/* Records outrank a built-in zone. A wildcard above that zone does not, nor does a local zone:
+ * neither was written to take localhost away. */
+static bool records_answer(const struct nd_records *records, const struct builtin *builtin,
+                           const struct nd_key *key, bool remote)
+{
+    return records && (builtin ? nd_records_answer_within(records, key, remote, builtin->name)
+                               : nd_records_cover(records, key, remote));
+}
+
+bool nd_local_alias_leads_out(const struct nd_records *records, const struct nd_key *key,
+                              const uint8_t *zone, struct nd_key *target)
+{
+    return records && nd_records_lead_out(records, key, target) &&
+           records_answer(records, builtin_for(key, zone), key, true);
+}
+
 size_t nd_local_reply(const struct nd_records *records, const struct nd_key *key,
                       const uint8_t *zone, bool remote, uint8_t *out)
 {
     if (asks_server_id(key))
         return begin_reply(key, ND_REFUSED, out);
 
-    /* Records outrank a built-in zone. A wildcard above that zone does not, nor does a local zone:
-     * neither was written to take localhost away. */
     const struct builtin *builtin = builtin_for(key, zone);
-    if (records && (builtin ? nd_records_answer_within(records, key, remote, builtin->name)
-                            : nd_records_cover(records, key, remote)))
-        return nd_records_reply(records, key, remote, out);
-    return builtin ? write_builtin(builtin, key, out) : 0;
+    if (!records_answer(records, builtin, key, remote))
+        return builtin ? write_builtin(builtin, key, out) : 0;
+
+    struct nd_key target;
+    return nd_records_lead_out(records, key, &target) ? 0
+                                                      : nd_records_reply(records, key, remote, out);
 }

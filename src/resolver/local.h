@@ -12,16 +12,21 @@
 /* In class CH, this name asks who the server itself is (RFC 4892), so it is never forwarded. */
 #define ND_ID_SERVER ((const uint8_t *)"\002id\006server")
 
-/* In both functions, `records` may be NULL, and `zone` is the name of the configured zone that the
+/* In these functions, `records` may be NULL, and `zone` is the name of the configured zone that the
  * question would be forwarded to. */
 
 /* Whether the question is answered here for a client on this host. Such a question must never be in
- * the cache, even when it was forwarded for a remote client. */
+ * the cache as a server gave it, even when it was forwarded for a remote client. */
 bool nd_local_covers(const struct nd_records *records, const struct nd_key *key,
                      const uint8_t *zone);
 
+/* Whether the question is about a local alias that leads to a name without local records. If so,
+ * *target is the same question about that name. */
+bool nd_local_alias_leads_out(const struct nd_records *records, const struct nd_key *key,
+                              const uint8_t *zone, struct nd_key *target);
+
 /* Writes the reply that a server would give, for nd_answer_parse, and returns its length. Returns 0
- * if the question is to be forwarded. `remote` is the field of struct nd_client, and `out` has room
- * for any message. */
+ * if the question is to be forwarded, or its alias leads out. `remote` is the field of struct
+ * nd_client, and `out` has room for any message. */
 size_t nd_local_reply(const struct nd_records *records, const struct nd_key *key,
                       const uint8_t *zone, bool remote, uint8_t *out);

@@ -13,6 +13,7 @@ void nd_purges_init(struct nd_purges *purges, struct nd_cache *cache)
     nd_list_init(&purges->running);
     nd_list_init(&purges->held);
     nd_list_init(&purges->local.link);
+    nd_list_init(&purges->revision.link);
     nd_list_init(&purges->overridden.link);
 }
 
@@ -33,6 +34,9 @@ static bool covers_question(const struct nd_purge *purge, const struct nd_key *k
 
 static bool covers(const struct nd_purge *purge, const struct nd_answer *answer)
 {
+    if (purge->kind == ND_PURGE_REVISION)
+        return purge->revision.drops(purge->revision.ctx, answer);
+
     struct nd_chain chain;
     nd_chain_start(&chain, answer);
     do {
@@ -111,6 +115,13 @@ void nd_purges_drop_overridden(struct nd_purges *purges, const struct nd_overrid
     nd_list_append(&purges->running, &purges->overridden.link);
 }
 
+void nd_purges_revise(struct nd_purges *purges, struct nd_revision revision)
+{
+    nd_list_remove(&purges->revision.link);
+    purges->revision = (struct nd_purge){ .kind = ND_PURGE_REVISION, .revision = revision };
+    nd_list_append(&purges->running, &purges->revision.link);
+}
+
 void nd_purges_hold(struct nd_purges *purges, bool held)
 {
     purges->holds = held;
@@ -155,6 +166,8 @@ static bool spare(void *ctx, struct nd_entry *entry)
     struct nd_purge *purge = ctx;
     bool covered = covers(purge, &entry->answer);
     purge->dropped += covered;
+    if (!covered && purge->kind == ND_PURGE_REVISION)
+        purge->revision.revise(purge->revision.ctx, entry);
     if (!covered && purge->kind == ND_PURGE_OVERRIDDEN)
         withdraw_if_altered(purge, entry);
     return !covered;

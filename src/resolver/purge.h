@@ -10,6 +10,13 @@
 #include "util/list.h"
 #include "wire/records.h"
 
+/* Drops some entries, and is shown the others, which it may change but not remove. */
+struct nd_revision {
+    bool (*drops)(void *ctx, const struct nd_answer *answer);
+    void (*revise)(void *ctx, struct nd_entry *entry);
+    void *ctx;
+};
+
 struct nd_purge {
     struct nd_list link;
     size_t cursor, dropped;
@@ -19,6 +26,7 @@ struct nd_purge {
         ND_PURGE_MOVED, /* to another first server */
         ND_PURGE_LOCAL, /* answered by local records */
         ND_PURGE_OVERRIDDEN,
+        ND_PURGE_REVISION,
     } kind;
     union {
         struct {
@@ -27,6 +35,7 @@ struct nd_purge {
             void *ctx;
         } flushed;
         struct nd_suffixes moved;
+        struct nd_revision revision;
         struct {
             const struct nd_records *records;
             const struct nd_zones *zones;
@@ -45,7 +54,7 @@ struct nd_purges {
     bool holds;
 
     /* Embedded, so that a reload or an override cannot fail halfway for want of memory. */
-    struct nd_purge local, overridden;
+    struct nd_purge local, overridden, revision;
 };
 
 void nd_purges_init(struct nd_purges *purges, struct nd_cache *cache);
@@ -73,6 +82,9 @@ bool nd_purge_is_local(const struct nd_records *records, const struct nd_zones *
  * both. */
 void nd_purges_drop_overridden(struct nd_purges *purges, const struct nd_overrides *table,
                                const struct nd_resolver_io *io);
+
+/* Takes the place of any revision that is under way. */
+void nd_purges_revise(struct nd_purges *purges, struct nd_revision revision);
 
 void nd_purges_hold(struct nd_purges *purges, bool held);
 

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 #include "resolver/client.h"
+#include "resolver/derived.h"
 #include "resolver/fetch.h"
 #include "resolver/local.h"
 #include "resolver/send.h"
+#include "resolver/unasked.h"
 #include "resolver/witness.h"
 
 #define TICK_WORK 256 /* timers of each kind in one tick, so that queries are read in between */
@@ -70,8 +72,11 @@ int nd_resolver_configure(struct nd_resolver *r, const struct nd_zone_options *z
         return -ENOMEM;
     }
 
+    bool altered_answers = nd_zones_alter_answers(&old);
     cx->zones = new;
     nd_zones_adopt(&cx->zones, zones, count);
+    if (altered_answers || nd_zones_alter_answers(&cx->zones))
+        nd_entries_revise(cx);
     for (size_t i = 0; i < old.table.count; i++)
         nd_fetches_rehome(nd_zones_at(&old, i));
     nd_zones_deinit(&old, &new);
@@ -83,6 +88,8 @@ void nd_resolver_use_records(struct nd_resolver *r, const struct nd_records *rec
 {
     r->cx.records = records;
     nd_purges_drop_local(&r->cx.purges, records, &r->cx.zones);
+    if (r->cx.has_derived_entries)
+        nd_entries_revise(&r->cx);
 }
 
 bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, const uint8_t *msg,
@@ -246,7 +253,7 @@ void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
     struct nd_entry *entry;
     for (int n = 0;
          n < TICK_WORK && !r->refresh_paused && (entry = nd_cache_due(cx->cache, now_ms)); n++)
-        nd_fetch_refresh(&r->pending, entry);
+        nd_unasked_refresh(&r->pending, entry);
 
     nd_purges_step(&cx->purges);
     nd_cache_trim(cx->cache, now_ms);
@@ -279,6 +286,12 @@ void nd_resolver_note_hits(struct nd_resolver *r, struct nd_entry *entry, uint32
                            uint64_t now_ms)
 {
     nd_set_time(&r->cx, now_ms);
+    if (nd_entry_is_derived(entry)) {
+        nd_cache_touch(r->cx.cache, entry, r->cx.now_ms);
+        entry = nd_derived_source_entry(&r->cx, entry);
+        if (!entry)
+            return;
+    }
     entry->hits = ND_MIN(entry->hits + hits - 1, ND_ENTRY_MAX_HITS);
     nd_witness_ask(&r->cx, entry);
 }

@@ -9,6 +9,7 @@
 #include "resolver/server.h"
 #include "stats/stats.h"
 #include "util/list.h"
+#include "wire/answer.h"
 #include "wire/route.h"
 
 /* A question that was answered in a zone of this origin. key.len is 0 for none. */
@@ -44,6 +45,20 @@ struct nd_zone {
     struct nd_name slow_name, failed_name; /* the latest of each */
     union nd_addr noisy_client;
 };
+
+/* Whether `filter-aaaa` applies. A client that sets DO checks signatures, and would reject an empty
+ * answer that has none. */
+static inline bool nd_zone_filters(const struct nd_zone *zone, const struct nd_key *key)
+{
+    return zone->options.filters_aaaa && nd_key_type(key) == ND_TYPE_AAAA &&
+           nd_key_class(key) == ND_CLASS_IN && !(key->bits & ND_KEY_DO);
+}
+
+static inline void nd_zone_mark_order(const struct nd_zone *zone, struct nd_answer *answer)
+{
+    answer->flags &= ~ND_ANSWER_IN_ORDER;
+    answer->flags |= zone->options.keeps_order ? ND_ANSWER_IN_ORDER : 0;
+}
 
 /* Returns NULL if the zone has no such server. */
 static inline struct nd_server *nd_zone_server_at(struct nd_zone *zone, const union nd_addr *addr)

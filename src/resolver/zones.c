@@ -38,6 +38,16 @@ bool nd_zones_have_server(const struct nd_zones *zones, const union nd_addr *add
     return false;
 }
 
+bool nd_zones_alter_answers(const struct nd_zones *zones)
+{
+    for (size_t i = 0; i < zones->table.count; i++) {
+        const struct nd_zone_options *options = &nd_zones_at(zones, i)->options;
+        if (options->filters_aaaa || options->min_ttl_s || options->keeps_order)
+            return true;
+    }
+    return false;
+}
+
 void nd_zones_share_outage(const struct nd_zones *zones, const union nd_addr *addr)
 {
     uint64_t silent_since_ms = 0;

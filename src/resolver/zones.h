@@ -32,6 +32,9 @@ struct nd_zone *nd_zones_find_sender(const struct nd_zones *zones,
 
 bool nd_zones_have_server(const struct nd_zones *zones, const union nd_addr *addr);
 
+/* Whether any zone filters AAAA, raises TTLs or keeps addresses in order. */
+bool nd_zones_alter_answers(const struct nd_zones *zones);
+
 /* A server has gone down or come up for one zone. For any other zone that has not heard it either,
  * the outage counts from the same time, and they share its trials. */
 void nd_zones_share_outage(const struct nd_zones *zones, const union nd_addr *addr);

@@ -289,12 +289,22 @@ bool nd_chain_step(struct nd_chain *chain, const struct nd_answer *answer)
     return false;
 }
 
+struct nd_key nd_chain_end(const struct nd_answer *answer)
+{
+    struct nd_chain chain;
+    for (nd_chain_start(&chain, answer); nd_chain_step(&chain, answer);)
+        continue;
+    return chain.key;
+}
+
 int nd_answer_join(const struct nd_answer *first, size_t aliases, const struct nd_answer *rest,
                    union nd_answer_buffer *out, struct nd_answer_facts *facts)
 {
     struct nd_key key;
     nd_answer_key(first, &key);
-    uint16_t flags = nd_answer_rcode(rest) | (first->flags & rest->flags & ND_FLAG_AD);
+    uint16_t flags = nd_answer_rcode(rest) | (first->flags & rest->flags & ND_FLAG_AD) |
+                     (first->flags & ND_ANSWER_IN_ORDER) |
+                     ((first->flags | rest->flags) & ND_ANSWER_RAISED);
     struct rewrite rewrite;
     begin_rewrite(&rewrite, &key, flags, first->len + rest->len, &out->answer, facts);
 
@@ -319,6 +329,49 @@ int nd_answer_join(const struct nd_answer *first, size_t aliases, const struct n
         if (chain.aliases == ND_CHAIN_MAX)
             return -EBADMSG;
     return 0;
+}
+
+static bool stays_without_data(enum nd_record_section section, uint16_t type)
+{
+    if (section == ND_SECTION_ANSWER)
+        return type == ND_TYPE_CNAME || type == ND_TYPE_DNAME;
+    return section == ND_SECTION_AUTHORITY && type == ND_TYPE_SOA;
+}
+
+int nd_answer_without_data(const struct nd_answer *answer, uint16_t type,
+                           union nd_answer_buffer *out)
+{
+    struct nd_key key;
+    nd_answer_key(answer, &key);
+    key = nd_key_with_type(&key, type);
+    struct nd_answer_facts facts;
+    struct rewrite rewrite;
+    begin_rewrite(&rewrite, &key, nd_answer_rcode(answer), answer->len, &out->answer, &facts);
+
+    struct nd_reader reader = nd_answer_reader(answer);
+    for (size_t section = 0; section < ND_SECTIONS; section++) {
+        for (size_t n = answer->counts[section]; n > 0; n--) {
+            struct nd_record record;
+            if (!nd_read_record(&reader, &record) || (stays_without_data(section, record.type) &&
+                                                      !copy_record(&rewrite, section, &record)))
+                return -EBADMSG;
+        }
+    }
+    out->answer.len = rewrite.out.len;
+    return 0;
+}
+
+bool nd_answer_has_data(const struct nd_answer *answer)
+{
+    size_t at = nd_name_len(answer->body) + 4;
+    uint16_t type = nd_get16(answer->body + at - 4);
+    for (size_t n = answer->counts[ND_SECTION_ANSWER]; n > 0; n--) {
+        at = nd_answer_skip_name(answer->body, at);
+        if (nd_get16(answer->body + at) == type || type == ND_TYPE_ANY)
+            return nd_answer_rcode(answer) == ND_NOERROR;
+        at = nd_answer_skip_data(answer->body, at);
+    }
+    return false;
 }
 
 bool nd_answer_is_for(const struct nd_answer *answer, const struct nd_key *key)
@@ -369,6 +422,6 @@ static uint64_t digest(const struct nd_answer *answer)
 
 bool nd_answer_same_data(const struct nd_answer *a, const struct nd_answer *b)
 {
-    return a->flags == b->flags && memcmp(a->counts, b->counts, sizeof(a->counts)) == 0 &&
-           digest(a) == digest(b);
+    return !((a->flags ^ b->flags) & ~ND_ANSWER_MARKS) &&
+           memcmp(a->counts, b->counts, sizeof(a->counts)) == 0 && digest(a) == digest(b);
 }

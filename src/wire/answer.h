@@ -14,11 +14,19 @@
  * one. */
 struct nd_answer {
     uint16_t len;   /* of body */
-    uint16_t flags; /* the rcode, ND_FLAG_AD and the key's bits */
+    uint16_t flags; /* the rcode, ND_FLAG_AD, the key's bits and the marks below */
     uint16_t counts[ND_SECTIONS];
     uint16_t address_count; /* of the addresses asked for, if they can rotate; else 0 */
     uint16_t address_at;    /* offset in body of the first one's data */
     uint8_t body[];
+};
+
+/* What the resolver has done with an answer. No client sees these. */
+enum {
+    ND_ANSWER_RAISED = 0x0100,   /* `min-ttl` raised its TTL; snapshots hold this bit */
+    ND_ANSWER_IN_ORDER = 0x0200, /* its addresses are not rotated */
+    ND_ANSWER_DERIVED = 0x0400,  /* it was made from the answer to another question */
+    ND_ANSWER_MARKS = ND_ANSWER_RAISED | ND_ANSWER_IN_ORDER | ND_ANSWER_DERIVED,
 };
 
 /* The bytes between one rotating address and the next: a pointer and the fixed fields. */
@@ -54,6 +62,14 @@ int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
 int nd_answer_join(const struct nd_answer *first, size_t aliases, const struct nd_answer *rest,
                    union nd_answer_buffer *out, struct nd_answer_facts *facts);
 
+/* Writes the answer for another type, as if the name had no records of that type. The rcode, the
+ * aliases and any SOA record stay. Returns 0 or -EBADMSG. */
+int nd_answer_without_data(const struct nd_answer *answer, uint16_t type,
+                           union nd_answer_buffer *out);
+
+/* Whether it is NOERROR, with a record of the type that was asked for. */
+bool nd_answer_has_data(const struct nd_answer *answer);
+
 /* A reader that stands at the answer's first record. */
 struct nd_reader nd_answer_reader(const struct nd_answer *answer);
 
@@ -72,6 +88,9 @@ void nd_chain_start(struct nd_chain *chain, const struct nd_answer *answer);
 /* Moves along one alias, or returns false at the end of the chain. */
 bool nd_chain_step(struct nd_chain *chain, const struct nd_answer *answer);
 
+/* The answer's question, about the name at the end of its chain. */
+struct nd_key nd_chain_end(const struct nd_answer *answer);
+
 static inline size_t nd_answer_size(const struct nd_answer *answer)
 {
     return sizeof(*answer) + answer->len;
@@ -80,6 +99,11 @@ static inline size_t nd_answer_size(const struct nd_answer *answer)
 static inline enum nd_rcode nd_answer_rcode(const struct nd_answer *answer)
 {
     return answer->flags & ND_RCODE_MASK;
+}
+
+static inline bool nd_answer_rotates(const struct nd_answer *answer)
+{
+    return answer->address_count > 1 && !(answer->flags & ND_ANSWER_IN_ORDER);
 }
 
 /* Whether the question's own name does not exist. After an alias, NXDOMAIN is about its target. */

@@ -72,6 +72,7 @@ enum {
     ND_TYPE_PTR = 12,
     ND_TYPE_TXT = 16,
     ND_TYPE_AAAA = 28,
+    ND_TYPE_DNAME = 39,
     ND_TYPE_OPT = 41,
     ND_TYPE_DS = 43,
     ND_TYPE_RRSIG = 46,

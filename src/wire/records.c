@@ -145,6 +145,7 @@ int nd_records_add(struct nd_records *records, const struct nd_local_record *rec
     if (record->len)
         memcpy(row->bytes + path.len, record->data, record->len);
     records->has_wildcards |= record->name[0] == 1 && record->name[1] == '*';
+    records->has_aliases |= record->type == ND_TYPE_CNAME;
     records->has_zones |= record->source >= ND_LOCAL_ZONE;
     return 0;
 }
@@ -329,6 +330,11 @@ static const struct row *alias_in(const struct nd_records *records, struct range
     return row && row->type == ND_TYPE_CNAME ? row : NULL;
 }
 
+static bool follows_aliases(const struct nd_key *key)
+{
+    return nd_key_type(key) != ND_TYPE_CNAME && nd_key_type(key) != ND_TYPE_ANY;
+}
+
 /* A record that does not fit is left out. */
 static uint8_t *put_record(uint8_t *msg, uint8_t *at, const uint8_t *owner, const struct row *row)
 {
@@ -348,7 +354,7 @@ size_t nd_records_reply(const struct nd_records *records, const struct nd_key *k
     uint16_t type = nd_key_type(key);
     const uint8_t *name = key->question;
     struct range range = match(records, name);
-    bool follows = type != ND_TYPE_CNAME && type != ND_TYPE_ANY;
+    bool follows = follows_aliases(key);
 
     enum nd_rcode rcode = ND_NOERROR;
     if (range.first == range.end && !has_records_below(records, name))
@@ -372,16 +378,45 @@ size_t nd_records_reply(const struct nd_records *records, const struct nd_key *k
     return at - out;
 }
 
-bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *name)
+/* Returns the first name on the chain that is no alias, or NULL if the chain is too long. */
+static const uint8_t *end_of_aliases(const struct nd_records *records, const uint8_t *name,
+                                     bool *has_records)
 {
     for (int n = 0; n <= MAX_ALIASES; n++) {
         struct range range = match(records, name);
         const struct row *alias = alias_in(records, range);
+        *has_records = range.first < range.end;
         if (!alias)
-            return range.first < range.end;
+            return name;
         name = data_of(alias);
     }
-    return false;
+    return NULL;
+}
+
+bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *name)
+{
+    bool has_records;
+    const uint8_t *end = end_of_aliases(records, name, &has_records);
+    return end && (has_records || !in_local_zone(records, end));
+}
+
+bool nd_records_lead_out(const struct nd_records *records, const struct nd_key *key,
+                         struct nd_key *target)
+{
+    if (!records->has_aliases || nd_key_class(key) != ND_CLASS_IN || !follows_aliases(key))
+        return false;
+
+    bool has_records;
+    const uint8_t *end = end_of_aliases(records, key->question, &has_records);
+    if (!end || end == key->question || has_records || in_local_zone(records, end))
+        return false;
+
+    uint8_t name[ND_NAME_MAX];
+    for (size_t i = 0, len = nd_name_len(end); i < len; i++)
+        name[i] = nd_lower(end[i]);
+    nd_key_init(target, name, nd_key_type(key), ND_CLASS_IN);
+    target->bits = key->bits;
+    return true;
 }
 
 size_t nd_records_count(const struct nd_records *records, const uint8_t *name)

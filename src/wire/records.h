@@ -33,6 +33,7 @@ struct nd_records {
     uint32_t *index; /* offsets in rows, sorted */
     size_t count;
     bool has_wildcards, has_zones; /* without them, one search answers a question */
+    bool has_aliases;
 };
 
 /* Returns 0, -ENOMEM, or -EBADMSG if the data is not what its type calls for. */
@@ -58,11 +59,18 @@ bool nd_records_answer_within(const struct nd_records *records, const struct nd_
                               bool remote, const uint8_t *zone);
 
 /* Writes the reply that a server would give to a question that is covered, and returns its length.
- * out has room for any message. An alias that leads nowhere gives SERVFAIL. */
+ * out has room for any message. An alias that leads nowhere gives SERVFAIL, and one that leads out
+ * gives its chain alone. */
 size_t nd_records_reply(const struct nd_records *records, const struct nd_key *key, bool remote,
                         uint8_t *out);
 
-/* Whether a name is an alias that ends, within a few steps, at a name with records here. */
+/* Whether the question is to be followed along an alias to a name that has no records here. If so,
+ * *target is the same question about that name. */
+bool nd_records_lead_out(const struct nd_records *records, const struct nd_key *key,
+                         struct nd_key *target);
+
+/* Whether a name's aliases end within a few steps, at a name that has records here or that lies
+ * outside the local zones. */
 bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *name);
 
 /* How many records a name has itself. */

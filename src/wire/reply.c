@@ -120,7 +120,7 @@ size_t nd_reply_answer(const struct nd_query *query, const struct nd_answer *ans
         }
     }
 
-    if (answer->address_count > 1)
+    if (nd_answer_rotates(answer))
         rotate_addresses(answer, turn, body, len);
 
     /* AD is for clients that show they understand it (RFC 6840 section 5.8). */

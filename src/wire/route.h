@@ -91,9 +91,11 @@ struct nd_zone_options {
     size_t server_count;                        /* may be 0 */
     bool tcp;
     char tls_names[ND_ZONE_MAX_SERVERS][ND_TLS_NAME_SIZE]; /* for all, and then with tcp; or none */
-    bool clears_ad;
+    bool clears_ad, filters_aaaa;
+    bool keeps_order;       /* of addresses, instead of rotating them */
     bool is_cluster_domain; /* of Kubernetes, which ends the suffixes in its pods' search lists */
     uint32_t max_ttl_s, max_negative_ttl_s; /* at most ND_TTL_MAX_S */
+    uint32_t min_ttl_s;                     /* at most max_ttl_s */
     uint32_t max_stale_s;
     uint32_t max_pending;  /* fetches */
     uint32_t refresh_rate; /* a second; 0 turns refresh-ahead off */

@@ -241,7 +241,10 @@ static void do_zone(struct run *run, struct step *step)
     bool tls = step_flag(step, "tls");
     zone.tcp = step_flag(step, "tcp") || tls;
     zone.is_cluster_domain = step_flag(step, "kubernetes");
+    zone.filters_aaaa = step_flag(step, "filter-aaaa");
+    zone.keeps_order = step_flag(step, "no-rotate");
     zone.max_ttl_s = step_option(step, "max-ttl", zone.max_ttl_s);
+    zone.min_ttl_s = step_option(step, "min-ttl", zone.min_ttl_s);
     zone.max_negative_ttl_s = step_option(step, "max-negative-ttl", zone.max_negative_ttl_s);
     zone.max_stale_s = step_option(step, "max-stale", zone.max_stale_s);
     zone.max_pending = step_option(step, "max-pending", zone.max_pending);

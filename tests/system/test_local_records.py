@@ -125,7 +125,7 @@ def test_a_late_reply_does_not_hide_a_new_record(serve, upstream):
 
 
 def test_an_alias_outlives_its_target_in_hosts(serve):
-    daemon = serve('record = "www.lan CNAME db.lan"')
+    daemon = serve('record = "www.lan CNAME db.lan" local-zone = lan')
     assert outcome("www.lan") == "SERVFAIL" and "gives SERVFAIL until" in daemon.log
     HOSTS.write_text(f"{LOCAL} db.lan\n10.0.0.2 www.lan\n")
     await_outcome(LOCAL, "www.lan")
@@ -144,7 +144,6 @@ def test_an_alias_outlives_its_target_in_hosts(serve):
     (["*db.lan A 10.0.0.1"], "first label"),
     (["bücher.lan A 10.0.0.1"], "xn--"),
     (["@ A 10.0.0.1"], "whole name"),
-    (["a.lan CNAME example.com"], "must lead to"),
     (["a.lan CNAME b.lan", "b.lan CNAME a.lan"], "must lead to"),
     (["a.lan CNAME b.lan", "a.lan TXT x", "b.lan TXT x"], "no other record"),
 ], ids=lambda value: value[0] if isinstance(value, list) else "")

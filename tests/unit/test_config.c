@@ -252,7 +252,11 @@ static const struct {
     { "a zone both local and forwarded", "local-zone = lan\nupstream = ::3", "--forward lan=::2",
       "warning conf:1: local-zone: \"lan.\" is never forwarded" },
     { "an alias into a forwarded zone", "record = {'*.lan A 192.0.2.1', 'a.lan CNAME b.corp.lan'}",
-      "--upstream ::3 --forward corp.lan=::2", "an alias must lead to" },
+      "--upstream ::3 --forward corp.lan=::2", "run\n" },
+    { "aliases in a loop", "record = {'a CNAME b', 'b CNAME a'}", "--upstream ::3", "an alias must lead to" },
+    { "a wildcard that leads to itself", "record = '*.lan CNAME b.lan'", "--upstream ::3", "an alias must lead to" },
+    { "an alias to a missing local name", "record = 'a CNAME b.lan' local-zone = lan", "--upstream ::3",
+      "an alias must lead to" },
     { "text that would be cut", "record = 'a TXT v=DMARC1; p=none'", "--upstream ::3",
       "a ; starts a comment" },
     { "no-break spaces in a record", "record = 'a" NBSP "A" NBSP "192.0.2.1'", "--upstream ::3", "run\n" },
@@ -489,8 +493,8 @@ static const struct {
       "[::8]:53 [::9]:53) udp" },
     { "TLS and clear text", "", NULL, "[\"tls://[::3]#a\", \"::4\"]", "zone . ([::3]:853) tcp" },
     { "no usable upstream", "", NULL, "[\"ns.example\"]", "zone . (192.0.2.1:53)" },
-    { "a zone hides an alias's target", "record = {'*.lan A 192.0.2.1', 'a.lan CNAME b.corp.lan'}",
-      "{\"corp.lan\": [\"::3\"]}", NULL, "gives SERVFAIL until" },
+    { "a zone hides an alias's target", "record = {'*.lan A 192.0.2.1', 'a.lan CNAME b.corp.lan'} "
+      "local-zone = b.corp.lan", "{\"corp.lan\": [\"::3\"]}", NULL, "gives SERVFAIL until" },
     { "byte-order mark", "", BOM "{\"a\": [\"::3\"]}", NULL, "zone a. ([::3]:53)" },
     { "no list", "", "{\"a\": \"::3\"}", NULL, "warning ./stubDomains: expected a list" },
     { "no object", "", "[\"::3\"]", NULL, "warning ./stubDomains: expected an object" },
@@ -540,12 +544,12 @@ START_TEST(a_flood_of_warnings_is_cut_short_and_hides_no_other_kind)
 {
     FILE *file = fopen("conf", "we");
     for (int n = 0; n < 10000; n++)
-        fprintf(file, "record += 'a%d CNAME nowhere'\n", n);
+        fprintf(file, "record += 'a%d CNAME a0'\n", n);
     fclose(file);
 
     expect("cut short", load(NULL, "--upstream ::2 --hosts hosts"),
-           "\"a9 CNAME nowhere\": gives SERVFAIL until it leads to a name in record or hosts "
-           "(any more like this are not shown)\ndefaults");
+           "\"a9 CNAME a0\": gives SERVFAIL until it leads to a forwarded name or one in record "
+           "or hosts, within 8 steps (any more like this are not shown)\ndefaults");
 
     static struct outcome stubs;
     for (int n = 0; n < 1000; n++)

@@ -48,7 +48,8 @@ static void add(struct nd_records *records, const char *text)
     ldns_rr_free(rr);
 }
 
-/* "forwarded", or the rcode and then the last field of each record, as ldns reads them. */
+/* "forwarded", where an alias leads, or the rcode and then the last field of each record, as ldns
+ * reads them. */
 static struct outcome ask_as(bool remote, const char *zone, const struct nd_records *records,
                              const char *name, const char *type)
 {
@@ -57,13 +58,22 @@ static struct outcome ask_as(bool remote, const char *zone, const struct nd_reco
 
     static struct message reply;
     reply.len = nd_local_reply(records, &key, name_of(zone).wire, remote, reply.bytes);
+    struct nd_key target;
+    bool leads_out = nd_local_alias_leads_out(records, &key, name_of(zone).wire, &target);
     if (!remote)
-        UNIT_REQUIRE(nd_local_covers(records, &key, name_of(zone).wire) == (reply.len > 0));
+        UNIT_REQUIRE(nd_local_covers(records, &key, name_of(zone).wire) ==
+                     (reply.len || leads_out));
+
+    struct outcome got;
+    if (leads_out) {
+        UNIT_REQUIRE(!reply.len);
+        snprintf(got.s, sizeof(got.s), "leads to %.64s", nd_name_text(target.question).s);
+        return got;
+    }
     if (!reply.len)
         return (struct outcome){ "forwarded" };
     ldns_pkt *packet = packet_read(&reply);
 
-    struct outcome got;
     snprintf(got.s, sizeof(got.s), "%s", nd_rcode_text(ldns_pkt_get_rcode(packet)).s);
     for (size_t i = 0; i < ldns_pkt_ancount(packet); i++) {
         const ldns_rr *rr = ldns_rr_list_rr(ldns_pkt_answer(packet), i);
@@ -99,7 +109,8 @@ static const char *const site[] = {
     "WWW.x. CNAME a.dev.x.",
     "*.dev.x. CNAME DB.x.",
     "own.dev.x. MX 1 db.x.",
-    "lost.x. CNAME nowhere.x.",
+    "lost.x. CNAME nowhere.lan.",
+    "out.x. CNAME Elsewhere.x.",
     "loop.x. CNAME loop.x.",
     "a.b.lan. A 10.0.0.3",
     "lan",
@@ -124,7 +135,9 @@ static const struct {
     { "chain, over hosts", "www.x", "A", "NOERROR a.dev.x. DB.x. 10.0.0.1" },
     { "the alias itself", "www.x", "CNAME", "NOERROR a.dev.x." },
     { "dangling alias", "lost.x", "A", "SERVFAIL" },
-    { "alias into a forwarded zone", "away.x", "A", "SERVFAIL" },
+    { "alias into a forwarded zone", "away.x", "A", "leads to a.vpn.dev.x." },
+    { "alias to a forwarded name", "out.x", "MX", "leads to elsewhere.x." },
+    { "that alias itself", "out.x", "CNAME", "NOERROR Elsewhere.x." },
     { "loop", "loop.x", "A", "SERVFAIL" },
     { "own record, not the wildcard", "own.dev.x", "A", "NOERROR" },
     { "any", "own.dev.x", "ANY", "NOERROR db.x." },
