@@ -84,6 +84,16 @@ const struct nd_ctl_command nd_ctl_commands[] = {
         .run = nd_ctl_trace,
     },
     {
+        .name = "history",
+        .operands = " [NAME]",
+        .summary = "show who asked for what, and what they were told",
+        .description = "Show the replies that the daemon remembers, oldest first, with repeats\n"
+                       "folded into one line. NAME selects that name and all below it. The end\n"
+                       "gives each client's share, and says if anything had to be dropped.",
+        .takes = ND_CTL_FILTER | ND_CTL_SINCE,
+        .run = nd_ctl_history,
+    },
+    {
         .name = "show",
         .operands = " [NAME | --zone ZONE]",
         .summary = "list cached answers",

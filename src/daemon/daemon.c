@@ -124,6 +124,9 @@ static void before_sleep(uv_prepare_t *prepare)
 {
     struct nd_daemon *daemon = prepare->loop->data;
     uint64_t now_ms = nd_now_ms();
+    if (nd_recorder_is_due(&daemon->recorder))
+        nd_publisher_collect_all(&daemon->publisher);
+    nd_recorder_step(&daemon->recorder, now_ms);
     bool is_busy = nd_life_step(&daemon->restart.life, now_ms);
     review_lease(daemon, now_ms);
     set_alarm(daemon, is_busy ? 0 : nd_resolver_next_ms(daemon->resolver), now_ms);
@@ -155,6 +158,8 @@ static void lend_settings(struct nd_daemon *daemon, const struct nd_config *conf
     nd_listen_limit_udp(daemon->listener, config->max_udp_size, config->private_ranges,
                         config->private_range_count);
     nd_cache_resize(daemon->cache, config->cache_bytes);
+    if (nd_history_resize(daemon->recorder.history, config->history_bytes, nd_now_ms()) < 0)
+        nd_log("not enough memory for the new history-size; the history stays as it is");
     nd_resolver_use_records(daemon->resolver, &config->records);
     if (trust || !config->uses_tls)
         nd_upstream_trust(daemon->upstream, trust);
@@ -198,11 +203,13 @@ static int apply(void *ctx, struct nd_config *config, struct nd_trust *trust,
 static int create_parts(struct nd_daemon *daemon)
 {
     const struct nd_config *config = daemon->config;
-    struct nd_secret secrets[2];
+    struct nd_secret secrets[3];
     nd_random_fill(secrets, sizeof(secrets));
     struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice, on_stored };
 
-    int ret = uv_loop_init(&daemon->loop);
+    daemon->recorder =
+        (struct nd_recorder){ nd_history_new(&secrets[2]), .life = &daemon->restart.life };
+    int ret = daemon->recorder.history ? uv_loop_init(&daemon->loop) : -ENOMEM;
     if (ret == 0)
         ret = nd_cache_new(config->cache_bytes, &secrets[0], &daemon->cache);
     if (ret == 0)
@@ -232,12 +239,18 @@ static void connect_parts(struct nd_daemon *d)
                                           .ctx = &d->commands };
     d->monitor = (struct nd_monitor){ &d->stats, d->cache, d->resolver, d->listener,
                                       .publisher = &d->publisher };
-    d->commands = (struct nd_commands){
-        &d->loop, &d->config, d->cache, d->resolver, &d->monitor, &d->reload, .restart = &d->restart
+    d->commands = (struct nd_commands){ &d->loop,
+                                        &d->config,
+                                        d->cache,
+                                        d->resolver,
+                                        &d->monitor,
+                                        &d->reload,
+                                        .restart = &d->restart,
+                                        .recorder = &d->recorder };
+    d->restart = (struct nd_restart){
+        &d->loop,   &d->config, d->listener,  &d->sockets,      &d->publisher,
+        &d->reload, &d->web,    &d->recorder, nd_command_table, .commands_ctx = &d->commands
     };
-    d->restart = (struct nd_restart){ &d->loop,    &d->config,       d->listener,
-                                      &d->sockets, &d->publisher,    &d->reload,
-                                      &d->web,     nd_command_table, .commands_ctx = &d->commands };
     nd_list_init(&d->commands.traces);
     nd_web_init(&d->web, &d->loop, &d->monitor, &d->sockets);
 }
@@ -305,4 +318,6 @@ void nd_daemon_deinit(struct nd_daemon *daemon)
     nd_sockets_prune(&daemon->sockets, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
+    nd_recorder_deinit(&daemon->recorder);
+    nd_history_free(daemon->recorder.history);
 }

@@ -21,6 +21,7 @@ struct nd_daemon {
     struct nd_sockets sockets;
     struct nd_publisher publisher;
     struct nd_monitor monitor;
+    struct nd_recorder recorder;
     struct nd_web web;
     struct nd_restart restart;
     struct nd_pod_watch pod_watch;

@@ -1,14 +1,14 @@
 daemon_sources = files(
   'daemon.c', 'monitor.c', 'node_watch.c', 'notices.c', 'privileges.c', 'publisher.c', 'reload.c',
-  'observers.c', 'pod_watch.c', 'web.c',
+  'observers.c', 'recorder.c', 'pod_watch.c', 'web.c',
   'commands/busiest.c', 'commands/json.c', 'commands/show.c', 'commands/status.c',
   'commands/table.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
-  'commands/filter.c', 'commands/steps.c',
+  'commands/filter.c', 'commands/history.c', 'commands/listing.c', 'commands/steps.c',
   'commands/overrides.c', 'restart/override_file.c',
   'restart/disk.c', 'restart/link.c', 'restart/request.c', 'restart/restart.c',
   'restart/sockets.c', systemd.found() ? 'restart/service.c' : 'restart/no_service.c',
 )
-daemon_deps = [config, control, http, kernel, life, listen, pods, upstream, libm, systemd]
+daemon_deps = [config, control, history, http, kernel, life, listen, pods, upstream, libm, systemd]
 
 daemon = declare_dependency(
   dependencies: daemon_deps,

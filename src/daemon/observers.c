@@ -1,10 +1,12 @@
 #include "daemon/observers.h"
 
 #include "history/event.h"
+#include "util/clock.h"
 
 static void observe(struct nd_commands *commands, struct nd_event *event)
 {
     event->pod = nd_pod_names_find(&commands->pods, event->client);
+    nd_recorder_add(commands->recorder, event);
     if (event->by_kernel) {
         nd_top_count_hits(commands, event->question, NULL, event->count);
         nd_top_count_hits(commands, NULL, event->client, event->count);
@@ -50,6 +52,9 @@ void nd_observe_kernel_hits(void *commands, const struct nd_kernel_hits *hits)
     observe(commands, &event);
 }
 
-void nd_observe_lost_hits(ND_UNUSED void *commands, ND_UNUSED uint32_t count)
+void nd_observe_lost_hits(void *ctx, uint32_t count)
 {
+    struct nd_commands *commands = ctx;
+    struct nd_history_gap gap = { ND_GAP_UNTALLIED, .replies = count, .until_ms = nd_now_ms() };
+    nd_history_add_gap(commands->recorder->history, &gap);
 }

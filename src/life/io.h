@@ -29,6 +29,7 @@ enum nd_packet_kind {
     /* From either. */
     ND_PACKET_CLIENT = 'T',    /* a TCP client, between two queries */
     ND_PACKET_OVERRIDES = 'X', /* all blocks and pins; see override_format.h */
+    ND_PACKET_HISTORY = 'R',   /* a piece of the history, from a daemon that has stopped serving */
 };
 
 #define ND_PACKET_PAYLOAD_MAX ND_SNAPSHOT_PIECE_MAX
@@ -92,6 +93,9 @@ struct nd_life_io {
     /* Replaces the file of overrides, or removes it if len is 0. Borrows the bytes until
      * nd_keeper_disk_done. */
     void (*save_overrides)(void *ctx, const uint8_t *bytes, size_t len);
+
+    /* Given the payload of ND_PACKET_HISTORY. May be NULL. */
+    void (*take_history)(void *ctx, const uint8_t *piece, size_t len);
 };
 
 /* What the parts of a life work on. */

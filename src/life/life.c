@@ -261,6 +261,8 @@ void nd_life_received(struct nd_life *life, int link, const struct nd_packet *pa
     } else if (packet->kind == ND_PACKET_OVERRIDES) {
         if (has_newer_overrides(life, link))
             nd_keeper_received(&life->keeper, packet);
+    } else if (packet->kind == ND_PACKET_HISTORY && cx->io.take_history) {
+        cx->io.take_history(cx->io.ctx, packet->payload, packet->len);
     } else if (link == life->offer.link) {
         hear_successor(life, packet);
     } else if (link == life->takeover.link) {

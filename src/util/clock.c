@@ -20,3 +20,10 @@ int64_t nd_clock_host_offset_us(void)
     }
     return offset_us;
 }
+
+int64_t nd_clock_wall_offset_ms(void)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    return (wall.tv_sec * INT64_C(1000000) + wall.tv_nsec / 1000 - (int64_t)nd_now_us()) / 1000;
+}

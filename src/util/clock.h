@@ -20,5 +20,8 @@ static inline uint64_t nd_now_ms(void)
     return nd_now_us() / 1000;
 }
 
+/* How far the wall clock is ahead of nd_now_ms at this moment. */
+int64_t nd_clock_wall_offset_ms(void);
+
 /* How far nd_now_us is ahead of the host's boot clock, also in a time namespace. Reads /proc. */
 int64_t nd_clock_host_offset_us(void);

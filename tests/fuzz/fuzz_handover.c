@@ -100,7 +100,7 @@ static struct daemon *start(bool is_first)
 
     struct core *core = &daemon->fixture.core;
     struct nd_life_io io = { daemon, ignore_log, moment,      enter,   ask,  prepare, confine,
-                             adopt,  close_fd,   send_packet, backlog, NULL, NULL };
+                             adopt,  close_fd,   send_packet, backlog, NULL, NULL,    NULL };
     nd_life_init(&daemon->life, (struct nd_life_context){ core->resolver, core->cache, &core->stats,
                                                           io, CORE_START_MS });
     step(daemon);

@@ -13,6 +13,7 @@ fuzz_targets = {
   'core': [],
   'corefile': [config, importer],
   'handover': [life],
+  'history': [history],
   'hosts': [config],
   'links': [host],
   'pods': [pods],

@@ -403,9 +403,9 @@ void host_start_process(struct host *host)
               &(struct nd_resolver_io){ process, on_reply, on_send_query, on_notice, on_stored });
     process_configure(process);
 
-    struct nd_life_io io = { process,    on_log,     on_moment,        on_enter, on_ask,
-                             on_prepare, on_confine, on_adopt,         on_close, on_send_packet,
-                             on_backlog, on_disk,    on_save_overrides };
+    struct nd_life_io io = { process,    on_log,     on_moment,         on_enter, on_ask,
+                             on_prepare, on_confine, on_adopt,          on_close, on_send_packet,
+                             on_backlog, on_disk,    on_save_overrides, NULL };
     nd_life_init(&process->life,
                  (struct nd_life_context){ process->core.resolver, process->core.cache,
                                            &process->core.stats, io, host->now_ms });

@@ -34,9 +34,9 @@ USES = {
 }
 
 # Within these parts, no file may call one that calls it back, directly or through others.
-WITHOUT_CYCLES = ["wire", "cache", "resolver", "life", "upstream", "daemon"]
+WITHOUT_CYCLES = ["wire", "cache", "resolver", "life", "history", "upstream", "daemon"]
 
-CORE = ["wire", "cache", "resolver", "life"]
+CORE = ["wire", "cache", "resolver", "life", "history"]
 
 # All that the core may call outside itself. What is not listed counts as I/O.
 PURE = re.compile(

@@ -37,6 +37,7 @@ unit_tests = {
   'busiest': [util, declare_dependency(sources: files('../../src/daemon/commands/busiest.c'))],
   'cache': [cache],
   'snapshot': [cache, messages],
+  'history': [history, messages],
   'config': [config],
   'records': [config, messages, declare_dependency(sources: files('../../src/resolver/local.c'))],
   'host': [host],

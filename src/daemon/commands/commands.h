@@ -18,6 +18,7 @@ struct nd_commands {
     struct nd_monitor *monitor;
     struct nd_reload *reload;
     struct nd_restart *restart;
+    struct nd_recorder *recorder;
 
     struct nd_top *top; /* while anyone watches */
     struct nd_list traces;
@@ -30,6 +31,7 @@ extern const struct nd_control_command nd_command_table[];
 void nd_command_status(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_top(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *request);
 
 /* For `status`: a list of the problems between `then` and `now`, the report of this moment. */

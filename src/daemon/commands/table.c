@@ -89,6 +89,7 @@ const struct nd_control_command nd_command_table[] = {
     { "show", nd_command_show },
     { "flush", run_flush },
     { "trace", nd_command_trace },
+    { "history", nd_command_history },
     { "block", nd_command_block },
     { "unblock", nd_command_unblock },
     { "pin", nd_command_pin },

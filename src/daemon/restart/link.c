@@ -113,11 +113,12 @@ static bool receive(struct link *link)
     packet.len = len - 1;
     packet.has_fd = packet.fd >= 0;
     nd_life_received(link->life, link->fd, &packet, nd_now_ms());
-    return packet.kind != ND_PACKET_CACHE || link->life->phase == ND_TAKING_OVER;
+    bool is_bulk = packet.kind == ND_PACKET_CACHE || packet.kind == ND_PACKET_HISTORY;
+    return !is_bulk || link->life->phase == ND_TAKING_OVER;
 }
 
 /* Packets are read up to the link's end, so that a newcomer does not act on an offer that has been
- * withdrawn. Only a daemon that serves takes the cache a piece at a time. */
+ * withdrawn. Only a daemon that serves takes the cache and the history a piece at a time. */
 static void on_ready(uv_poll_t *poll, ND_UNUSED int status, ND_UNUSED int events)
 {
     struct link *link = ND_CONTAINER(poll, struct link, poll);

@@ -230,11 +230,16 @@ static void save_overrides(void *ctx, const uint8_t *bytes, size_t len)
                           bytes, len);
 }
 
+static void take_history(void *ctx, const uint8_t *piece, size_t len)
+{
+    nd_recorder_receive(((struct nd_restart *)ctx)->recorder, piece, len);
+}
+
 void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx)
 {
-    cx.io = (struct nd_life_io){ restart, nd_log,         this_moment,   enter,      ask,
-                                 prepare, confine,        adopt,         close_link, send_packet,
-                                 backlog, start_disk_job, save_overrides };
+    cx.io = (struct nd_life_io){ restart, nd_log,         this_moment,    enter,       ask,
+                                 prepare, confine,        adopt,          close_link,  send_packet,
+                                 backlog, start_disk_job, save_overrides, take_history };
     nd_life_init(&restart->life, cx);
     nd_list_init(&restart->links);
     restart->life.saver.has_disk = (*restart->config)->state_dir;

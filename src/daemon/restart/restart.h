@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/privileges.h"
+#include "daemon/recorder.h"
 #include "daemon/reload.h"
 #include "daemon/restart/disk.h"
 #include "daemon/restart/override_file.h"
@@ -16,6 +17,7 @@ struct nd_restart {
     struct nd_publisher *publisher;
     struct nd_reload *reload;
     struct nd_web *web;
+    struct nd_recorder *recorder;
     const struct nd_control_command *commands;
     void *commands_ctx;
 

@@ -1,0 +1,170 @@
+/* `history`: the rows that match a filter, oldest first, and then what is missing from them. */
+#include "daemon/commands/commands.h"
+
+#include <string.h>
+
+#include "daemon/commands/filter.h"
+#include "daemon/commands/json.h"
+#include "daemon/commands/listing.h"
+#include "util/clock.h"
+#include "wire/text.h"
+
+/* Of more clients than this that lost rows, the rest are summed up in one gap. */
+#define GAPS_MAX 100
+
+struct search {
+    struct nd_listing listing;
+    const struct nd_history *history;
+    struct nd_history_reader *reader;
+    struct nd_filter filter;
+    uint64_t since_ms;
+    int64_t wall_offset_ms;
+
+    json_t *gaps;
+    struct nd_history_gap other_gaps;
+};
+
+static json_t *wall_time(const struct search *search, uint64_t time_ms)
+{
+    return json_real((int64_t)(time_ms + search->wall_offset_ms) / 1000.0);
+}
+
+static json_t *describe_sources(const struct nd_history_row *row)
+{
+    static const char *const names[ND_SOURCES] = { "kernel", "cache", "upstream" };
+    if (row->event.outcome != ND_OUTCOME_HIT)
+        return json_pack("{sI}", nd_outcome_text(row->event.outcome), (json_int_t)row->event.count);
+
+    json_t *sources = json_object();
+    for (size_t source = 0; source < ND_SOURCES; source++)
+        if (row->counts[source])
+            json_object_set_new(sources, names[source], json_integer(row->counts[source]));
+    return sources;
+}
+
+static json_t *describe_row(const struct search *search, const struct nd_history_row *row)
+{
+    const struct nd_event *event = &row->event;
+    const uint8_t *name = event->question;
+
+    /* clang-format off */
+    return json_pack("{so so sI ss ss? ss? ss? ss so sb so so}",
+        "first", wall_time(search, event->first_ms),
+        "last", wall_time(search, event->last_ms),
+        "count", (json_int_t)event->count,
+        "client", nd_addr_host_text(event->client).s,
+        "pod", event->pod,
+        "name", name ? nd_name_text(name).s : NULL,
+        "type", name ? nd_type_text(nd_get16(name + nd_name_len(name))).s : NULL,
+        "rcode", nd_rcode_text(event->rcode).s,
+        "answer", nd_json_answer(event->answer),
+        "cut", row->is_cut,
+        "from", describe_sources(row),
+        "max_ms", nd_json_ms(event->total_us));
+    /* clang-format on */
+}
+
+static bool step(struct nd_listing *listing)
+{
+    struct search *search = ND_CONTAINER(listing, struct search, listing);
+    const struct nd_history_row *row = nd_history_read(search->reader);
+    if (row && row->event.last_ms >= search->since_ms &&
+        nd_filter_matches(&search->filter, &row->event))
+        nd_listing_send(listing, describe_row(search, row));
+    return row;
+}
+
+static void list_gap(struct search *search, const struct nd_history_gap *gap)
+{
+    static const char *const causes[] = {
+        [ND_GAP_OLDEST] = "oldest",
+        [ND_GAP_CROWDING] = "crowding",
+        [ND_GAP_UNTALLIED] = "kernel",
+    };
+
+    /* clang-format off */
+    json_array_append_new(search->gaps, json_pack("{ss ss? ss? sI so}",
+        "cause", causes[gap->cause],
+        "client", gap->client ? nd_addr_host_text(gap->client).s : NULL,
+        "pod", gap->pod,
+        "replies", (json_int_t)gap->replies,
+        "until", wall_time(search, gap->until_ms)));
+    /* clang-format on */
+}
+
+/* Of dropped replies, only the client and the time are known, so only those are filtered. */
+static void consider_gap(void *ctx, const struct nd_history_gap *gap)
+{
+    struct search *search = ctx;
+    struct nd_filter clients = { .clients = search->filter.clients };
+    memcpy(clients.pod, search->filter.pod, sizeof(clients.pod));
+    struct nd_event event = { .client = gap->client, .pod = gap->pod };
+    if (gap->until_ms < search->since_ms || (gap->client && !nd_filter_matches(&clients, &event)))
+        return;
+
+    if (json_array_size(search->gaps) < GAPS_MAX) {
+        list_gap(search, gap);
+    } else {
+        search->other_gaps.replies += gap->replies;
+        search->other_gaps.until_ms = ND_MAX(search->other_gaps.until_ms, gap->until_ms);
+    }
+}
+
+static json_t *describe_end(struct search *search)
+{
+    search->gaps = json_array();
+    search->other_gaps.cause = ND_GAP_CROWDING;
+    nd_history_each_gap(search->history, consider_gap, search);
+    if (search->other_gaps.replies)
+        list_gap(search, &search->other_gaps);
+
+    uint64_t began_ms = ND_MIN(nd_history_began_ms(search->history), nd_now_ms());
+    return json_pack("{sI so so}", "shown", search->listing.shown, "began",
+                     wall_time(search, began_ms), "gaps", search->gaps);
+}
+
+static void end(struct nd_listing *listing)
+{
+    struct search *search = ND_CONTAINER(listing, struct search, listing);
+    if (listing->error)
+        nd_control_fail(listing->call, "cannot show a row: %s", uv_strerror(listing->error));
+    else
+        nd_control_reply(listing->call, describe_end(search));
+    nd_history_reader_free(search->reader);
+    free(search);
+}
+
+void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request)
+{
+    struct nd_commands *commands = ctx;
+    const struct nd_history *history = commands->recorder->history;
+    struct nd_filter filter;
+    double since_s = 1e9;
+    json_auto_t *rest = nd_filter_read(call, request, *commands->config, &filter);
+    if (!rest || !nd_request_read(call, rest, "{s?F}", "since_seconds", &since_s))
+        return;
+    if (nd_history_began_ms(history) == ND_NEVER) {
+        nd_control_fail(call, "the daemon keeps no history, because history-size is 0");
+        return;
+    }
+
+    nd_publisher_collect_all(commands->monitor->publisher);
+    struct search *search = malloc(sizeof(*search));
+    struct nd_history_reader *reader = search ? nd_history_reader_new(history) : NULL;
+    if (!reader) {
+        free(search);
+        nd_control_reply(call, NULL);
+        return;
+    }
+
+    uint64_t now_ms = nd_now_ms();
+    *search = (struct search){
+        .listing = { .step = step, .end = end },
+        .history = history,
+        .reader = reader,
+        .filter = filter,
+        .since_ms = now_ms - (uint64_t)ND_CLAMP(since_s * 1000, 0, now_ms),
+        .wall_offset_ms = nd_clock_wall_offset_ms(),
+    };
+    nd_listing_start(&search->listing, commands->loop, call);
+}

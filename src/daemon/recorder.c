@@ -1,0 +1,113 @@
+#include "daemon/recorder.h"
+
+#include "util/clock.h"
+
+/* A successor that is this far behind is not told of our last replies. */
+#define BACKLOG_MAX_BYTES (1 << 20)
+
+static int heir_of(const struct nd_life *life)
+{
+    return nd_duties[life->phase].has_control ? ND_NO_LINK : nd_life_heir(life);
+}
+
+static size_t backlog(const struct nd_recorder *recorder)
+{
+    const struct nd_life_io *io = &recorder->life->cx.io;
+    return io->backlog(io->ctx, recorder->heir);
+}
+
+static void send_piece(struct nd_recorder *recorder)
+{
+    struct nd_transfer *transfer = recorder->transfer;
+    if (transfer->len)
+        nd_life_send(&recorder->life->cx, recorder->heir, ND_PACKET_HISTORY, transfer->piece,
+                     transfer->len);
+    transfer->len = 0;
+}
+
+void nd_recorder_deinit(struct nd_recorder *recorder)
+{
+    nd_history_reader_free(ND_MOVE(recorder->reader));
+    free(ND_MOVE(recorder->transfer));
+}
+
+bool nd_recorder_is_due(const struct nd_recorder *recorder)
+{
+    int heir = heir_of(recorder->life);
+    return heir != ND_NO_LINK && (!recorder->transfer || recorder->heir != heir);
+}
+
+static void begin(struct nd_recorder *recorder, uint64_t now_ms)
+{
+    nd_recorder_deinit(recorder);
+    recorder->transfer = calloc(1, sizeof(*recorder->transfer));
+    if (!recorder->transfer)
+        return;
+
+    recorder->heir = heir_of(recorder->life);
+    recorder->passed_on_ms = now_ms;
+    recorder->transfer->wall_offset_ms = nd_clock_wall_offset_ms();
+    uint64_t began_ms = nd_history_began_ms(recorder->history);
+    if (began_ms != ND_NEVER) {
+        nd_transfer_add_start(recorder->transfer, began_ms);
+        recorder->reader = nd_history_reader_new(recorder->history);
+    }
+}
+
+static void add_gap(void *ctx, const struct nd_history_gap *gap)
+{
+    struct nd_recorder *recorder = ctx;
+    if (!nd_transfer_has_room(recorder->transfer))
+        send_piece(recorder);
+    nd_transfer_add_gap(recorder->transfer, gap);
+}
+
+/* The gaps come last, because the heir keeps one only for a client whose rows it has. */
+static void fill_piece(struct nd_recorder *recorder)
+{
+    while (recorder->reader && nd_transfer_has_room(recorder->transfer)) {
+        const struct nd_history_row *row = nd_history_read(recorder->reader);
+        if (row) {
+            nd_transfer_add_row(recorder->transfer, row);
+        } else {
+            nd_history_reader_free(ND_MOVE(recorder->reader));
+            nd_history_each_gap(recorder->history, add_gap, recorder);
+        }
+    }
+}
+
+void nd_recorder_step(struct nd_recorder *recorder, uint64_t now_ms)
+{
+    if (heir_of(recorder->life) == ND_NO_LINK)
+        nd_recorder_deinit(recorder);
+    else if (nd_recorder_is_due(recorder))
+        begin(recorder, now_ms);
+
+    while (recorder->reader && !backlog(recorder)) {
+        fill_piece(recorder);
+        send_piece(recorder);
+    }
+    if (recorder->transfer)
+        send_piece(recorder);
+}
+
+/* Queries that were waiting when the heir took over are answered here, and recorded there. */
+void nd_recorder_add(struct nd_recorder *recorder, const struct nd_event *event)
+{
+    if (!recorder->transfer || nd_duties[recorder->life->phase].answers ||
+        recorder->heir != heir_of(recorder->life) || backlog(recorder) > BACKLOG_MAX_BYTES) {
+        nd_history_add(recorder->history, event);
+        return;
+    }
+
+    if (!nd_transfer_has_room(recorder->transfer))
+        send_piece(recorder);
+    struct nd_history_row row = nd_history_row_of(event);
+    nd_transfer_add_row(recorder->transfer, &row);
+}
+
+void nd_recorder_receive(struct nd_recorder *recorder, const uint8_t *piece, size_t len)
+{
+    nd_transfer_read(recorder->history, piece, len, nd_clock_wall_offset_ms(),
+                     recorder->passed_on_ms, nd_now_ms());
+}
