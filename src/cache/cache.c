@@ -29,6 +29,7 @@ struct nd_cache {
     uint64_t evictions;
     struct nd_timers refreshes;
     struct nd_slabs slabs;
+    struct nd_server_numbers servers;
     nd_cache_observer_fn *observer;
     void *observer_ctx;
 };
@@ -200,6 +201,7 @@ void nd_cache_free(struct nd_cache *cache)
 
     nd_slabs_deinit(&cache->slabs);
     nd_timers_deinit(&cache->refreshes);
+    nd_server_numbers_deinit(&cache->servers);
     free(cache->buckets);
     free(cache);
 }
@@ -276,6 +278,7 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
 
     *entry = history;
     entry->published = false;
+    entry->provenance = (struct nd_packed_provenance){ 0 };
     entry->expires_ms = now_ms + ttl_s * UINT64_C(1000);
     entry->ttl_s = ttl_s;
     memcpy((char *)entry + offsetof(struct nd_entry, answer), answer, nd_answer_size(answer));
@@ -287,6 +290,17 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
         add_bucket(cache);
     insert(cache, entry);
     return entry;
+}
+
+void nd_cache_set_provenance(struct nd_cache *cache, struct nd_entry *entry,
+                             const struct nd_provenance *provenance)
+{
+    entry->provenance = nd_provenance_pack(&cache->servers, provenance, entry->expires_ms);
+}
+
+struct nd_provenance nd_cache_provenance(const struct nd_cache *cache, const struct nd_entry *entry)
+{
+    return nd_provenance_unpack(&cache->servers, entry->provenance, entry->expires_ms);
 }
 
 void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cache/provenance.h"
 #include "util/hash.h"
 #include "util/timers.h"
 #include "wire/answer.h"
@@ -31,9 +32,13 @@ struct nd_entry {
         uint8_t turn;       /* of address rotation, if the answer has addresses */
         uint8_t trust_ends; /* for a denied name: the period in which witnesses stop; wraps */
     };
+    struct nd_packed_provenance provenance; /* unknown in a new entry */
 
     struct nd_answer answer;
 };
+
+_Static_assert(sizeof(void *) + offsetof(struct nd_entry, answer) + sizeof(struct nd_answer) < 56,
+               "an entry's overhead, with its bucket, stays under 56 bytes");
 
 #define ND_ENTRY_MAX_HITS 15
 
@@ -91,6 +96,12 @@ static inline unsigned nd_entry_next_turn(struct nd_entry *entry)
  * Returns NULL, and holds no answer to that question, if there is no room or memory for it. */
 struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *answer,
                                 uint32_t ttl_s, uint64_t now_ms);
+
+/* Set it once the entry has its expiry. */
+void nd_cache_set_provenance(struct nd_cache *cache, struct nd_entry *entry,
+                             const struct nd_provenance *provenance);
+struct nd_provenance nd_cache_provenance(const struct nd_cache *cache,
+                                         const struct nd_entry *entry);
 
 void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry);
 

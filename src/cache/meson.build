@@ -1,4 +1,5 @@
 cache = declare_dependency(
   dependencies: wire,
-  link_with: static_library('cache', 'cache.c', 'slabs.c', 'snapshot.c', dependencies: wire),
+  link_with: static_library('cache', 'cache.c', 'provenance.c', 'slabs.c', 'snapshot.c',
+    dependencies: wire),
 )

@@ -162,11 +162,16 @@ bool nd_witness_ask(struct nd_context *cx, struct nd_entry *entry)
     return fresh;
 }
 
-bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry)
+void nd_witness_revive(struct nd_context *cx, struct nd_entry *entry)
 {
     struct support support;
     if (!nd_entry_is_fresh(cx, entry) && find_support(cx, entry, &support))
         extend(cx, entry, &support);
+}
+
+bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry)
+{
+    nd_witness_revive(cx, entry);
     return nd_entry_is_fresh(cx, entry);
 }
 

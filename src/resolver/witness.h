@@ -25,7 +25,10 @@ void nd_witness_key(struct nd_key *key, const uint8_t *name);
  */
 bool nd_witness_ask(struct nd_context *cx, struct nd_entry *entry);
 
-/* nd_entry_is_fresh, after the entry's witness has had its chance to extend it. */
+/* Lets the witness of an entry that has expired extend it, as a query for the entry would. */
+void nd_witness_revive(struct nd_context *cx, struct nd_entry *entry);
+
+/* nd_entry_is_fresh, after nd_witness_revive. */
 bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry);
 
 /* For an entry that has come due. Returns whether its witness stands in for a refresh, in which
