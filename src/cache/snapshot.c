@@ -19,6 +19,13 @@ enum {
     FLAG_REUSED = 1,
     FLAG_COUNTING_DOWN = 2,
     TRUST_SHIFT = 2, /* the rest of the byte of flags */
+
+    TRAILER_FIXED_SIZE = 1 + 4 + 2,
+    TRAILER_MAX_SIZE = TRAILER_FIXED_SIZE + sizeof(struct in6_addr),
+    TRAILER_HAS_TIME = 1,
+    TRAILER_JOINED = 2,
+    TRAILER_IPV4 = 4,
+    TRAILER_IPV6 = 8,
 };
 
 /* Well past the longest max-stale. Older times are all alike. */
@@ -59,10 +66,34 @@ void nd_snapshot_begin(struct nd_snapshot_writer *writer, const struct nd_moment
     seal_block(writer);
 }
 
+/* An entry's provenance trails its DNS message, where every release overlooks it. The message's ID,
+ * which older releases leave 0, holds the length that this returns. */
+static size_t put_trailer(uint8_t *trailer, const struct nd_saved_entry *entry)
+{
+    const struct nd_provenance *provenance = &entry->provenance;
+    int family = provenance->server.sa.sa_family;
+    uint8_t *at = trailer;
+    *at++ = (provenance->fetched_ms ? TRAILER_HAS_TIME : 0) |
+            (provenance->joined ? TRAILER_JOINED : 0) | (family == AF_INET ? TRAILER_IPV4 : 0) |
+            (family == AF_INET6 ? TRAILER_IPV6 : 0);
+    at = nd_put32(at, entry->expires_ms - provenance->fetched_ms);
+    at = nd_put16(at, nd_addr_port(&provenance->server));
+    if (family == AF_UNSPEC)
+        return at - trailer;
+
+    size_t len;
+    const uint8_t *host = nd_addr_bytes(&provenance->server, &len);
+    return (uint8_t *)mempcpy(at, host, len) - trailer;
+}
+
 bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_entry *entry)
 {
     const struct nd_answer *answer = entry->answer;
-    size_t msg_len = ND_HEADER_SIZE + answer->len;
+    uint8_t trailer[TRAILER_MAX_SIZE];
+    size_t trailer_len = put_trailer(trailer, entry), msg_len = ND_HEADER_SIZE + answer->len;
+    if (msg_len + trailer_len > ND_MESSAGE_MAX)
+        trailer_len = 0;
+    msg_len += trailer_len;
     if (writer->len + ENTRY_FIXED_SIZE + msg_len + 2 * BLOCK_OVERHEAD > sizeof(writer->piece))
         return false;
 
@@ -75,12 +106,13 @@ bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_en
             entry->trusted_periods << TRUST_SHIFT;
     *at++ = answer->flags & ND_KEY_BITS;
 
-    at = nd_put16(nd_put16(at, msg_len), 0);
+    at = nd_put16(nd_put16(at, msg_len), trailer_len);
     uint16_t flags = answer->flags & (ND_RCODE_MASK | ND_FLAG_AD | ND_ANSWER_RAISED);
     at = nd_put16(nd_put16(at, ND_FLAG_QR | flags), 1);
     for (size_t section = 0; section < ND_SECTIONS; section++)
         at = nd_put16(at, answer->counts[section]);
-    writer->len = (uint8_t *)mempcpy(at, answer->body, answer->len) - writer->piece;
+    at = mempcpy(at, answer->body, answer->len);
+    writer->len = (uint8_t *)mempcpy(at, trailer, trailer_len) - writer->piece;
     return true;
 }
 
@@ -99,17 +131,21 @@ size_t nd_snapshot_take(struct nd_snapshot_writer *writer, bool is_last)
 
 /* Within one boot, the boot clock cannot have been stepped. Across boots only the wall clock
  * spans the gap; if that has gone back, nothing can be taken for fresh. */
-static uint64_t age_ms(const struct nd_moment *then, const struct nd_moment *now)
+static uint64_t age_ms(const struct nd_moment *then, const struct nd_moment *now, bool *is_guessed)
 {
+    *is_guessed = false;
     if (now->boot_id[0] && memcmp(then->boot_id, now->boot_id, sizeof(now->boot_id)) == 0 &&
         now->boot_ms >= then->boot_ms)
         return now->boot_ms - then->boot_ms;
+
+    *is_guessed = now->wall_ms < then->wall_ms || now->wall_ms - then->wall_ms < now->boot_ms;
     if (now->wall_ms < then->wall_ms)
         return now->boot_ms + ND_TTL_MAX_S * UINT64_C(2000);
     return ND_MAX(now->wall_ms - then->wall_ms, now->boot_ms);
 }
 
-int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uint64_t *out_ms)
+static int read_age(struct nd_reader *block, const struct nd_moment *now, uint64_t *out_ms,
+                    bool *is_guessed)
 {
     struct nd_moment then;
     then.wall_ms = nd_read64(block);
@@ -119,14 +155,20 @@ int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uin
         return -EBADMSG;
 
     memcpy(then.boot_id, boot_id, sizeof(then.boot_id));
-    *out_ms = age_ms(&then, now);
+    *out_ms = age_ms(&then, now, is_guessed);
     return 0;
+}
+
+int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uint64_t *out_ms)
+{
+    bool is_guessed;
+    return read_age(block, now, out_ms, &is_guessed);
 }
 
 static int read_moment(struct nd_snapshot_reader *reader, struct nd_reader *block)
 {
     uint64_t age;
-    if (nd_moment_read_age(block, &reader->now, &age) < 0)
+    if (read_age(block, &reader->now, &age, &reader->age_is_guessed) < 0)
         return -EBADMSG;
     reader->began_ms = reader->now.now_ms - ND_MIN(age, ND_MIN(MAX_AGE_MS, reader->now.now_ms - 1));
     return 0;
@@ -137,6 +179,29 @@ static uint64_t read_time(const struct nd_snapshot_reader *reader, struct nd_rea
     int64_t offset_ms = nd_read64(block);
     offset_ms = ND_CLAMP(offset_ms, -MAX_AGE_MS, MAX_AGE_MS);
     return ND_MAX((int64_t)reader->began_ms + offset_ms, 0);
+}
+
+/* A trailer that makes no sense costs only what it would have told. */
+static struct nd_provenance read_trailer(const struct nd_snapshot_reader *reader,
+                                         const uint8_t *msg, size_t len, uint64_t expires_ms)
+{
+    struct nd_reader trailer = { .msg = msg, .at = len - ND_MIN(nd_get16(msg), len), .end = len };
+    uint8_t flags = nd_read8(&trailer);
+    int64_t fetched_ms = (int64_t)expires_ms - (int32_t)nd_read32(&trailer);
+    uint16_t port = nd_read16(&trailer);
+    bool is_ipv6 = flags & TRAILER_IPV6, has_server = is_ipv6 || flags & TRAILER_IPV4;
+    const uint8_t *host = has_server ? nd_read_bytes(&trailer, is_ipv6 ? 16 : 4) : NULL;
+    if (trailer.failed)
+        return (struct nd_provenance){ 0 };
+
+    struct nd_provenance provenance = { .joined = flags & TRAILER_JOINED };
+    if (flags & TRAILER_HAS_TIME && !reader->age_is_guessed)
+        provenance.fetched_ms = ND_MAX(fetched_ms, 0);
+    if (host) {
+        provenance.server = nd_addr_from_bytes(is_ipv6 ? AF_INET6 : AF_INET, host);
+        provenance.server.in.sin_port = htons(port); /* which both families keep in one place */
+    }
+    return provenance;
 }
 
 /* An answer is checked as if a server had sent it, since the cache trusts what it holds. */
@@ -167,6 +232,7 @@ static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block
 
     reader->answer.answer.flags |= nd_get16(msg + ND_AT_FLAGS) & ND_ANSWER_RAISED;
     entry.negative = facts.negative;
+    entry.provenance = read_trailer(reader, msg, len, entry.expires_ms);
     reader->restore(reader->ctx, &entry);
     return 0;
 }

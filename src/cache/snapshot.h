@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cache/provenance.h"
 #include "wire/answer.h"
 
 #define ND_SNAPSHOT_VERSION 1
@@ -38,7 +39,8 @@ struct nd_saved_entry {
     uint8_t demand, hits;
     uint8_t trusted_periods; /* after its expiry, for which a witness may extend it; under 64 */
     bool reused, counting_down;
-    bool negative; /* not stored, but worked out by the reader */
+    struct nd_provenance provenance; /* unknown if an older release wrote it */
+    bool negative;                   /* not stored, but worked out by the reader */
 };
 
 struct nd_snapshot_writer {
@@ -64,6 +66,7 @@ struct nd_snapshot_reader {
 
     uint32_t version;
     bool ended;
+    bool age_is_guessed;
     uint64_t began_ms, check;
     union nd_answer_buffer answer;
 };

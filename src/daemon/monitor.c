@@ -48,6 +48,13 @@ static bool report_zone(const struct nd_zone *zone, struct nd_zone_report *out)
         out->servers[i].stats.up = !nd_server_is_down(server);
         out->server_count++;
     }
+
+    if (nd_histogram_count(&zone->upstream_us) > 0) {
+        out->upstream_us = malloc(sizeof(*out->upstream_us));
+        if (!out->upstream_us)
+            return false;
+        *out->upstream_us = zone->upstream_us;
+    }
     return out->name && out->servers;
 }
 

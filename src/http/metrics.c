@@ -8,19 +8,22 @@ static struct nd_metric begin_stat(FILE *out, const char *prefix, const struct n
                            stat->name, stat->is_gauge ? "" : "_total");
 }
 
-static void put_histogram(struct nd_metric metric, const struct nd_histogram *histogram,
-                          double per_unit)
+/* `zone` is NULL for a histogram of the whole daemon. */
+static void put_histogram(struct nd_metric metric, const char *zone,
+                          const struct nd_histogram *histogram, double per_unit)
 {
+    const char *const *labels = zone ? ND_LABELS("zone", zone) : NULL;
     uint64_t count = 0;
     for (size_t i = 0; i < ND_HISTOGRAM_BUCKETS; i++) {
         char bound[32] = "+Inf";
         if (i + 1 < ND_HISTOGRAM_BUCKETS)
             snprintf(bound, sizeof(bound), "%.15g", nd_histogram_bound(i) / per_unit);
         count += histogram->counts[i];
-        nd_metric_add(&metric, "_bucket", ND_LABELS("le", bound), count);
+        nd_metric_add(&metric, "_bucket",
+                      zone ? ND_LABELS("zone", zone, "le", bound) : ND_LABELS("le", bound), count);
     }
-    nd_metric_add(&metric, "_sum", NULL, histogram->sum / per_unit);
-    nd_metric_add(&metric, "_count", NULL, count);
+    nd_metric_add(&metric, "_sum", labels, histogram->sum / per_unit);
+    nd_metric_add(&metric, "_count", labels, count);
 }
 
 static void put_replies_by(FILE *out, const char *label, const char *help,
@@ -38,11 +41,11 @@ static void put_daemon(FILE *out, const struct nd_stats *stats)
         nd_metric_add(&metric, "", NULL, nd_stat_value(stat, stats));
     }
     for (const struct nd_stat *stat = nd_latency_table; stat->name; stat++)
-        put_histogram(nd_metric_begin(out, "histogram", stat->help, "%s_seconds", stat->name),
+        put_histogram(nd_metric_begin(out, "histogram", stat->help, "%s_seconds", stat->name), NULL,
                       nd_stat_histogram(stat, stats), 1e6);
 
     put_histogram(nd_metric_begin(out, "histogram", "The size of replies", "reply_size_bytes"),
-                  &stats->reply_bytes, 1);
+                  NULL, &stats->reply_bytes, 1);
     put_replies_by(out, "type", "Replies, by the type asked for", nd_type_table, stats);
     put_replies_by(out, "rcode", "Replies, by their rcode", nd_rcode_table, stats);
 }
@@ -55,6 +58,12 @@ static void put_zones(FILE *out, const struct nd_report *report)
             nd_metric_add(&metric, "", ND_LABELS("zone", report->zones[z].name),
                           nd_stat_value(stat, &report->zones[z].stats));
     }
+
+    struct nd_metric metric = nd_metric_begin(
+        out, "histogram", "Time from a send upstream to its reply", "zone_upstream_seconds");
+    for (size_t z = 0; z < report->zone_count; z++)
+        if (report->zones[z].upstream_us)
+            put_histogram(metric, report->zones[z].name, report->zones[z].upstream_us, 1e6);
 }
 
 /* Writes each server's value of the statistic, or its round-trip time if that is NULL. */

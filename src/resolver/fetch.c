@@ -177,6 +177,8 @@ static void on_target(struct nd_waiter *follower, const struct nd_delivery *targ
         bool fits = rest && nd_answer_join(fetch->kept.answer, fetch->kept_aliases, rest, buffer,
                                            &joined.facts) == 0;
         joined.facts.ttl_s = aliases_ttl_s;
+        joined.provenance = fetch->kept.provenance;
+        joined.provenance.joined = true;
         if (fits && nd_pending_keep(fetch, &joined))
             ttl_s = target_ttl_s(fetch->table->cx, target);
     }
@@ -418,6 +420,7 @@ void nd_fetch_result(struct nd_pending *table, size_t rank, const struct nd_exch
 
     struct nd_found found = { .answer = &table->cx->parsed.answer,
                               .rank = rank,
+                              .provenance = { table->cx->now_ms, exchange->server, false },
                               .lacks_dnssec = exchange->plain && exchange->key.bits & ND_KEY_DO };
     if (!nd_inquiry_result(table->cx, &fetch->inquiry, rank, exchange, result, &found.facts)) {
         advance(fetch);

@@ -275,8 +275,10 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
 
     struct nd_entry *entry =
         ttl_s == 0 || purpose == ND_FOR_REFRESH ? nd_entry_find(cx, key) : NULL;
-    if (entry && entry->rank == found->rank && follow_countdown(cx, entry, found->answer, ttl_s))
+    if (entry && entry->rank == found->rank && follow_countdown(cx, entry, found->answer, ttl_s)) {
+        nd_cache_set_provenance(cx->cache, entry, &found->provenance);
         return ttl_s;
+    }
 
     /* What is not to be cached still outdates what was. */
     if (ttl_s == 0) {
@@ -288,6 +290,7 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
     entry = nd_cache_store(cx->cache, found->answer, ttl_s, cx->now_ms);
     if (!entry)
         return ttl_s;
+    nd_cache_set_provenance(cx->cache, entry, &found->provenance);
     entry->rank = found->rank;
     entry->counting_down = false;
     entry->guessed = purpose == ND_FOR_GUESS;
@@ -420,6 +423,7 @@ struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *en
         .state = ND_ENTRY_FRESH,
         .in_use = nd_entry_is_in_use(cx, entry),
         .ttl_s = left_ms / 1000 - (left_ms <= 0),
+        .provenance = nd_cache_provenance(cx->cache, entry),
     };
 
     if (nd_purges_cover(&cx->purges, entry))
@@ -432,7 +436,8 @@ struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *en
 
 bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_saved_entry *out)
 {
-    if (nd_entry_is_derived(entry) || nd_entry_judge(cx, entry).state >= ND_ENTRY_EXPIRED)
+    struct nd_entry_status status = nd_entry_judge(cx, entry);
+    if (nd_entry_is_derived(entry) || status.state >= ND_ENTRY_EXPIRED)
         return false;
 
     *out = (struct nd_saved_entry){
@@ -446,6 +451,7 @@ bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_save
         .trusted_periods = trusted_periods(entry),
         .reused = entry->reused,
         .counting_down = entry->counting_down,
+        .provenance = status.provenance,
     };
 
     /* The next daemon cannot tell whether the first server has recovered since. It gets just the
@@ -473,6 +479,7 @@ void nd_entry_restore(struct nd_context *cx, const struct nd_zone *zone, const s
     if (!entry)
         return;
     entry->expires_ms = expires_ms;
+    nd_cache_set_provenance(cx->cache, entry, &saved->provenance);
     entry->rank = 0;
     entry->counting_down = saved->counting_down;
     entry->guessed = false;

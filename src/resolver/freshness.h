@@ -17,6 +17,7 @@ struct nd_found {
     struct nd_answer_facts facts;
     size_t rank;       /* of its server */
     bool lacks_dnssec; /* the question has DO, but had to be asked without EDNS */
+    struct nd_provenance provenance;
 };
 
 /* The cache's entry, unless it is being purged. It may be expired. */

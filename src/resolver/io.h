@@ -74,6 +74,9 @@ struct nd_entry_status {
     } state;
     bool in_use;
     int32_t ttl_s; /* negative once expired */
-    const uint8_t
-        *witness; /* the name that keeps a denial fresh, borrowed as the entry is; or NULL */
+    struct nd_provenance provenance;
+    uint64_t failed_ms; /* when a fetch last failed to replace it, if that was lately; or 0 */
+
+    /* The name that keeps a denial fresh, borrowed as the entry is; or NULL. */
+    const uint8_t *witness;
 };

@@ -137,6 +137,9 @@ void nd_resolver_result(struct nd_resolver *r, const struct nd_exchange *exchang
     if (!server)
         return;
 
+    if (!result->error)
+        nd_histogram_add(&zone->upstream_us, result->elapsed_us, 1);
+
     size_t rank = server - zone->servers;
     bool usual_transport = exchange->tcp == zone->options.tcp;
     react(cx, zone, rank,
@@ -315,11 +318,17 @@ struct nd_entry_status nd_resolver_judge(struct nd_resolver *r, struct nd_entry 
                                          uint64_t now_ms)
 {
     nd_set_time(&r->cx, now_ms);
-    nd_witness_is_fresh(&r->cx, entry);
+    nd_witness_revive(&r->cx, entry);
     struct nd_entry_status status = nd_entry_judge(&r->cx, entry);
     const struct nd_entry *witness = nd_witness_of(&r->cx, entry);
     if (witness && nd_entry_is_fresh(&r->cx, witness))
         status.witness = witness->answer.body;
+
+    struct nd_key key;
+    nd_answer_key(&entry->answer, &key);
+    const struct nd_fetch *fetch = nd_pending_find(&r->pending, &key);
+    if (fetch && fetch->failures && fetch->failed_ms > status.provenance.fetched_ms)
+        status.failed_ms = fetch->failed_ms;
     return status;
 }
 

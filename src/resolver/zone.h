@@ -42,6 +42,7 @@ struct nd_zone {
     /* These pass to the zone that replaces it under the same name. */
     uint32_t first_id;
     struct nd_zone_stats stats;
+    struct nd_histogram upstream_us;       /* from a send to its reply */
     struct nd_name slow_name, failed_name; /* the latest of each */
     union nd_addr noisy_client;
 };

@@ -131,6 +131,7 @@ static struct nd_zone *new_zone(const struct nd_zone_options *options, const str
     if (before && nd_name_equal(before->options.name.wire, options->name.wire)) {
         zone->first_id = before->first_id;
         zone->stats = before->stats;
+        zone->upstream_us = before->upstream_us;
         zone->answered = before->answered;
         zone->caches_denials_until_ms = before->caches_denials_until_ms;
         zone->slow_name = before->slow_name;

@@ -17,6 +17,7 @@ struct nd_zone_report {
     uint32_t id; /* stays the same for as long as its counters go on */
     char *name;  /* printable ASCII, which may include backslashes and quotes */
     struct nd_zone_stats stats;
+    struct nd_histogram *upstream_us; /* NULL until its first reply, so that idle zones are cheap */
     struct nd_server_report *servers;
     size_t server_count;
 };
@@ -26,6 +27,10 @@ struct nd_report {
     size_t zone_count;
     struct nd_zone_report zones[];
 };
+
+/* The zone's upstream latencies since an earlier report. */
+struct nd_histogram nd_report_upstream_since(const struct nd_zone_report *zone,
+                                             const struct nd_report *then);
 
 /* Accepts NULL. */
 void nd_report_free(struct nd_report *report);
