@@ -11,10 +11,20 @@ static const char *if_set(const json_t *entry, const char *key, const char *text
     return json_is_true(json_object_get(entry, key)) ? text : "";
 }
 
-static void print_entry(const json_t *entry)
+static bool has_state(const json_t *entry, const char *state)
 {
-    const char *state = nd_ctl_string(entry, "state");
-    bool fresh = strcmp(state, "fresh") == 0;
+    return strcmp(nd_ctl_string(entry, "state"), state) == 0;
+}
+
+static bool has(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return value && !json_is_null(value);
+}
+
+static void print_state(const json_t *entry)
+{
+    bool fresh = has_state(entry, "fresh");
     long long ttl_s = nd_ctl_number(entry, "ttl");
 
     nd_ctl_print(fresh ? ND_CTL_FAINT : ND_CTL_ODD,
@@ -22,12 +32,58 @@ static void print_entry(const json_t *entry)
                        : "; %s %s %s%s%s: %s, %s, ran out %s ago%s\n",
                  nd_ctl_string(entry, "name"), nd_ctl_string(entry, "class"),
                  nd_ctl_string(entry, "type"), if_set(entry, "dnssec_ok", " +DO"),
-                 if_set(entry, "checking_disabled", " +CD"), nd_ctl_string(entry, "rcode"), state,
-                 nd_ctl_duration(llabs(ttl_s)).s, if_set(entry, "in_use", ", in use"));
+                 if_set(entry, "checking_disabled", " +CD"), nd_ctl_string(entry, "rcode"),
+                 nd_ctl_string(entry, "state"), nd_ctl_duration(llabs(ttl_s)).s,
+                 if_set(entry, "in_use", ", in use"));
+}
 
-    const char *witness = json_string_value(json_object_get(entry, "witness"));
-    if (witness)
-        nd_ctl_print(ND_CTL_FAINT, "; stays fresh while its witness %s is denied\n", witness);
+static void print_provenance(const json_t *entry)
+{
+    nd_ctl_print(ND_CTL_FAINT, "; fetched from %s ",
+                 has(entry, "upstream") ? nd_ctl_string(entry, "upstream") : "an unknown server");
+    if (has(entry, "fetched_at"))
+        nd_ctl_print(ND_CTL_FAINT, "at %s, %s ago\n",
+                     nd_ctl_clock(nd_ctl_number(entry, "fetched_at")).s,
+                     nd_ctl_duration(nd_ctl_number(entry, "fetched_seconds_ago")).s);
+    else
+        nd_ctl_print(ND_CTL_FAINT, "at an unknown time\n");
+
+    if (json_is_true(json_object_get(entry, "joined")))
+        nd_ctl_print(ND_CTL_FAINT, "; that server gave an alias, whose target was looked up "
+                                   "separately and may be older\n");
+    if (has(entry, "witness"))
+        nd_ctl_print(ND_CTL_FAINT, "; stays fresh while its witness %s is denied\n",
+                     nd_ctl_string(entry, "witness"));
+    if (has(entry, "failed_seconds_ago"))
+        nd_ctl_print(ND_CTL_ODD, "; an attempt to fetch it again failed %s ago\n",
+                     nd_ctl_duration(nd_ctl_number(entry, "failed_seconds_ago")).s);
+}
+
+/* For someone who asks why a name gives what it does. */
+static void print_effect(const json_t *entry)
+{
+    if (has_state(entry, "expired"))
+        puts("; it is too old to be given to clients");
+    else if (has_state(entry, "fresh"))
+        puts(
+            "; clients may get this until its TTL runs out, even if the server has a newer answer");
+    else if (json_is_false(json_object_get(entry, "zone_replies")))
+        nd_ctl_print(ND_CTL_ODD,
+                     "; clients get this old answer because no server of the zone \"%s\" replies\n",
+                     nd_ctl_string(entry, "zone"));
+    else
+        puts("; clients get this old answer only while fetching it again fails or is late");
+}
+
+static void print_entry(const json_t *entry, bool in_detail)
+{
+    print_state(entry);
+    print_provenance(entry);
+    if (has(entry, "override"))
+        nd_ctl_print(ND_CTL_ODD, "; a %s changes what clients get; see neardnsctl overrides\n",
+                     nd_ctl_string(entry, "override"));
+    else if (in_detail)
+        print_effect(entry);
 
     const json_t *record;
     size_t i;
@@ -37,17 +93,37 @@ static void print_entry(const json_t *entry)
     printf("%s\n", if_set(entry, "cut", "; further records are left out\n"));
 }
 
+static void print_summary(const json_t *summary)
+{
+    printf("; %s\n", nd_ctl_entries(nd_ctl_number(summary, "shown")).s);
+
+    const char *answered_by = nd_ctl_string(summary, "answered_by");
+    if (strcmp(answered_by, "local") == 0)
+        puts("; this name is answered locally, as from a record or a hosts file, and never cached");
+    else if (has(summary, "answered_by"))
+        printf("; a %s answers for this name; see neardnsctl overrides\n", answered_by);
+
+    const json_t *name;
+    size_t i;
+    if (has(summary, "suggestions"))
+        puts("; did you mean one of these cached names?");
+    json_array_foreach (json_object_get(summary, "suggestions"), i, name)
+        if (json_is_string(name))
+            printf(";   %s\n", json_string_value(name));
+    fputs(if_set(summary, "suggestions_cut", ";   and others\n"), stdout);
+}
+
 int nd_ctl_show(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
 {
     json_auto_t *line = nd_ctl_ask(conn);
     while (line && !json_object_get(line, "shown")) {
         if (!args->json)
-            print_entry(line);
+            print_entry(line, args->name != NULL);
         json_decref(line);
         line = nd_ctl_receive(conn);
     }
 
     if (line && !args->json)
-        printf("; %s\n", nd_ctl_entries(nd_ctl_number(line, "shown")).s);
+        print_summary(line);
     return line ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,13 +2,24 @@
 #include "daemon/commands/commands.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "daemon/commands/json.h"
+#include "resolver/local.h"
+#include "resolver/zone.h"
 #include "util/clock.h"
 #include "wire/text.h"
 
 #define SLICE_US 500
 #define UNSENT_BYTES (64 * 1024)
+#define MAX_SUGGESTIONS 10
+
+/* Cached names that begin with the name asked for. Only the first few in order are kept. */
+struct suggestions {
+    struct nd_name names[MAX_SUGGESTIONS];
+    size_t count;
+    bool cut;
+};
 
 struct show {
     uv_idle_t idle;
@@ -17,15 +28,87 @@ struct show {
     struct nd_selection selection;
     size_t cursor;
     json_int_t shown;
+    bool name_exists; /* an entry was shown that is not NXDOMAIN */
+    struct suggestions existing, denied;
     int error;
 };
 
-static void add_record(void *records, const char *text)
+static void suggest(struct suggestions *list, const uint8_t *name)
 {
-    json_array_append_new(records, json_string(text));
+    size_t at = 0;
+    int order = 1;
+    while (at < list->count && (order = memcmp(name, list->names[at].wire, nd_name_len(name))) > 0)
+        at++;
+    if (order == 0)
+        return;
+
+    list->cut |= list->count == MAX_SUGGESTIONS;
+    if (at == MAX_SUGGESTIONS)
+        return;
+    list->count = ND_MIN(list->count + 1, MAX_SUGGESTIONS);
+    memmove(&list->names[at + 1], &list->names[at], (list->count - 1 - at) * sizeof(*list->names));
+    nd_name_set(&list->names[at], name);
 }
 
-static json_t *describe(const struct nd_entry *entry, struct nd_entry_status status)
+/* Whether the name is the selected one with a suffix, as a search list would make it. */
+static bool completes(const uint8_t *name, const struct nd_selection *selection)
+{
+    if (selection->with_subtree)
+        return false;
+    size_t len = nd_name_len(selection->name.wire) - 1;
+    return len > 0 && nd_name_len(name) - 1 > len && memcmp(name, selection->name.wire, len) == 0;
+}
+
+static void add_string(void *list, const char *text)
+{
+    json_array_append_new(list, json_string(text));
+}
+
+/* The next three are null for a time of 0, or for no override. */
+
+static json_t *seconds_ago(uint64_t then_ms)
+{
+    uint64_t now_s = nd_now_ms() / 1000;
+    return then_ms ? json_integer(now_s - ND_MIN(then_ms / 1000, now_s)) : json_null();
+}
+
+static json_t *wall_time(uint64_t then_ms)
+{
+    int64_t age_s = (int64_t)(nd_now_ms() - then_ms) / 1000;
+    return then_ms ? json_integer(time(NULL) - age_s) : json_null();
+}
+
+static const char *override_text(const struct nd_override *override)
+{
+    return !override ? NULL : override->kind == ND_BLOCK ? "block" : "pin";
+}
+
+/* Where the answer came from, and what may keep a newer one from clients. */
+static json_t *explain(struct nd_resolver *resolver, const struct nd_key *key,
+                       const struct nd_entry *entry, const struct nd_entry_status *status)
+{
+    const struct nd_provenance *provenance = &status->provenance;
+    const struct nd_zone *zone = nd_resolver_zone_for(resolver, key);
+    struct nd_chain chain;
+    const struct nd_override *override =
+        nd_overrides_find_on_chain(nd_resolver_overrides(resolver), &entry->answer, &chain);
+    bool has_server = provenance->server.sa.sa_family != AF_UNSPEC;
+
+    /* clang-format off */
+    return json_pack("{so so so sb so ss sb ss?}",
+        "fetched_at", wall_time(provenance->fetched_ms),
+        "fetched_seconds_ago", seconds_ago(provenance->fetched_ms),
+        "upstream", has_server ? json_string(nd_addr_text(&provenance->server).s) : json_null(),
+        "joined", provenance->joined,
+        "failed_seconds_ago", seconds_ago(status->failed_ms),
+        "zone", nd_name_text(zone->options.name.wire).s,
+        "zone_replies", nd_zone_health(zone) == ND_SERVER_UP,
+        "override", override_text(override));
+    /* clang-format on */
+}
+
+static json_t *describe(struct nd_resolver *resolver, const struct nd_entry *entry,
+                        struct nd_entry_status status)
 {
     static const char *const states[] = {
         [ND_ENTRY_FRESH] = "fresh", [ND_ENTRY_STALE] = "stale", [ND_ENTRY_EXPIRED] = "expired"
@@ -34,14 +117,14 @@ static json_t *describe(const struct nd_entry *entry, struct nd_entry_status sta
     nd_answer_key(&entry->answer, &key);
 
     json_auto_t *records = json_array();
-    int ret = nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), add_record, records);
+    int ret = nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), add_string, records);
     if (ret == -ENOMEM)
         return NULL;
 
     struct nd_name_text witness = nd_name_text(status.witness ? status.witness : key.question);
 
     /* clang-format off */
-    return json_pack("{ss ss ss sb sb ss ss sb si ss? sO sb}",
+    json_auto_t *line = json_pack("{ss ss ss sb sb ss ss sb si ss? sO sb}",
         "name", nd_name_text(key.question).s,
         "class", nd_class_text(nd_key_class(&key)).s,
         "type", nd_type_text(nd_key_type(&key)).s,
@@ -55,20 +138,69 @@ static json_t *describe(const struct nd_entry *entry, struct nd_entry_status sta
         "records", records,
         "cut", ret == -E2BIG);
     /* clang-format on */
+    ret = json_object_update_new(line, explain(resolver, &key, entry, &status));
+    return ret == 0 ? ND_MOVE(line) : NULL;
 }
 
 static bool visit(void *ctx, struct nd_entry *entry)
 {
     struct show *show = ctx;
-    if (show->error || !nd_selection_has(&show->selection, entry->answer.body))
+    struct nd_resolver *resolver = show->commands->resolver;
+    const uint8_t *name = entry->answer.body;
+    bool is_selected = nd_selection_has(&show->selection, name);
+    if (show->error || !(is_selected || completes(name, &show->selection)))
         return true;
 
-    struct nd_entry_status status = nd_resolver_judge(show->commands->resolver, entry, nd_now_ms());
-    if (status.state != ND_ENTRY_DROPPED) {
-        show->error = nd_control_send(show->call, describe(entry, status));
+    struct nd_entry_status status = nd_resolver_judge(resolver, entry, nd_now_ms());
+    bool exists = !nd_answer_denies_name(&entry->answer);
+    if (status.state == ND_ENTRY_DROPPED)
+        return true;
+
+    if (is_selected) {
+        show->error = nd_control_send(show->call, describe(resolver, entry, status));
         show->shown++;
+        show->name_exists |= exists;
+    } else {
+        suggest(exists ? &show->existing : &show->denied, name);
     }
     return true;
+}
+
+/* A search walk leaves many denials beside the name that it found, so those come second. */
+static void add_suggestions(const struct show *show, json_t *summary)
+{
+    const struct suggestions *list = show->existing.count ? &show->existing : &show->denied;
+    if (show->name_exists || !list->count)
+        return;
+
+    json_t *names = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        add_string(names, nd_name_text(list->names[i].wire).s);
+    json_object_set_new(summary, "suggestions", names);
+    json_object_set_new(summary, "suggestions_cut", json_boolean(list->cut));
+}
+
+/* What answers for the selected name's addresses in the place of the cache, or NULL. */
+static const char *answered_by(const struct show *show)
+{
+    struct nd_resolver *resolver = show->commands->resolver;
+    struct nd_key key;
+    nd_key_init(&key, show->selection.name.wire, ND_TYPE_A, ND_CLASS_IN);
+
+    const struct nd_override *override = nd_overrides_find(nd_resolver_overrides(resolver), &key);
+    if (override)
+        return override_text(override);
+    const uint8_t *zone = nd_resolver_zone_for(resolver, &key)->options.name.wire;
+    return nd_local_covers(&(*show->commands->config)->records, &key, zone) ? "local" : NULL;
+}
+
+static json_t *summarize(const struct show *show)
+{
+    bool lacks_name = !show->selection.with_subtree && show->shown == 0;
+    json_t *summary = json_pack("{sI ss*}", "shown", show->shown, "answered_by",
+                                lacks_name ? answered_by(show) : NULL);
+    add_suggestions(show, summary);
+    return summary;
 }
 
 static void free_show(uv_handle_t *idle)
@@ -82,7 +214,7 @@ static void on_closed(void *ctx, struct nd_control_call *call)
     if (show->error)
         nd_control_fail(call, "cannot show an entry: %s", uv_strerror(show->error));
     else
-        nd_control_reply(call, json_pack("{sI}", "shown", show->shown));
+        nd_control_reply(call, summarize(show));
     uv_close((uv_handle_t *)&show->idle, free_show);
 }
 
