@@ -183,9 +183,9 @@ static uint64_t read_time(const struct nd_snapshot_reader *reader, struct nd_rea
 
 /* A trailer that makes no sense costs only what it would have told. */
 static struct nd_provenance read_trailer(const struct nd_snapshot_reader *reader,
-                                         const uint8_t *msg, size_t len, uint64_t expires_ms)
+                                         const uint8_t *bytes, size_t len, uint64_t expires_ms)
 {
-    struct nd_reader trailer = { .msg = msg, .at = len - ND_MIN(nd_get16(msg), len), .end = len };
+    struct nd_reader trailer = { .msg = bytes, .end = len };
     uint8_t flags = nd_read8(&trailer);
     int64_t fetched_ms = (int64_t)expires_ms - (int32_t)nd_read32(&trailer);
     uint16_t port = nd_read16(&trailer);
@@ -223,16 +223,20 @@ static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block
     size_t len = nd_read16(block);
     const uint8_t *msg = nd_read_bytes(block, len);
 
+    if (!msg || len < ND_HEADER_SIZE || nd_get16(msg) > len)
+        return -EBADMSG;
+    size_t trailer_len = nd_get16(msg);
+    len -= trailer_len;
+
     struct nd_key key;
     struct nd_answer_facts facts;
-    if (!msg || entry.ttl_s == 0 || entry.ttl_s > ND_TTL_MAX_S ||
-        nd_key_read(&key, msg, len, bits) < 0 ||
+    if (entry.ttl_s == 0 || entry.ttl_s > ND_TTL_MAX_S || nd_key_read(&key, msg, len, bits) < 0 ||
         nd_answer_parse(&key, msg, len, &reader->answer, &facts) < 0)
         return -EBADMSG;
 
     reader->answer.answer.flags |= nd_get16(msg + ND_AT_FLAGS) & ND_ANSWER_RAISED;
     entry.negative = facts.negative;
-    entry.provenance = read_trailer(reader, msg, len, entry.expires_ms);
+    entry.provenance = read_trailer(reader, msg + len, trailer_len, entry.expires_ms);
     reader->restore(reader->ctx, &entry);
     return 0;
 }

@@ -29,6 +29,8 @@ static void check_copy(void *ctx, const struct nd_saved_entry *copy)
     REQUIRE(copy->origin == entry->origin && copy->ttl_s == entry->ttl_s);
     REQUIRE(copy->demand == entry->demand && copy->hits == entry->hits);
     REQUIRE(copy->reused == entry->reused && copy->counting_down == entry->counting_down);
+    REQUIRE(copy->provenance.server.sa.sa_family == AF_UNSPEC ||
+            nd_addr_equal(&copy->provenance.server, &entry->provenance.server));
     REQUIRE(copy->expires_ms == entry->expires_ms || entry->expires_ms < NOW_MS);
     REQUIRE(copy->expires_ms < NOW_MS || entry->expires_ms >= NOW_MS);
 }

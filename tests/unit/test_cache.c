@@ -266,6 +266,42 @@ START_TEST(memory_stays_near_the_budget_as_answers_grow)
 }
 END_TEST
 
+static struct nd_provenance provenance_of(uint32_t server, uint64_t fetched_ms)
+{
+    return (struct nd_provenance){ fetched_ms, nd_addr_from_bytes(AF_INET, &server), false };
+}
+
+START_TEST(servers_keep_their_numbers_and_are_unknown_once_those_run_out)
+{
+    struct nd_server_numbers numbers = { 0 };
+    uint32_t most = (1 << ND_SERVER_NUMBER_BITS) - 1;
+    for (uint32_t n = 0; n < 2 * (most + 10); n++) {
+        uint32_t server = n % (most + 10);
+        struct nd_provenance given = provenance_of(server, now_ms);
+        struct nd_provenance got =
+            nd_provenance_unpack(&numbers, nd_provenance_pack(&numbers, &given, now_ms), now_ms);
+        UNIT_REQUIRE(server < most ? nd_addr_equal(&got.server, &given.server)
+                                   : got.server.sa.sa_family == AF_UNSPEC);
+    }
+    nd_server_numbers_deinit(&numbers);
+}
+END_TEST
+
+START_TEST(the_time_of_a_fetch_outlasts_a_move_of_the_expiry_and_the_wrap_of_its_bits)
+{
+    struct nd_server_numbers numbers = { 0 };
+    for (uint64_t at_ms = now_ms; at_ms < now_ms + 200000000; at_ms += 99991) {
+        struct nd_provenance given = provenance_of(1, at_ms);
+        struct nd_packed_provenance packed = nd_provenance_pack(&numbers, &given, at_ms + 3600000);
+        for (uint64_t expires_ms = at_ms - 5000; expires_ms < at_ms + 7200000; expires_ms += 999999)
+            UNIT_REQUIRE(nd_provenance_unpack(&numbers, packed, expires_ms).fetched_ms / 1000 ==
+                         at_ms / 1000);
+        UNIT_REQUIRE(!nd_provenance_pack(&numbers, &given, at_ms + 86400000).has_time);
+    }
+    nd_server_numbers_deinit(&numbers);
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("cache");
@@ -277,5 +313,10 @@ Suite *unit_suite(void)
     tcase_add_test(tcase, a_walk_misses_nothing_while_the_cache_changes);
     tcase_add_test(tcase, a_typical_entry_costs_at_most_112_bytes);
     tcase_add_test(tcase, memory_stays_near_the_budget_as_answers_grow);
+
+    tcase = unit_case(suite, "provenance");
+    tcase_add_test(tcase, servers_keep_their_numbers_and_are_unknown_once_those_run_out);
+    tcase_add_test(tcase,
+                   the_time_of_a_fetch_outlasts_a_move_of_the_expiry_and_the_wrap_of_its_bits);
     return suite;
 }

@@ -132,6 +132,7 @@ static void expect_row(void *ctx, const struct nd_saved_entry *got)
     ck_assert_uint_eq(got->hits, want.hits);
     ck_assert_uint_eq(got->reused, want.reused);
     ck_assert_uint_eq(got->counting_down, want.counting_down);
+    ck_assert(!got->provenance.fetched_ms && got->provenance.server.sa.sa_family == AF_UNSPEC);
 }
 
 static void expect_rows(struct nd_moment now, int64_t age_ms)
@@ -192,6 +193,43 @@ START_TEST(entries_read_back_aged_by_the_time_between)
 {
     write_rows();
     expect_rows(moment(later[_i].boot_ms, later[_i].wall_ms, later[_i].boot_id), later[_i].age_ms);
+}
+END_TEST
+
+static void keep_provenance(void *kept, const struct nd_saved_entry *entry)
+{
+    *(struct nd_provenance *)kept = entry->provenance;
+}
+
+/* That of the file's last entry. */
+static struct nd_provenance read_provenance(struct nd_moment now)
+{
+    struct nd_provenance kept = { .fetched_ms = 1 };
+    reader = (struct nd_snapshot_reader){ .now = now, .restore = keep_provenance, .ctx = &kept };
+    ck_assert_int_eq(nd_snapshot_read(&reader, file.bytes, file.len), 0);
+    return kept;
+}
+
+static const char *const servers[] = { "192.0.2.53:53", "[2001:db8::53]:853" };
+
+START_TEST(provenance_reads_back_unless_its_time_would_be_a_guess)
+{
+    struct nd_moment now = when_made();
+    struct nd_saved_entry entry = entry_of(&rows[0], now.now_ms);
+    entry.provenance = (struct nd_provenance){ .fetched_ms = now.now_ms - 7000, .joined = _i };
+    ck_assert_int_eq(nd_addr_parse(servers[_i], 0, &entry.provenance.server), 0);
+    file.len = 0;
+    nd_snapshot_begin(&writer, &now);
+    ck_assert(nd_snapshot_add(&writer, &entry));
+    take_piece(true);
+
+    now = moment(1000, WALL_MS + 9000, OTHER_BOOT);
+    struct nd_provenance got = read_provenance(now);
+    ck_assert_uint_eq(now.now_ms - got.fetched_ms, 16000);
+    ck_assert(nd_addr_equal(&got.server, &entry.provenance.server) && got.joined == _i);
+
+    got = read_provenance(moment(1000, WALL_MS - HOUR_MS, OTHER_BOOT));
+    ck_assert(got.fetched_ms == 0 && nd_addr_equal(&got.server, &entry.provenance.server));
 }
 END_TEST
 
@@ -272,6 +310,7 @@ Suite *unit_suite(void)
     TCase *tcase = unit_case(suite, "snapshot");
     tcase_add_test(tcase, version_1_opens_whole);
     UNIT_ADD_ROWS(tcase, entries_read_back_aged_by_the_time_between, later);
+    UNIT_ADD_ROWS(tcase, provenance_reads_back_unless_its_time_would_be_a_guess, servers);
     tcase_add_test(tcase, every_truncation_is_found);
     tcase_add_test(tcase, every_flipped_bit_and_byte_is_found);
     tcase_add_test(tcase, a_lost_block_is_found);
