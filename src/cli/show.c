@@ -39,18 +39,28 @@ static void print_state(const json_t *entry)
 
 static void print_provenance(const json_t *entry)
 {
-    nd_ctl_print(ND_CTL_FAINT, "; fetched from %s ",
-                 has(entry, "upstream") ? nd_ctl_string(entry, "upstream") : "an unknown server");
-    if (has(entry, "fetched_at"))
-        nd_ctl_print(ND_CTL_FAINT, "at %s, %s ago\n",
+    const char *server = json_string_value(json_object_get(entry, "upstream"));
+    if (!server)
+        server = "an unknown server";
+
+    if (json_is_true(json_object_get(entry, "derived")))
+        nd_ctl_print(ND_CTL_FAINT,
+                     "; made from another cached answer, by filter-aaaa or a local alias\n");
+    else if (has(entry, "fetched_at"))
+        nd_ctl_print(ND_CTL_FAINT, "; fetched from %s at %s, %s ago\n", server,
                      nd_ctl_clock(nd_ctl_number(entry, "fetched_at")).s,
                      nd_ctl_duration(nd_ctl_number(entry, "fetched_seconds_ago")).s);
     else
-        nd_ctl_print(ND_CTL_FAINT, "at an unknown time\n");
+        nd_ctl_print(ND_CTL_FAINT, "; fetched from %s at an unknown time\n", server);
+}
 
+static void print_remarks(const json_t *entry)
+{
     if (json_is_true(json_object_get(entry, "joined")))
         nd_ctl_print(ND_CTL_FAINT, "; that server gave an alias, whose target was looked up "
                                    "separately and may be older\n");
+    if (json_is_true(json_object_get(entry, "ttl_raised")))
+        nd_ctl_print(ND_CTL_FAINT, "; min-ttl has made its TTL longer than the server's\n");
     if (has(entry, "witness"))
         nd_ctl_print(ND_CTL_FAINT, "; stays fresh while its witness %s is denied\n",
                      nd_ctl_string(entry, "witness"));
@@ -79,6 +89,7 @@ static void print_entry(const json_t *entry, bool in_detail)
 {
     print_state(entry);
     print_provenance(entry);
+    print_remarks(entry);
     if (has(entry, "override"))
         nd_ctl_print(ND_CTL_ODD, "; a %s changes what clients get; see neardnsctl overrides\n",
                      nd_ctl_string(entry, "override"));

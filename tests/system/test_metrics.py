@@ -62,7 +62,8 @@ def test_no_name_or_type_that_clients_ask_adds_a_series(machine, start_daemon):
 
     failing = machine.enter_context(FailingUpstream("127.0.0.20", "all"))
     start_daemon("--upstream", failing.endpoint, "--http", web.ENDPOINT)
-    before = series(web.metrics())
+    ask("first.test")  # A zone gets its histogram with its first reply.
+    before = series(metrics_after(1))
 
     machine.enter_context(Flood()).ask(f"n{n}.test" for n in range(10_000))
     with Connection() as client:
@@ -70,7 +71,7 @@ def test_no_name_or_type_that_clients_ask_adds_a_series(machine, start_daemon):
             client.send(query("a.test", f"TYPE{rdtype}"))
             client.receive_wire()
 
-    metrics = metrics_after(11_000)
+    metrics = metrics_after(11_001)
     assert metrics("neardns_replies_by_type_total", type="other") >= 1000
     assert series(metrics) == before
     assert len(before) < 300

@@ -95,11 +95,13 @@ static json_t *explain(struct nd_resolver *resolver, const struct nd_key *key,
     bool has_server = provenance->server.sa.sa_family != AF_UNSPEC;
 
     /* clang-format off */
-    return json_pack("{so so so sb so ss sb ss?}",
+    return json_pack("{so so so sb sb sb so ss sb ss?}",
         "fetched_at", wall_time(provenance->fetched_ms),
         "fetched_seconds_ago", seconds_ago(provenance->fetched_ms),
         "upstream", has_server ? json_string(nd_addr_text(&provenance->server).s) : json_null(),
         "joined", provenance->joined,
+        "derived", entry->answer.flags & ND_ANSWER_DERIVED,
+        "ttl_raised", entry->answer.flags & ND_ANSWER_RAISED,
         "failed_seconds_ago", seconds_ago(status->failed_ms),
         "zone", nd_name_text(zone->options.name.wire).s,
         "zone_replies", nd_zone_health(zone) == ND_SERVER_UP,
