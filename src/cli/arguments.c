@@ -53,6 +53,7 @@ static const struct flag {
       "only replies with this code, such as NXDOMAIN" },
     { 's', ND_CTL_SLOWER_THAN, MILLISECONDS, "slower_than_ms", "slower-than", "MS",
       "only replies that took at least this long" },
+    { 'w', ND_CTL_STEPS, SWITCH, NULL, "steps", NULL, "show each step of a search walk by itself" },
     { 'n', ND_CTL_COUNT, TEXT, NULL, "count", "N", "stop after this many" },
     { 'o', ND_CTL_OWN, SWITCH, NULL, "own", NULL, "only a daemon in this PID namespace counts" },
     { 'H', ND_CTL_HELM, SWITCH, NULL, "helm", NULL,

@@ -21,6 +21,7 @@ enum {
     ND_CTL_ADDRESS = 1 << 12,   /* --address */
     ND_CTL_ADDRESSES = 1 << 13, /* the operands after NAME */
     ND_CTL_RCODE = 1 << 14,
+    ND_CTL_STEPS = 1 << 15,
 
     /* What selects replies; see daemon/commands/filter.h. */
     ND_CTL_FILTER = ND_CTL_NAME | ND_CTL_CLIENT | ND_CTL_POD | ND_CTL_ADDRESS | ND_CTL_RCODE |

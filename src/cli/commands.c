@@ -66,21 +66,25 @@ const struct nd_ctl_command nd_ctl_commands[] = {
     },
     {
         .name = "top",
+        .operands = " [NAME]",
         .summary = "watch rates, latency, and the busiest names and clients",
-        .description = "Show each second's rates, latencies, and busiest names and clients. On a\n"
-                       "terminal it fills the screen until you press q. In a pipe, or with\n"
-                       "--count, one frame follows another.",
-        .takes = ND_CTL_COUNT,
+        .description = "Show each second's rates, latencies, and busiest names and clients. The\n"
+                       "steps of a search walk count under +STEPS, beside the name at which it\n"
+                       "ended. Filters apply to the names and clients. On a terminal it fills the\n"
+                       "screen until you press q. In a pipe, or with --count, one frame follows\n"
+                       "another.",
+        .takes = ND_CTL_FILTER | ND_CTL_STEPS | ND_CTL_COUNT,
         .run = nd_ctl_top,
     },
     {
         .name = "trace",
         .operands = " [NAME]",
         .summary = "watch queries as they are answered",
-        .description = "Show a line for each reply, with where its time went. NAME selects that\n"
-                       "name and all below it. Queries never wait for a slow reader: it loses\n"
-                       "lines, and is told how many.",
-        .takes = ND_CTL_NAME | ND_CTL_CLIENT | ND_CTL_SLOWER_THAN | ND_CTL_COUNT,
+        .description =
+            "Show a line for each reply, with its answer and where its time went. A\n"
+            "search walk has one line. NAME selects that name and all below it. Queries\n"
+            "never wait for a slow reader: it loses lines, and is told how many.",
+        .takes = ND_CTL_FILTER | ND_CTL_STEPS | ND_CTL_COUNT,
         .run = nd_ctl_trace,
     },
     {

@@ -94,3 +94,12 @@ struct nd_ctl_text nd_ctl_clock(time_t when)
         strftime(text.s, sizeof(text.s), "%T", &local);
     return text;
 }
+
+struct nd_ctl_client_text nd_ctl_client(const json_t *object)
+{
+    const char *pod = json_string_value(json_object_get(object, "pod"));
+    struct nd_ctl_client_text text;
+    snprintf(text.s, sizeof(text.s), "%s%s%s", nd_ctl_string(object, "client"), pod ? " " : "",
+             pod ? pod : "");
+    return text;
+}

@@ -22,3 +22,9 @@ struct nd_ctl_text nd_ctl_clock(time_t when);         /* 03:14:07, in local time
 
 /* 0.02 ms, 20.4 ms, 1,800 ms, or "-". One unit, so that a column compares at a glance. */
 struct nd_ctl_text nd_ctl_ms(const json_t *object, const char *key);
+
+/* The "client" of an object, with its "pod" after it if that is known. */
+struct nd_ctl_client_text {
+    char s[400];
+};
+struct nd_ctl_client_text nd_ctl_client(const json_t *object);

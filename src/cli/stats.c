@@ -67,6 +67,7 @@ static const struct row {
     { .label = "reloads", .name = "reloads", .rare = true },
     { .label = "reloads refused", .name = "failed_reloads", .rare = true },
     { .label = "log lines lost", .name = "log_drops", .rare = true },
+    { .label = "query log lines lost", .name = "query_log_drops", .rare = true },
 };
 
 static void print_row(const struct row *row, const json_t *stats)

@@ -17,20 +17,30 @@ enum {
     FIXED_LINES = 1 + ND_CTL_PERIOD_LINES + 4 + 1,
 };
 
-/* The key comes last, as it may be long. */
-static void print_ranking(const json_t *rows, const char *key, const char *heading, int most,
-                          double all_queries)
+static void print_count(const json_t *row, const char *key, int width, enum nd_ctl_style style)
 {
-    nd_ctl_print(ND_CTL_BOLD, "\n%9s%8s%9s%10s  %s\n", "QUERIES", "SHARE", "MISSES", "SLOWEST",
-                 heading);
+    double count = nd_ctl_number(row, key);
+    nd_ctl_print(count > 0 ? style : ND_CTL_PLAIN, " %*s", width - 1, nd_ctl_count(count).s);
+}
+
+/* The name or the client comes last, as it may be long. */
+static void print_ranking(const json_t *rows, const char *heading, int most, double all_queries)
+{
+    nd_ctl_print(ND_CTL_BOLD, "\n%8s%7s%6s%7s%9s%7s%10s  %s\n", "QUERIES", "+STEPS", "SHARE",
+                 "MISSES", "NXDOMAIN", "ERRORS", "SLOWEST", heading);
 
     const json_t *row;
     for (int i = 0; i < most && (row = json_array_get(rows, i)); i++) {
-        double queries = nd_ctl_number(row, "queries");
-        printf("%9s%7.1f%%%9s", nd_ctl_count(queries).s, 100 * queries / ND_MAX(all_queries, 1),
-               nd_ctl_count(nd_ctl_number(row, "misses")).s);
+        double replies = nd_ctl_number(row, "queries") + nd_ctl_number(row, "steps");
+        print_count(row, "queries", 8, ND_CTL_PLAIN);
+        print_count(row, "steps", 7, ND_CTL_PLAIN);
+        printf("%5.0f%%", 100 * replies / ND_MAX(all_queries, 1));
+        print_count(row, "misses", 7, ND_CTL_PLAIN);
+        print_count(row, "nxdomain", 9, ND_CTL_ODD);
+        print_count(row, "errors", 7, ND_CTL_BAD);
         nd_ctl_print_wait(row, "max_ms");
-        printf("  %s\n", nd_ctl_string(row, key));
+        printf("  %s\n",
+               json_object_get(row, "name") ? nd_ctl_string(row, "name") : nd_ctl_client(row).s);
     }
 }
 
@@ -41,10 +51,12 @@ static void print_title(const json_t *frame, time_t came)
     printf("  %s  %s", nd_ctl_clock(came).s, nd_ctl_entries(nd_ctl_number(frame, "entries")).s);
 }
 
-static void print_body(const json_t *frame, int lines)
+static void print_body(const json_t *frame, const struct nd_ctl_arguments *args, int lines)
 {
-    const json_t *names = json_object_get(frame, "names");
-    const json_t *clients = json_object_get(frame, "clients");
+    const json_t *folded = json_object_get(frame, "folded");
+    const json_t *rankings = folded && !(args->given & ND_CTL_STEPS) ? folded : frame;
+    const json_t *names = json_object_get(rankings, "names");
+    const json_t *clients = json_object_get(rankings, "clients");
     const json_t *replies = json_object_get(json_object_get(frame, "latency_ms"), "query");
 
     /* Clients get a third of the room, or what the names leave. */
@@ -53,11 +65,11 @@ static void print_body(const json_t *frame, int lines)
     client_rows = ND_MIN(client_rows, (int)json_array_size(clients));
 
     nd_ctl_print_period(frame);
-    print_ranking(names, "name", "NAME", room - client_rows, nd_ctl_number(replies, "count"));
-    print_ranking(clients, "client", "CLIENT", client_rows, nd_ctl_number(replies, "count"));
+    print_ranking(names, "NAME", room - client_rows, nd_ctl_number(replies, "count"));
+    print_ranking(clients, "CLIENT", client_rows, nd_ctl_number(replies, "count"));
 }
 
-static void draw(const json_t *frame, time_t came)
+static void draw(const json_t *frame, const struct nd_ctl_arguments *args, time_t came)
 {
     int lines = nd_ctl_screen_clear();
     long silent_s = time(NULL) - came;
@@ -67,7 +79,7 @@ static void draw(const json_t *frame, time_t came)
         nd_ctl_print(ND_CTL_BAD, "  silent for %ld s: its loop is stalled\n", silent_s);
     else
         nd_ctl_print(ND_CTL_FAINT, "  (q quits)\n");
-    print_body(frame, lines);
+    print_body(frame, args, lines);
     fflush(stdout);
 }
 
@@ -84,7 +96,7 @@ static int run_on_screen(struct nd_ctl_connection *conn)
     nd_ctl_screen_enter();
 
     for (char key = 0; frame && key != 'q';) {
-        draw(frame, came);
+        draw(frame, conn->args, came);
         if (poll(daemon_and_keys, 2, nd_ctl_has_line(conn) ? 0 : REDRAW_MS) < 0)
             continue;
 
@@ -122,7 +134,7 @@ int nd_ctl_top(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *ar
             putchar('\n');
         print_title(frame, time(NULL));
         putchar('\n');
-        print_body(frame, INT_MAX);
+        print_body(frame, args, INT_MAX);
     }
     return EXIT_SUCCESS;
 }

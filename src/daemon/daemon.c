@@ -7,6 +7,7 @@
 
 #include "daemon/notices.h"
 #include "daemon/observers.h"
+#include "daemon/query_log.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/random.h"
@@ -137,6 +138,7 @@ static void on_heartbeat(uv_timer_t *timer)
     struct nd_daemon *daemon = timer->loop->data;
     nd_monitor_beat(&daemon->monitor);
     nd_restart_beat(&daemon->restart);
+    nd_query_log_beat();
     if (daemon->restart.life.phase != ND_TAKING_OVER)
         nd_pod_watch_beat(&daemon->pod_watch);
 }
@@ -182,6 +184,7 @@ static int apply(void *ctx, struct nd_config *config, struct nd_trust *trust,
     }
 
     lend_settings(daemon, config, trust);
+    nd_query_log_apply(config);
     nd_notice_log_changes(config, old);
     if (config->kernel_cache && !old->kernel_cache && !daemon->publisher.kernel)
         nd_log("kernel-cache: auto takes effect at the next start");
@@ -251,6 +254,7 @@ static void connect_parts(struct nd_daemon *d)
         &d->loop,   &d->config, d->listener,  &d->sockets,      &d->publisher,
         &d->reload, &d->web,    &d->recorder, nd_command_table, .commands_ctx = &d->commands
     };
+    nd_list_init(&d->commands.tops);
     nd_list_init(&d->commands.traces);
     nd_web_init(&d->web, &d->loop, &d->monitor, &d->sockets);
 }
@@ -320,4 +324,5 @@ void nd_daemon_deinit(struct nd_daemon *daemon)
     uv_loop_close(&daemon->loop);
     nd_recorder_deinit(&daemon->recorder);
     nd_history_free(daemon->recorder.history);
+    nd_query_log_stop();
 }

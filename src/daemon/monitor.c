@@ -3,6 +3,7 @@
 #include <string.h>
 #include <uv.h>
 
+#include "daemon/query_log.h"
 #include "http/http.h"
 #include "resolver/zone.h"
 #include "util/clock.h"
@@ -23,6 +24,7 @@ const struct nd_stats *nd_monitor_stats(struct nd_monitor *monitor)
     stats->cache_max_bytes = usage.max_bytes;
     stats->evictions = usage.evictions;
     stats->log_drops = nd_log_dropped();
+    stats->query_log_drops = nd_query_log_dropped();
     stats->uptime_seconds = (nd_now_ms() - monitor->started_ms) / 1000;
     nd_listen_measure(monitor->listener);
     return stats;

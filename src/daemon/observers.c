@@ -1,5 +1,6 @@
 #include "daemon/observers.h"
 
+#include "daemon/query_log.h"
 #include "history/event.h"
 #include "util/clock.h"
 
@@ -7,10 +8,11 @@ static void observe(struct nd_commands *commands, struct nd_event *event)
 {
     event->pod = nd_pod_names_find(&commands->pods, event->client);
     nd_recorder_add(commands->recorder, event);
-    if (event->by_kernel) {
-        nd_top_count_hits(commands, event->question, NULL, event->count);
-        nd_top_count_hits(commands, NULL, event->client, event->count);
-    }
+    nd_failing_note(&commands->failing, event);
+    if (!nd_list_empty(&commands->tops))
+        nd_top_count(&commands->tops, event);
+    if ((*commands->config)->query_log)
+        nd_query_log_write(*commands->config, event);
 }
 
 void nd_observe_reply(struct nd_commands *commands, const struct nd_reply *reply, uint64_t total_us)
@@ -30,10 +32,8 @@ void nd_observe_reply(struct nd_commands *commands, const struct nd_reply *reply
     };
     observe(commands, &event);
 
-    if (commands->top)
-        nd_top_count(commands->top, reply, total_us);
     if (!nd_list_empty(&commands->traces))
-        nd_trace_reply(&commands->traces, reply, total_us);
+        nd_trace_reply(&commands->traces, &event, reply);
 }
 
 void nd_observe_kernel_hits(void *commands, const struct nd_kernel_hits *hits)
@@ -57,4 +57,5 @@ void nd_observe_lost_hits(void *ctx, uint32_t count)
     struct nd_commands *commands = ctx;
     struct nd_history_gap gap = { ND_GAP_UNTALLIED, .replies = count, .until_ms = nd_now_ms() };
     nd_history_add_gap(commands->recorder->history, &gap);
+    nd_query_log_miss(*commands->config, count);
 }

@@ -39,6 +39,7 @@
     X(unsent_replies, "Replies that could not be sent") \
     X(socket_drops, "Queries that the kernel dropped because our socket was full") \
     X(log_drops, "Log lines lost because nobody read them") \
+    X(query_log_drops, "Lines of the query log that were lost") \
     X(reloads, "Reloads that were applied") \
     X(failed_reloads, "Reloads that were refused")
 

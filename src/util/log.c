@@ -1,102 +1,55 @@
 #include "util/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <string.h>
 
 #include "util/clock.h"
 #include "util/scrub.h"
+#include "util/spool.h"
 
-#define LINE_MAX_BYTES 2048 /* under PIPE_BUF, so a line is queued whole or not at all */
+#define LINE_MAX_BYTES 2048
 #define LIMIT_BURST 5
 #define LIMIT_INTERVAL_MS 5000
 
-/* The queue is a pipe. Making stderr itself non-blocking would affect all who share it. */
-static int queue_in = STDERR_FILENO, queue_out = -1;
-static pthread_t writer;
-static bool has_writer;
-static atomic_uint_fast64_t dropped;
+static void deliver(const char *lines, size_t len);
 
-static void write_all(const char *text, size_t len)
+/* Making stderr itself non-blocking would affect all who share it. */
+static struct nd_spool spool = { .deliver = deliver };
+
+static void deliver(const char *lines, size_t len)
 {
-    while (len > 0) {
-        ssize_t written = write(STDERR_FILENO, text, len);
-        if (written >= 0) {
-            text += written;
-            len -= written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, -1);
-        } else if (errno != EINTR) {
-            return;
-        }
+    static uint64_t reported;
+    nd_write_all(STDERR_FILENO, lines, len);
+
+    uint64_t total = spool.dropped;
+    if (total != reported) {
+        char line[128];
+        nd_write_all(STDERR_FILENO, line,
+                     snprintf(line, sizeof(line), "%.32s: %" PRIu64 " log lines were lost\n",
+                              program_invocation_short_name, total - reported));
+        reported = total;
     }
-}
-
-static void *run_writer(ND_UNUSED void *arg)
-{
-    char text[PIPE_BUF];
-    uint64_t reported = 0;
-
-    for (ssize_t len; (len = read(queue_out, text, sizeof(text))) != 0;) {
-        if (len < 0)
-            continue;
-        write_all(text, len);
-
-        uint64_t total = dropped;
-        if (total != reported && text[len - 1] == '\n') {
-            write_all(text, snprintf(text, sizeof(text), "%s: %" PRIu64 " log lines were lost\n",
-                                     program_invocation_short_name, total - reported));
-            reported = total;
-        }
-    }
-    return NULL;
 }
 
 int nd_log_start(void)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
-    fcntl(ends[1], F_SETFL, O_NONBLOCK);
-
-    queue_out = ends[0];
-    queue_in = ends[1];
-    return 0;
+    return nd_spool_open(&spool, 0);
 }
 
 int nd_log_start_thread(void)
 {
-    int error = has_writer ? 0 : pthread_create(&writer, NULL, run_writer, NULL);
-    has_writer = error == 0;
-    return -error;
+    return nd_spool_start(&spool);
 }
 
 void nd_log_stop(void)
 {
-    if (queue_in == STDERR_FILENO)
-        return;
-    close(queue_in);
-    queue_in = STDERR_FILENO;
-
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 1;
-    if (nd_log_start_thread() == 0 && pthread_timedjoin_np(writer, NULL, &deadline) == 0) {
-        close(queue_out);
-        has_writer = false;
-    }
+    nd_spool_close(&spool);
 }
 
 uint64_t nd_log_dropped(void)
 {
-    return dropped;
+    return spool.dropped;
 }
 
 static void emit(const char *suffix, const char *format, va_list args)
@@ -107,8 +60,10 @@ static void emit(const char *suffix, const char *format, va_list args)
 
     int len = snprintf(line, sizeof(line), "%.32s: %s%s\n", program_invocation_short_name, message,
                        suffix);
-    if (write(queue_in, line, len) < 0)
-        dropped++;
+    if (spool.is_open)
+        nd_spool_put(&spool, line, len);
+    else if (write(STDERR_FILENO, line, len) < 0)
+        spool.dropped++;
 }
 
 void nd_log(const char *format, ...)

@@ -1,28 +1,48 @@
 #include "daemon/commands/busiest.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #define WAYS 8
 
-struct nd_busy_row *nd_busiest_add(struct nd_busiest *table, const struct nd_secret *secret,
-                                   const void *key, size_t len, uint32_t queries)
+/* The row with this hash, or else the lightest of those that it may take. */
+static struct nd_busy_row *place(struct nd_busiest *table, uint64_t full_hash)
 {
-    uint64_t full_hash = nd_hash(secret, key, len);
     uint32_t hash = full_hash >> 32;
     struct nd_busy_row *set = &table->rows[full_hash % (ND_BUSIEST_ROWS / WAYS) * WAYS], *row = set;
 
     for (size_t way = 0; way < WAYS && row->hash != hash; way++)
         if (set[way].hash == hash || set[way].weight < row->weight)
             row = &set[way];
+    return row;
+}
 
-    if (row->hash != hash || memcmp(row->key, key, len) != 0) {
-        row->hash = hash;
-        row->queries = row->misses = row->max_us = 0;
+static bool holds(const struct nd_busy_row *row, uint64_t full_hash, const void *key, size_t len)
+{
+    return row->hash == full_hash >> 32 && memcmp(row->key, key, len) == 0;
+}
+
+struct nd_busy_row *nd_busiest_add(struct nd_busiest *table, const struct nd_secret *secret,
+                                   const void *key, size_t len, uint32_t queries)
+{
+    uint64_t hash = nd_hash(secret, key, len);
+    struct nd_busy_row *row = place(table, hash);
+
+    if (!holds(row, hash, key, len)) {
+        *row = (struct nd_busy_row){ .weight = row->weight, .hash = hash >> 32 };
         memcpy(row->key, key, len);
     }
     row->weight += queries;
     row->queries += queries;
     return row;
+}
+
+struct nd_busy_row *nd_busiest_find(struct nd_busiest *table, const struct nd_secret *secret,
+                                    const void *key, size_t len)
+{
+    uint64_t hash = nd_hash(secret, key, len);
+    struct nd_busy_row *row = place(table, hash);
+    return holds(row, hash, key, len) ? row : NULL;
 }
 
 size_t nd_busiest_rank(const struct nd_busiest *table, const struct nd_busy_row **out, size_t most)

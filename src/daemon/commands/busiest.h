@@ -9,11 +9,12 @@
 
 #include "util/hash.h"
 
-#define ND_BUSIEST_ROWS 1024
+#define ND_BUSIEST_ROWS 2048
 
 struct nd_busy_row {
     uint64_t weight;
-    uint32_t hash, queries, misses, max_us;
+    uint32_t hash, queries;
+    uint32_t misses, nxdomain, errors, steps, max_us; /* the caller's, and zero in a new row */
     uint8_t key[255];
 };
 
@@ -24,6 +25,10 @@ struct nd_busiest {
 /* Returns the key's row. */
 struct nd_busy_row *nd_busiest_add(struct nd_busiest *table, const struct nd_secret *secret,
                                    const void *key, size_t len, uint32_t queries);
+
+/* Returns the key's row, or NULL if it has none. */
+struct nd_busy_row *nd_busiest_find(struct nd_busiest *table, const struct nd_secret *secret,
+                                    const void *key, size_t len);
 
 /* Fills `out` with the rows that have most queries, in order, and returns how many. */
 size_t nd_busiest_rank(const struct nd_busiest *table, const struct nd_busy_row **out, size_t most);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "daemon/commands/failing.h"
 #include "daemon/monitor.h"
 #include "daemon/node_watch.h"
 #include "daemon/reload.h"
@@ -20,8 +21,8 @@ struct nd_commands {
     struct nd_restart *restart;
     struct nd_recorder *recorder;
 
-    struct nd_top *top; /* while anyone watches */
-    struct nd_list traces;
+    struct nd_list tops, traces;
+    struct nd_failing failing;
     struct nd_node_watch node;
     struct nd_pod_names pods;
 };
@@ -39,9 +40,6 @@ json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *n
                    const struct nd_mark *then);
 
 /* These feed `top` and `trace`, while they run. */
-void nd_top_count(struct nd_top *top, const struct nd_reply *reply, uint64_t total_us);
-void nd_trace_reply(struct nd_list *traces, const struct nd_reply *reply, uint64_t total_us);
-
-/* Counts the kernel's hits for `top`, by name or else by client. */
-void nd_top_count_hits(void *commands, const uint8_t *name, const union nd_addr *client,
-                       uint32_t hits);
+void nd_top_count(struct nd_list *tops, const struct nd_event *event);
+void nd_trace_reply(struct nd_list *traces, const struct nd_event *event,
+                    const struct nd_reply *reply);

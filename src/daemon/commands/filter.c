@@ -24,9 +24,9 @@ static bool read_pod(struct nd_control_call *call, const char *text, struct nd_f
 
 static bool read_rcode(struct nd_control_call *call, const char *text, struct nd_filter *out)
 {
-    for (unsigned rcode = 0; text && rcode <= ND_BADVERS; rcode++)
-        if (strcasecmp(text, nd_rcode_text(rcode).s) == 0)
-            out->rcodes = 1U << rcode;
+    int rcode = text ? nd_rcode_parse(text) : -1;
+    if (rcode >= 0)
+        out->rcodes = 1U << rcode;
     if (!text || out->rcodes)
         return true;
     nd_control_fail(call, "\"%s\" is not an rcode, such as NOERROR, NXDOMAIN, SERVFAIL or REFUSED",
@@ -81,7 +81,7 @@ static bool pod_matches(const char *wanted, const char *pod)
 static bool stem_within(const uint8_t *question, size_t len, const uint8_t *wanted)
 {
     struct nd_name stem;
-    return len > 0 && nd_name_join(question, len, (const uint8_t *)"", &stem) &&
+    return len > 0 && nd_name_join(question, len, ND_ROOT_NAME, &stem) &&
            nd_name_within(stem.wire, wanted);
 }
 
@@ -91,10 +91,10 @@ static bool may_search(const char *pod, const uint8_t *namespace)
     return !pod || (strcspn(pod, "/") == *namespace && memcmp(pod, namespace + 1, *namespace) == 0);
 }
 
-static bool walk_matches(const struct nd_filter *filter, const struct nd_event *event)
+static bool walk_matches(const uint8_t *wanted, const uint8_t *domain, const struct nd_event *event)
 {
-    const uint8_t *question = event->question, *wanted = filter->name.wire;
-    struct nd_stems stems = nd_stems_of(question, filter->cluster_domain.wire);
+    const uint8_t *question = event->question;
+    struct nd_stems stems = nd_stems_of(question, domain);
     return stem_within(question, stems.before_domain, wanted) ||
            stem_within(question, stems.before_svc, wanted) ||
            (stem_within(question, stems.before_namespace, wanted) &&
@@ -111,11 +111,12 @@ static bool chain_matches(const uint8_t *wanted, const struct nd_answer *answer)
     return false;
 }
 
-static bool name_matches(const struct nd_filter *filter, const struct nd_event *event)
+static bool name_matches(const uint8_t *wanted, const uint8_t *domain, const struct nd_event *event)
 {
-    return event->question &&
-           (nd_name_within(event->question, filter->name.wire) || walk_matches(filter, event) ||
-            (event->answer && chain_matches(filter->name.wire, event->answer)));
+    return !*wanted ||
+           (event->question &&
+            (nd_name_within(event->question, wanted) || walk_matches(wanted, domain, event) ||
+             (event->answer && chain_matches(wanted, event->answer))));
 }
 
 static bool has_address(const struct nd_answer *answer, const struct nd_cidr *range)
@@ -142,13 +143,58 @@ static bool is_any(const struct nd_cidr *range)
     return range->base.sa.sa_family == AF_UNSPEC;
 }
 
-bool nd_filter_matches(const struct nd_filter *filter, const struct nd_event *event)
+static bool rcode_matches(uint32_t wanted, enum nd_rcode rcode)
+{
+    return !wanted || (rcode < 32 && wanted >> rcode & 1);
+}
+
+bool nd_filter_matches_any_rcode(const struct nd_filter *filter, const struct nd_event *event)
 {
     return event->total_us >= filter->min_us &&
-           (!filter->rcodes || (event->rcode < 32 && filter->rcodes >> event->rcode & 1)) &&
            (is_any(&filter->clients) || nd_cidr_contains(&filter->clients, event->client)) &&
            (!filter->pod[0] || pod_matches(filter->pod, event->pod)) &&
-           (!filter->name.wire[0] || name_matches(filter, event)) &&
+           name_matches(filter->name.wire, filter->cluster_domain.wire, event) &&
            (is_any(&filter->addresses) ||
             (event->answer && has_address(event->answer, &filter->addresses)));
+}
+
+bool nd_filter_matches(const struct nd_filter *filter, const struct nd_event *event)
+{
+    return rcode_matches(filter->rcodes, event->rcode) &&
+           nd_filter_matches_any_rcode(filter, event);
+}
+
+static bool has_type(const struct nd_answer *answer, uint16_t type)
+{
+    struct nd_reader reader = nd_answer_reader(answer);
+    struct nd_record record;
+    for (size_t i = 0; i < answer->counts[ND_SECTION_ANSWER] && nd_read_record(&reader, &record);
+         i++)
+        if (record.type == type || type == ND_TYPE_ANY)
+            return true;
+    return false;
+}
+
+static enum nd_log_result result_of(const struct nd_event *event)
+{
+    if (event->rcode != ND_NOERROR)
+        return event->rcode == ND_NXDOMAIN ? ND_LOG_DENIAL : ND_LOG_ERROR;
+    return event->answer && has_type(event->answer, nd_question_type(event->question))
+               ? ND_LOG_SUCCESS
+               : ND_LOG_DENIAL;
+}
+
+bool nd_filter_terms_match(const struct nd_log_filter *terms, const uint8_t *cluster_domain,
+                           const struct nd_event *event)
+{
+    if (!rcode_matches(terms->rcodes, event->rcode) ||
+        event->total_us < terms->slower_than_ms * 1000)
+        return false;
+
+    bool has_client = terms->client_count == 0, has_name = terms->zone_count == 0;
+    for (size_t i = 0; i < terms->client_count && !has_client; i++)
+        has_client = nd_cidr_contains(&terms->clients[i], event->client);
+    for (size_t i = 0; i < terms->zone_count && !has_name; i++)
+        has_name = name_matches(terms->zones[i].wire, cluster_domain, event);
+    return has_client && has_name && (!terms->results || terms->results & result_of(event));
 }

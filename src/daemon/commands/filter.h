@@ -4,8 +4,9 @@
 #include "config/config.h"
 #include "control/control.h"
 #include "history/event.h"
+#include "pods/names.h"
 
-#define ND_FILTER_POD_BYTES (63 + 1 + 253 + 1) /* NAMESPACE/NAME at its longest */
+#define ND_FILTER_POD_BYTES (ND_POD_NAME_MAX + 1)
 
 /* An event must meet every condition. All zeroes has none. It points to nothing, so it may be
  * copied. */
@@ -31,3 +32,8 @@ json_t *nd_filter_read(struct nd_control_call *call, const json_t *request,
                        const struct nd_config *config, struct nd_filter *out);
 
 bool nd_filter_matches(const struct nd_filter *filter, const struct nd_event *event);
+bool nd_filter_matches_any_rcode(const struct nd_filter *filter, const struct nd_event *event);
+
+/* The same conditions as the query log's setting gives them, where each may have alternatives. */
+bool nd_filter_terms_match(const struct nd_log_filter *terms, const uint8_t *cluster_domain,
+                           const struct nd_event *event);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 
+#include "util/clock.h"
 #include "wire/text.h"
 
 #define ANSWER_TEXT_BYTES 2048
@@ -80,6 +81,8 @@ const char *nd_outcome_text(enum nd_outcome outcome)
     static const char *const names[] = {
         [ND_OUTCOME_HIT] = "hit",
         [ND_OUTCOME_LOCAL] = "local",
+        [ND_OUTCOME_BLOCKED] = "blocked",
+        [ND_OUTCOME_PINNED] = "pinned",
         [ND_OUTCOME_BAD_QUERY] = "bad_query",
         [ND_OUTCOME_FETCHED] = "fetched",
         [ND_OUTCOME_STALE] = "stale",
@@ -99,4 +102,30 @@ json_t *nd_json_answer(const struct nd_answer *answer)
     if (answer && nd_answer_brief(answer, ANSWER_TEXT_BYTES, add_record, list) < 0)
         add_record(list, "...");
     return list;
+}
+
+static double unix_time(uint64_t at_ms)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (double)(now_ms - (int64_t)(nd_now_ms() - at_ms)) / 1000;
+}
+
+json_t *nd_json_event(const struct nd_event *event)
+{
+    const uint8_t *question = event->question;
+
+    /* clang-format off */
+    return json_pack("{sf ss ss? ss? ss? ss ss so so}",
+        "time", unix_time(event->last_ms),
+        "client", nd_addr_host_text(event->client).s,
+        "pod", event->pod,
+        "name", question ? nd_name_text(question).s : NULL,
+        "type", question ? nd_type_text(nd_question_type(question)).s : NULL,
+        "rcode", nd_rcode_text(event->rcode).s,
+        "outcome", nd_outcome_text(event->outcome),
+        "answer", nd_json_answer(event->answer),
+        "total_ms", nd_json_ms(event->total_us));
+    /* clang-format on */
 }

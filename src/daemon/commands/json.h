@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "control/control.h"
-#include "resolver/io.h"
+#include "history/event.h"
 #include "stats/stats.h"
 #include "wire/name.h"
 
@@ -32,3 +32,11 @@ const char *nd_outcome_text(enum nd_outcome outcome);
 /* The answer section as a list of strings, each a record's type and data: "A 192.0.2.1". A long
  * one is cut short, and then ends with "...". The list is empty for NULL. */
 json_t *nd_json_answer(const struct nd_answer *answer);
+
+/* What `trace` and the query log both say of a reply. */
+json_t *nd_json_event(const struct nd_event *event);
+
+static inline uint16_t nd_question_type(const uint8_t *question)
+{
+    return nd_get16(question + nd_name_len(question));
+}

@@ -25,3 +25,17 @@ struct nd_stems nd_stems_of(const uint8_t *name, const uint8_t *domain)
         return (struct nd_stems){ .before_domain = at };
     return (struct nd_stems){ second_last, last, at };
 }
+
+size_t nd_next_steps(const uint8_t *name, const uint8_t *domain,
+                     struct nd_name out[static ND_NEXT_STEPS_MAX])
+{
+    struct nd_stems stems = nd_stems_of(name, domain);
+    size_t count = 0;
+    if (stems.before_namespace)
+        count += nd_name_join(name, stems.before_namespace, name + stems.before_svc, &out[count]);
+    if (stems.before_svc)
+        count += nd_name_join(name, stems.before_svc, domain, &out[count]);
+    if (stems.before_domain)
+        count += nd_name_join(name, stems.before_domain, ND_ROOT_NAME, &out[count]);
+    return count;
+}

@@ -5,6 +5,8 @@
 #include "config/config.h"
 #include "wire/name.h"
 
+#define ND_ROOT_NAME ((const uint8_t *)"")
+
 /* That of the first zone with `kubernetes = true`, or else cluster.local. Borrowed. */
 const uint8_t *nd_cluster_domain(const struct nd_config *config);
 
@@ -16,3 +18,9 @@ struct nd_stems {
 };
 
 struct nd_stems nd_stems_of(const uint8_t *name, const uint8_t *domain);
+
+/* Fills `out` with the names that a resolver may ask for next if it added a suffix to make `name`,
+ * and returns how many there are. The last of them has no suffix. Each is shorter than `name`. */
+#define ND_NEXT_STEPS_MAX 3
+size_t nd_next_steps(const uint8_t *name, const uint8_t *domain,
+                     struct nd_name out[static ND_NEXT_STEPS_MAX]);

@@ -1,101 +1,105 @@
-/* `top`: a summary of each second. All who watch share one count, which exists only for them. */
+/* `top`: a summary of each second. All who watch with the same filter share one count, which exists
+ * only for them. */
 #include "daemon/commands/commands.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
-#include "daemon/commands/busiest.h"
+#include "daemon/commands/filter.h"
 #include "daemon/commands/json.h"
+#include "daemon/commands/tally.h"
 #include "util/clock.h"
 #include "util/random.h"
 
 #define FRAME_MS 1000
 #define SHOWN 20
+#define MAX_FILTERS 4 /* each takes 2 MB, and time from every reply */
 
-struct nd_top {
+struct top {
+    struct nd_list link;
     uv_timer_t timer;
     struct nd_commands *commands;
     struct nd_control_call *calls[ND_CONTROL_MAX_CLIENTS];
     size_t call_count;
 
-    struct nd_secret secret;
+    json_t *request;
+    struct nd_filter filter;
     uint64_t began_ms;
     struct nd_stats before;
-    struct nd_busiest names, clients;
+    struct nd_tally tally;
 };
 
-static struct nd_busy_row *add_name(struct nd_top *top, const uint8_t *name, uint32_t queries)
+void nd_top_count(struct nd_list *tops, const struct nd_event *event)
 {
-    return nd_busiest_add(&top->names, &top->secret, name, nd_name_len(name), queries);
+    ND_LIST_FOR_EACH (struct top, top, tops, link) {
+        const struct nd_filter *filter = &top->filter;
+        if (nd_filter_matches(filter, event))
+            nd_tally_count(&top->tally, event);
+        else if (filter->rcodes & 1U << ND_NXDOMAIN && nd_filter_matches_any_rcode(filter, event))
+            nd_tally_mention(&top->tally, event);
+    }
 }
 
-static struct nd_busy_row *add_client(struct nd_top *top, const union nd_addr *addr,
-                                      uint32_t queries)
+static json_t *label_name(ND_UNUSED const struct top *top, const struct nd_busy_row *row)
 {
-    size_t len;
-    const uint8_t *host = nd_addr_bytes(addr, &len);
-    uint8_t key[1 + sizeof(struct in6_addr)] = { addr->sa.sa_family };
-    memcpy(key + 1, host, len);
-    return nd_busiest_add(&top->clients, &top->secret, key, 1 + len, queries);
+    return json_pack("{ss}", "name", nd_name_text(row->key).s);
 }
 
-static void note_outcome(struct nd_busy_row *row, const struct nd_reply *reply, uint32_t total_us)
+static json_t *label_client(const struct top *top, const struct nd_busy_row *row)
 {
-    row->misses += reply->outcome >= ND_OUTCOME_FETCHED;
-    row->max_us = ND_MAX(row->max_us, total_us);
+    union nd_addr client = nd_addr_unmapped(row->key);
+    return json_pack("{ss ss?}", "client", nd_addr_host_text(&client).s, "pod",
+                     nd_pod_names_find(&top->commands->pods, &client));
 }
 
-void nd_top_count(struct nd_top *top, const struct nd_reply *reply, uint64_t total_us)
-{
-    if (reply->query->key.len)
-        note_outcome(add_name(top, reply->query->key.question, 1), reply, total_us);
-    note_outcome(add_client(top, &reply->client->addr, 1), reply, total_us);
-}
-
-void nd_top_count_hits(void *commands, const uint8_t *name, const union nd_addr *client,
-                       uint32_t hits)
-{
-    struct nd_top *top = ((struct nd_commands *)commands)->top;
-    if (top && name)
-        add_name(top, name, hits);
-    else if (top)
-        add_client(top, client, hits);
-}
-
-static json_t *name_text(const uint8_t *key)
-{
-    return json_string(nd_name_text(key).s);
-}
-
-static json_t *client_text(const uint8_t *key)
-{
-    char text[INET6_ADDRSTRLEN];
-    return json_string(inet_ntop(key[0], key + 1, text, sizeof(text)));
-}
-
-static json_t *ranking(const struct nd_busiest *table, const char *label,
-                       json_t *(*text)(const uint8_t *key))
+static json_t *ranking(const struct top *top, const struct nd_busiest *table,
+                       json_t *(*label)(const struct top *top, const struct nd_busy_row *row))
 {
     const struct nd_busy_row *rows[SHOWN];
     size_t shown = nd_busiest_rank(table, rows, SHOWN);
 
     json_t *list = json_array();
-    for (size_t i = 0; i < shown; i++)
-        json_array_append_new(list, json_pack("{so si si so}", label, text(rows[i]->key), "queries",
-                                              rows[i]->queries, "misses", rows[i]->misses, "max_ms",
-                                              nd_json_ms(rows[i]->max_us)));
+    for (size_t i = 0; i < shown; i++) {
+        /* clang-format off */
+        json_auto_t *counts = json_pack("{si si si si si so}",
+            "queries", rows[i]->queries,
+            "steps", rows[i]->steps,
+            "misses", rows[i]->misses,
+            "nxdomain", rows[i]->nxdomain,
+            "errors", rows[i]->errors,
+            "max_ms", nd_json_ms(rows[i]->max_us));
+        /* clang-format on */
+
+        json_t *row = label(top, rows[i]);
+        json_object_update(row, counts);
+        json_array_append_new(list, row);
+    }
     return list;
+}
+
+static json_t *add_rankings(const struct top *top, json_t *object)
+{
+    json_object_set_new(object, "names", ranking(top, &top->tally.names, label_name));
+    json_object_set_new(object, "clients", ranking(top, &top->tally.clients, label_client));
+    return object;
+}
+
+/* Also takes in the hits that the kernel has yet to report. */
+static const struct nd_stats *current_stats(const struct nd_commands *commands)
+{
+    nd_publisher_collect_all(commands->monitor->publisher);
+    return nd_monitor_stats(commands->monitor);
 }
 
 static void on_frame(uv_timer_t *timer)
 {
-    struct nd_top *top = ND_CONTAINER(timer, struct nd_top, timer);
-    const struct nd_stats *stats = nd_monitor_stats(top->commands->monitor);
+    struct top *top = ND_CONTAINER(timer, struct top, timer);
+    const struct nd_stats *stats = current_stats(top->commands);
     uint64_t now_ms = nd_now_ms();
 
     json_auto_t *frame = nd_json_period(stats, &top->before, now_ms - top->began_ms);
-    json_object_set_new(frame, "names", ranking(&top->names, "name", name_text));
-    json_object_set_new(frame, "clients", ranking(&top->clients, "client", client_text));
+    add_rankings(top, frame);
+    nd_tally_fold(&top->tally, top->filter.cluster_domain.wire);
+    json_object_set_new(frame, "folded", add_rankings(top, json_object()));
 
     /* A reader that has fallen behind skips frames, rather than be shown old ones. */
     for (size_t i = 0; i < top->call_count; i++)
@@ -104,18 +108,17 @@ static void on_frame(uv_timer_t *timer)
 
     top->began_ms = now_ms;
     top->before = *stats;
-    memset(&top->names, 0, sizeof(top->names));
-    memset(&top->clients, 0, sizeof(top->clients));
+    nd_tally_clear(&top->tally);
 }
 
 static void free_top(uv_handle_t *timer)
 {
-    free(ND_CONTAINER(timer, struct nd_top, timer));
+    free(ND_CONTAINER(timer, struct top, timer));
 }
 
 static void on_closed(void *ctx, struct nd_control_call *call)
 {
-    struct nd_top *top = ctx;
+    struct top *top = ctx;
     size_t at = 0;
     while (top->calls[at] != call)
         at++;
@@ -123,33 +126,52 @@ static void on_closed(void *ctx, struct nd_control_call *call)
     nd_control_finish(call);
 
     if (top->call_count == 0) {
-        top->commands->top = NULL;
+        nd_list_remove(&top->link);
+        json_decref(top->request);
         uv_close((uv_handle_t *)&top->timer, free_top);
     }
 }
 
-static struct nd_top *new_top(struct nd_commands *commands)
+static struct top *new_top(struct nd_commands *commands, const json_t *request,
+                           const struct nd_filter *filter)
 {
-    struct nd_top *top = calloc(1, sizeof(*top));
+    struct top *top = calloc(1, sizeof(*top));
     if (!top)
         return NULL;
 
     top->commands = commands;
-    nd_random_fill(&top->secret, sizeof(top->secret));
+    top->request = json_incref((json_t *)request);
+    top->filter = *filter;
+    nd_random_fill(&top->tally.secret, sizeof(top->tally.secret));
     top->began_ms = nd_now_ms();
-    top->before = *nd_monitor_stats(commands->monitor);
+    top->before = *current_stats(commands);
     uv_timer_init(commands->loop, &top->timer);
     uv_timer_start(&top->timer, on_frame, FRAME_MS, FRAME_MS);
+    nd_list_append(&commands->tops, &top->link);
     return top;
 }
 
-void nd_command_top(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
+void nd_command_top(void *ctx, struct nd_control_call *call, const json_t *request)
 {
     struct nd_commands *commands = ctx;
-    if (!commands->top)
-        commands->top = new_top(commands);
+    struct nd_filter filter;
+    json_auto_t *rest = nd_filter_read(call, request, *commands->config, &filter);
+    if (!rest)
+        return;
 
-    struct nd_top *top = commands->top;
+    struct top *top = NULL;
+    size_t filters = 0;
+    ND_LIST_FOR_EACH (struct top, each, &commands->tops, link) {
+        filters++;
+        if (json_equal(each->request, request))
+            top = each;
+    }
+    if (!top && filters == MAX_FILTERS) {
+        nd_control_fail(call, "top is running with %d other filters; stop one", MAX_FILTERS);
+        return;
+    }
+
+    top = top ? top : new_top(commands, request, &filter);
     if (!top || top->call_count == ND_LEN(top->calls)) {
         nd_control_reply(call, NULL);
         return;

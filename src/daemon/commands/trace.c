@@ -1,72 +1,92 @@
 /* `trace`: a line for each reply. Queries never wait for the reader; it loses lines instead. */
 #include "daemon/commands/commands.h"
 
-#include <math.h>
-
+#include "daemon/commands/filter.h"
 #include "daemon/commands/json.h"
-#include "wire/text.h"
+#include "daemon/commands/walks.h"
+#include "util/clock.h"
 
 #define UNSENT_BYTES (256 * 1024)
 
 struct trace {
     struct nd_list link;
     struct nd_control_call *call;
-    struct nd_name name;
-    struct nd_cidr clients; /* any, if it has no family */
-    uint64_t min_us;
+    struct nd_filter filter;
     json_int_t lost;
+
+    bool folds;
+    struct nd_walks walks;
+    uv_timer_t timer; /* runs only if it folds */
 };
 
-static bool matches(const struct trace *trace, const struct nd_reply *reply, uint64_t total_us)
+static json_t *describe(const struct nd_event *event, const struct nd_reply *reply)
 {
-    const struct nd_key *key = &reply->query->key;
-    return total_us >= trace->min_us &&
-           (!trace->name.wire[0] ||
-            (key->len && nd_name_within(key->question, trace->name.wire))) &&
-           (trace->clients.base.sa.sa_family == AF_UNSPEC ||
-            nd_cidr_contains(&trace->clients, &reply->client->addr));
-}
-
-static json_t *describe(const struct nd_reply *reply, uint64_t total_us)
-{
-    static const char *const outcomes[] = {
-        [ND_OUTCOME_HIT] = "hit",
-        [ND_OUTCOME_LOCAL] = "local",
-        [ND_OUTCOME_BAD_QUERY] = "bad_query",
-        [ND_OUTCOME_FETCHED] = "fetched",
-        [ND_OUTCOME_STALE] = "stale",
-        [ND_OUTCOME_FAILED] = "failed",
-    };
-    const struct nd_key *key = &reply->query->key;
-    uint64_t inside_us = total_us - reply->client->queued_us;
+    uint64_t inside_us = event->total_us - reply->client->queued_us;
     uint64_t slot_us = ND_MIN(reply->slot_ms * UINT64_C(1000), inside_us);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
 
     /* clang-format off */
-    return json_pack("{sf ss sb ss? ss? ss ss si so so so so}",
-        "time", now.tv_sec + floor(now.tv_nsec / 1e6) / 1e3,
-        "client", nd_addr_text(&reply->client->addr).s,
+    json_auto_t *more = json_pack("{ss sb si so so so}",
+        "client", nd_addr_text(event->client).s,
         "tcp", reply->client->tcp,
-        "name", key->len ? nd_name_text(key->question).s : NULL,
-        "type", key->len ? nd_type_text(nd_key_type(key)).s : NULL,
-        "rcode", nd_rcode_text(reply->rcode).s,
-        "outcome", outcomes[reply->outcome],
         "bytes", (int)reply->len,
-        "total_ms", nd_json_ms(total_us),
         "socket_ms", nd_json_ms(reply->client->queued_us),
         "slot_ms", nd_json_ms(slot_us),
         "upstream_ms", nd_json_ms(reply->waited ? inside_us - slot_us : 0));
     /* clang-format on */
+
+    json_t *line = nd_json_event(event);
+    json_object_update(line, more);
+    return line;
 }
 
-void nd_trace_reply(struct nd_list *traces, const struct nd_reply *reply, uint64_t total_us)
+/* Once lines are lost, none is sent until the reader has caught up and been told. */
+static bool is_behind(const struct trace *trace)
 {
-    /* Once lines are lost, none is sent until the reader has caught up and been told. */
+    return nd_control_unsent(trace->call) > (trace->lost ? 0 : UNSENT_BYTES);
+}
+
+static void send_line(void *ctx, json_t *line)
+{
+    struct trace *trace = ctx;
+    trace->lost += is_behind(trace) || nd_control_send(trace->call, json_incref(line)) < 0;
+    json_decref(line);
+}
+
+static void note_reply(struct trace *trace, const struct nd_event *event,
+                       const struct nd_reply *reply)
+{
+    if (!nd_filter_matches_any_rcode(&trace->filter, event))
+        return;
+
+    /* A reply with another rcode is not shown, but may end a walk whose steps are then not shown.
+     */
+    json_t *line = NULL;
+    if (nd_filter_matches(&trace->filter, event)) {
+        line = is_behind(trace) ? NULL : describe(event, reply);
+        trace->lost += !line;
+    }
+
+    if (trace->folds)
+        nd_walks_note(&trace->walks, event, line);
+    else if (line)
+        send_line(trace, line);
+}
+
+void nd_trace_reply(struct nd_list *traces, const struct nd_event *event,
+                    const struct nd_reply *reply)
+{
     ND_LIST_FOR_EACH (struct trace, trace, traces, link)
-        if (matches(trace, reply, total_us))
-            trace->lost += nd_control_unsent(trace->call) > (trace->lost ? 0 : UNSENT_BYTES) ||
-                           nd_control_send(trace->call, describe(reply, total_us)) < 0;
+        note_reply(trace, event, reply);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    nd_walks_expire(&ND_CONTAINER(timer, struct trace, timer)->walks, nd_now_ms());
+}
+
+static void free_trace(uv_handle_t *timer)
+{
+    free(ND_CONTAINER(timer, struct trace, timer));
 }
 
 static void on_drained(void *ctx, struct nd_control_call *call)
@@ -82,32 +102,30 @@ static void on_closed(void *ctx, struct nd_control_call *call)
     struct trace *trace = ctx;
     nd_control_finish(call);
     nd_list_remove(&trace->link);
-    free(trace);
+    nd_walks_deinit(&trace->walks);
+    uv_close((uv_handle_t *)&trace->timer, free_trace);
 }
 
 void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *request)
 {
     struct nd_commands *commands = ctx;
-    struct trace wanted = { .call = call };
-    const char *name = ".", *client = NULL;
-    double min_ms = 0;
-
-    if (!nd_request_read(call, request, "{s?s s?s s?F}", "name", &name, "client", &client,
-                         "slower_than_ms", &min_ms) ||
-        !nd_request_name(call, name, &wanted.name))
+    struct nd_filter filter;
+    int folds = false;
+    json_auto_t *rest = nd_filter_read(call, request, *commands->config, &filter);
+    if (!rest || !nd_request_read(call, rest, "{s?b}", "fold", &folds))
         return;
-    if (client && nd_cidr_parse(client, &wanted.clients) < 0) {
-        nd_control_fail(call, "\"%s\" is not an address or a range", client);
-        return;
-    }
-    wanted.min_us = ND_CLAMP(min_ms, 0, 1e9) * 1000;
 
     struct trace *trace = malloc(sizeof(*trace));
     if (!trace) {
         nd_control_reply(call, NULL);
         return;
     }
-    *trace = wanted;
+    *trace = (struct trace){ .call = call, .filter = filter, .folds = folds };
+    nd_walks_init(&trace->walks, trace->filter.cluster_domain.wire, send_line, trace);
+    uv_timer_init(commands->loop, &trace->timer);
+    if (folds)
+        uv_timer_start(&trace->timer, on_timer, ND_WALK_PAUSE_MS / 4, ND_WALK_PAUSE_MS / 4);
+
     nd_list_append(&commands->traces, &trace->link);
     nd_control_watch(call, &(struct nd_control_watcher){ on_drained, on_closed, trace });
     nd_control_send(call, json_pack("{sb}", "tracing", true));

@@ -14,6 +14,7 @@
 #define FEW_FAILURES 3
 #define SOCKET_SLOW_BUCKET 11 /* the first for waits over 16 ms */
 #define FEW_SOCKET_WAITS 20
+#define FAILING_CLIENTS_NAMED 3
 
 /* Takes text, and returns the problem, so that facts can be added. */
 static json_t *add(json_t *problems, const char *cause, const char *advice, json_t *text)
@@ -25,6 +26,26 @@ static json_t *add(json_t *problems, const char *cause, const char *advice, json
 static void set(json_t *problem, const char *key, const char *value)
 {
     json_object_set_new(problem, key, json_string(value));
+}
+
+struct client_text {
+    char s[sizeof(struct nd_addr_text) + ND_POD_NAME_MAX + sizeof(" (pod )")];
+};
+
+static struct client_text client_text(const struct nd_commands *commands,
+                                      const union nd_addr *client)
+{
+    const char *pod = nd_pod_names_find(&commands->pods, client);
+    struct client_text text;
+    snprintf(text.s, sizeof(text.s), pod ? "%s (pod %s)" : "%s", nd_addr_host_text(client).s, pod);
+    return text;
+}
+
+static void set_client(json_t *problem, const struct nd_commands *commands,
+                       const union nd_addr *client)
+{
+    set(problem, "client", nd_addr_host_text(client).s);
+    set(problem, "pod", nd_pod_names_find(&commands->pods, client));
 }
 
 static void judge_process(json_t *problems, const struct nd_commands *commands,
@@ -75,20 +96,22 @@ static void judge_interception(json_t *problems, const struct nd_node_report *re
             json_sprintf("No pod is being served: %s.", causes[report->service].why));
 }
 
-static void judge_pods(json_t *problems, const struct nd_node_report *report)
+static void judge_pods(json_t *problems, const struct nd_commands *commands,
+                       const struct nd_node_report *report)
 {
-    char sources[ND_PROBE_SOURCES * (sizeof(struct nd_addr_text) + 2)], *at = sources;
+    char sources[ND_PROBE_SOURCES * (sizeof(struct client_text) + 2)], *at = sources;
     for (size_t i = 0; i < ND_MIN(report->left_count, ND_PROBE_SOURCES); i++)
-        at = stpcpy(stpcpy(at, i ? ", " : ""), nd_addr_host_text(&report->left[i]).s);
+        at = stpcpy(stpcpy(at, i ? ", " : ""), client_text(commands, &report->left[i]).s);
 
     if (report->left_count)
-        set(add(problems, "pods_left_to_service",
+        set_client(
+            add(problems, "pods_left_to_service",
                 "Allow port 53 of the DNS address in their NetworkPolicy, or in the firewall, and "
                 "then run \"neardns-node resume\".",
                 json_sprintf("Packets between neardns and some pods are dropped, so the cluster's "
                              "DNS answers them instead: %s%s.",
                              sources, report->left_count > ND_PROBE_SOURCES ? " and more" : "")),
-            "client", nd_addr_host_text(report->left).s);
+            commands, report->left);
 }
 
 static const char *server_advice(const struct nd_server *server)
@@ -140,7 +163,8 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
 
 /* One client cannot fill a zone, so a full zone is not blamed on any. Returns whether a client is
  * to blame. */
-static bool judge_load(json_t *problems, const struct nd_zone *zone, const char *name,
+static bool judge_load(json_t *problems, const struct nd_commands *commands,
+                       const struct nd_zone *zone, const char *name,
                        const struct nd_zone_stats *before)
 {
     const struct nd_zone_stats *now = &zone->stats;
@@ -158,15 +182,16 @@ static bool judge_load(json_t *problems, const struct nd_zone *zone, const char 
     }
 
     if (throttled) {
-        struct nd_addr_text client = nd_addr_host_text(&zone->noisy_client);
+        const union nd_addr *client = &zone->noisy_client;
         char advice[128];
         snprintf(advice, sizeof(advice), "See what it asks with \"neardnsctl trace --client %s\".",
-                 client.s);
-        set(add(problems, "noisy_client", advice,
+                 nd_addr_host_text(client).s);
+        set_client(
+            add(problems, "noisy_client", advice,
                 json_sprintf("Client %s has too many misses pending in zone \"%s\", and %" PRIu64
                              " of its queries were turned away. Other clients are served.",
-                             client.s, name, throttled)),
-            "client", client.s);
+                             client_text(commands, client).s, name, throttled)),
+            commands, client);
     }
     return throttled;
 }
@@ -220,6 +245,45 @@ static void judge_refreshes(json_t *problems, const struct nd_zone *zone, const 
                          name, missed));
 }
 
+static bool is_named(const json_t *problems, const union nd_addr *client)
+{
+    json_auto_t *text = json_string(nd_addr_host_text(client).s);
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        if (json_equal(json_object_get(json_array_get(problems, i), "client"), text))
+            return true;
+    return false;
+}
+
+static void add_failing_client(json_t *problems, const struct nd_commands *commands,
+                               const struct nd_failing_client *failing)
+{
+    struct nd_name_text example = nd_name_text(failing->example);
+    char advice[160];
+    snprintf(advice, sizeof(advice),
+             "See which names with \"neardnsctl top --client %s\", and whether they should exist.",
+             nd_addr_host_text(&failing->addr).s);
+
+    json_t *problem = add(
+        problems, "failing_client", advice,
+        json_sprintf("Most lookups of client %s fail: of its %" PRIu64 " replies, %" PRIu64
+                     " were NXDOMAIN (no such name) and %" PRIu64 " were errors, such as for %s",
+                     client_text(commands, &failing->addr).s, failing->counts.replies,
+                     failing->counts.nxdomain, failing->counts.errors, example.s));
+    set_client(problem, commands, &failing->addr);
+    set(problem, "name", example.s);
+}
+
+/* While a zone has a problem, its errors are not the fault of the clients that get them. */
+static void judge_clients(json_t *problems, const struct nd_commands *commands, bool zones_are_well)
+{
+    struct nd_failing_client worst[FAILING_CLIENTS_NAMED];
+    size_t count =
+        nd_failing_worst(&commands->failing, nd_now_ms(), zones_are_well, worst, ND_LEN(worst));
+    for (size_t i = 0; i < count; i++)
+        if (!is_named(problems, &worst[i].addr))
+            add_failing_client(problems, commands, &worst[i]);
+}
+
 /* A zone that is new since the report counts from zero. */
 static struct nd_zone_stats stats_before(const struct nd_report *report, const struct nd_zone *zone)
 {
@@ -232,12 +296,15 @@ static struct nd_zone_stats stats_before(const struct nd_report *report, const s
 json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *now,
                    const struct nd_mark *then)
 {
+    nd_publisher_collect_all(commands->monitor->publisher);
+
     json_t *problems = json_array();
     judge_process(problems, commands, &now->stats, then);
     struct nd_node_report node = nd_node_watch_report(&commands->node, nd_now_ms());
     judge_interception(problems, &node);
-    judge_pods(problems, &node);
+    judge_pods(problems, commands, &node);
 
+    size_t before_zones = json_array_size(problems);
     for (size_t i = 0; i < now->zone_count; i++) {
         const struct nd_zone *zone = nd_resolver_zone(commands->resolver, i);
         const char *name = now->zones[i].name;
@@ -246,7 +313,7 @@ json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *n
 
         /* A stall, a dead server and one client's flood each make fetches look slow too. */
         bool explained = judge_servers(problems, zone, name, then->at_ms);
-        explained |= judge_load(problems, zone, name, &before);
+        explained |= judge_load(problems, commands, zone, name, &before);
         if (!explained && !then->stall.length_ms)
             judge_speed(problems, zone, name, &before);
         if (!explained) {
@@ -257,5 +324,6 @@ json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *n
         for (; first < json_array_size(problems); first++)
             set(json_array_get(problems, first), "zone", name);
     }
+    judge_clients(problems, commands, json_array_size(problems) == before_zones);
     return problems;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/notices.h"
+#include "daemon/query_log.h"
 #include "daemon/restart/link.h"
 #include "daemon/restart/request.h"
 #include "daemon/restart/service.h"
@@ -138,6 +139,7 @@ static int confine(void *ctx)
 
     if (config->state_dir)
         nd_disk_check(config->state_dir);
+    nd_query_log_apply(config);
     ret = nd_log_start_thread();
     if (ret < 0)
         nd_log("cannot start the log: %s", strerror(-ret));
@@ -166,6 +168,8 @@ static int prepare(void *ctx, bool taking_over)
 
     if (ret == 0)
         ret = nd_privileges_prepare(*restart->config, restart->control, &restart->user);
+    if (ret == 0)
+        nd_query_log_prepare(*restart->config, &restart->user);
     return ret < 0 ? ret : restart->is_elsewhere ? ND_HAS_OWN_SOCKETS : ND_SHARES_SOCKETS;
 }
 
