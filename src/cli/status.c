@@ -42,6 +42,15 @@ static void print_upstream(const json_t *upstream)
     putchar('\n');
 }
 
+static void print_latency(const json_t *latency)
+{
+    double count = nd_ctl_number(latency, "count");
+    if (count == 0)
+        return;
+    printf("  recent replies: %s; ~median %s, ~p99 %s\n", nd_ctl_count(count).s,
+           nd_ctl_ms(latency, "p50").s, nd_ctl_ms(latency, "p99").s);
+}
+
 static void print_zone(const json_t *zone)
 {
     double queued = nd_ctl_number(zone, "queued");
@@ -52,6 +61,7 @@ static void print_zone(const json_t *zone)
     nd_ctl_print(queued > 0 ? ND_CTL_BAD : ND_CTL_PLAIN, "%s queued", nd_ctl_count(queued).s);
     printf(", limit %s; queries waiting: %s\n", nd_ctl_count(nd_ctl_number(zone, "max_pending")).s,
            nd_ctl_count(nd_ctl_number(zone, "waiting")).s);
+    print_latency(json_object_get(zone, "upstream_ms"));
 
     const json_t *upstream;
     size_t i;

@@ -1,7 +1,9 @@
 """/metrics counts what happened, in a bounded number of series that Prometheus accepts."""
 
 import itertools
+import json
 import math
+import re
 import subprocess
 
 import pytest
@@ -95,3 +97,35 @@ def test_a_stuck_zone_shows_by_name_and_fails_no_probe(machine, start_daemon, up
     names = (f"n{n}.corp.test" for n in itertools.count())
     flood = machine.enter_context(Flood())
     within(0.05, attempt)
+
+
+def test_upstream_latency_is_measured_for_each_zone(start_daemon, start_upstream, upstream,
+                                                    tmp_path):
+    def configure(*servers):
+        listed = ", ".join(f'"{server}"' for server in servers)
+        config.write_text(f'zone "far.test" {{ upstream = {{{listed}}} }}\n')
+
+    far, config = start_upstream("127.0.0.20"), tmp_path / "neardns.conf"
+    far.fault(delay_s=0.14)
+    configure(far.endpoint)
+    daemon = start_daemon("--config", config, "--upstream", upstream.endpoint,
+                          "--forward", f"idle.test={far.endpoint}", "--http", web.ENDPOINT)
+    for name in ["a.far.test", "b.far.test", *(f"n{n}.test" for n in range(9))]:
+        ask(name)
+    configure(far.endpoint, upstream.endpoint)
+    assert daemon.ctl("reload").returncode == 0
+
+    status = json.loads(daemon.ctl("--json", "status").stdout)
+    zones = {zone["name"]: zone["upstream_ms"] for zone in status["zones"]}
+    assert zones["."]["count"] >= 9 and zones["far.test."]["count"] >= 2
+    assert zones["."]["p50"] < 131 < zones["far.test."]["p99"]
+    assert zones["idle.test."] == {"count": 0, "p50": None, "p99": None}
+    assert len(re.findall(r"recent replies: \d+; ~median \S+ ms", daemon.ctl("status").stdout)) == 2
+
+    metrics = metrics_after(11)
+    counts = {sample.labels["zone"]: sample.value for sample in metrics.samples
+              if sample.name == "neardns_zone_upstream_seconds_count"}
+    assert counts.keys() == {".", "far.test."}
+    assert sum(counts.values()) == metrics("neardns_upstream_seconds_count")
+    assert metrics("neardns_zone_upstream_seconds_sum", zone="far.test.") >= 0.28
+    assert metrics("neardns_zone_upstream_seconds_bucket", zone=".", le="+Inf") == counts["."]

@@ -43,7 +43,7 @@ PURE = re.compile(
     r"""(__)?(mem[a-z]+|str[a-z]+|bcmp|v?snprintf|[cm]alloc|realloc(array)?|free)(_chk)?
     | qsort(_r)? | bsearch | in6addr_\w+
     | nd_(hash|buffer_\w+|timers_\w+|stats_\w+|histogram_\w+)
-    | nd_addr_(bytes|equal|same_host|port|text|host_text|mapped|unmapped)
+    | nd_addr_(bytes|from_bytes|equal|same_host|port|text|host_text|mapped|unmapped)
     | ldns_(str2rdf_dname|dname_new_frm_data|wire2rr|\w+2str|(rdf|rr|buffer)_\w+)
     | ldns_(rdf2buffer_str|lookup_by_id|rcodes|int_to_hexdigit)
     | __(asan|ubsan|sanitizer|gcov|stack_chk|assert)_\w+ | _GLOBAL_OFFSET_TABLE_""",

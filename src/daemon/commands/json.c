@@ -49,7 +49,7 @@ json_t *nd_json_ms(double microseconds)
     return json_real(round(microseconds) / 1000);
 }
 
-static json_t *latency(const struct nd_histogram *histogram)
+json_t *nd_json_latency(const struct nd_histogram *histogram)
 {
     json_int_t count = nd_histogram_count(histogram);
     return json_pack("{sI so so}", "count", count, "p50",
@@ -70,7 +70,7 @@ json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, 
     for (const struct nd_stat *stat = nd_latency_table; stat->name; stat++) {
         struct nd_histogram added =
             nd_histogram_since(nd_stat_histogram(stat, now), nd_stat_histogram(stat, then));
-        json_object_set_new(latencies, stat->name, latency(&added));
+        json_object_set_new(latencies, stat->name, nd_json_latency(&added));
     }
     return json_pack("{sf sI so so}", "seconds", seconds, "entries", (json_int_t)now->entries,
                      "per_second", rates, "latency_ms", latencies);

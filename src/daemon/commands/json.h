@@ -23,6 +23,9 @@ bool nd_request_selection(struct nd_control_call *call, const char *name, const 
 /* Milliseconds, to the microsecond. */
 json_t *nd_json_ms(double microseconds);
 
+/* The count, median and 99th percentile of a histogram of microseconds. */
+json_t *nd_json_latency(const struct nd_histogram *histogram);
+
 /* The rates and latencies between two readings. */
 json_t *nd_json_period(const struct nd_stats *now, const struct nd_stats *then, uint64_t length_ms);
 

@@ -26,14 +26,16 @@ static json_t *describe_server(const struct nd_server *server)
     /* clang-format on */
 }
 
-static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_report *report)
+static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_report *report,
+                             const struct nd_report *then)
 {
+    struct nd_histogram upstream_us = nd_report_upstream_since(report, then);
     json_t *servers = json_array();
     for (size_t i = 0; i < zone->options.server_count; i++)
         json_array_append_new(servers, describe_server(&zone->servers[i]));
 
     /* clang-format off */
-    return json_pack("{ss sb sb si si si si so}",
+    return json_pack("{ss sb sb si si si si so so}",
         "name", report->name,
         "tcp", zone->options.tcp,
         "tls", zone->options.tls_names[0][0] != 0,
@@ -41,6 +43,7 @@ static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_re
         "queued", (int)report->stats.queued_fetches,
         "waiting", (int)report->stats.waiting_queries,
         "max_pending", (int)report->stats.max_pending,
+        "upstream_ms", nd_json_latency(&upstream_us),
         "upstreams", servers);
     /* clang-format on */
 }
@@ -50,8 +53,8 @@ static json_t *describe(struct nd_commands *commands, const struct nd_report *no
 {
     json_t *zones = json_array();
     for (size_t i = 0; i < now->zone_count; i++)
-        json_array_append_new(
-            zones, describe_zone(nd_resolver_zone(commands->resolver, i), &now->zones[i]));
+        json_array_append_new(zones, describe_zone(nd_resolver_zone(commands->resolver, i),
+                                                   &now->zones[i], then->report));
     json_t *problems = nd_verdict(commands, now, then);
 
     /* clang-format off */
