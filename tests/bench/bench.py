@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "system"))
 import rig  # noqa: E402
 
 import dump  # noqa: E402
+import history  # noqa: E402
 import hits  # noqa: E402
 import lookups  # noqa: E402
 import million  # noqa: E402
@@ -36,7 +37,7 @@ from walks_traffic import Mix  # noqa: E402
 
 PARTS: dict[str, Callable[[Plan], Results]] = {
     part.__name__: part.run
-    for part in (hits, misses, lookups, startup, million, scan, dump, pod)}
+    for part in (hits, misses, lookups, startup, million, scan, dump, history, pod)}
 ALL_PARTS = [*PARTS, "storm", "node"]
 TARGET_PARTS = ["hits", "misses", "lookups", "startup", "million"]
 
@@ -93,6 +94,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--many-names", type=positive, metavar="N", help="how many a large cache holds")
     add("--rounds", type=positive, metavar="N", help="rounds for each server")
     add("--round", type=seconds, dest="round_s", metavar="S", help="seconds in a round")
+    add("--baseline", type=Path, metavar="DIR", help="a build to compare the history's cost with")
     add("--gso", action="store_true", help="use UDP GSO for hits on one core")
 
     add = parser.add_argument_group("storm", "A setting applies to each variant.").add_argument

@@ -24,6 +24,7 @@ import upstream  # noqa: E402
 from load import FILL_TIMEOUT_S, FIRST_LARGE_HOST  # noqa: E402
 
 MIB = 2**20
+HISTORY_MIB = 8  # the default history-size
 CONSTANT_MIB = 24  # the program, its libraries and its buffers
 KERNEL_ALLOWANCE_MIB = 12
 HIT_P99_MS = 5
@@ -91,7 +92,7 @@ def flood(cache_mib: int, kernel_cache: str) -> bool:
                 bpf_bytes = max(bpf_bytes, footprint.bpf_bytes(daemon))
             time.sleep(0.002)
         waves.result()
-        over_mib = footprint.peak_bytes(daemon) / MIB - cache_mib
+        over_mib = footprint.peak_bytes(daemon) / MIB - cache_mib - HISTORY_MIB
         stats = daemon.stats()
 
     waits_ms.sort()
@@ -100,7 +101,7 @@ def flood(cache_mib: int, kernel_cache: str) -> bool:
              and p99_ms <= HIT_P99_MS)
     print(f"--kernel-cache {kernel_cache}: {'ok' if holds else 'FAILED'}\n"
           f"  queries      {stats['queries']:,}, with {stats['misses']:,} misses\n"
-          f"  peak memory  {cache_mib} + {over_mib:.1f} MiB (at most + {CONSTANT_MIB})\n"
+          f"  peak memory  {cache_mib} + {HISTORY_MIB} + {over_mib:.1f} MiB (at most + {CONSTANT_MIB})\n"
           f"  BPF maps     {bpf_bytes / MIB:.1f} MiB (at most {KERNEL_ALLOWANCE_MIB})\n"
           f"  hits         median {median_ms:.2f} ms, p99 {p99_ms:.2f} ms (at most {HIT_P99_MS}), "
           f"longest {waits_ms[-1]:.1f} ms, of {len(waits_ms):,}", flush=True)

@@ -21,6 +21,7 @@ class Plan:
     many_names: int = 1_000_000
     rounds: int = 3
     round_s: float = 1
+    baseline: Path | None = None  # An earlier build, with which the history is compared.
     gso: bool = False
     targets_only: bool = False
 

@@ -36,6 +36,7 @@ class Tuning:
     # Only neardns, dnsdist and CoreDNS follow these two. The last address must be ADDRESS.
     addresses: tuple[str, ...] = (ADDRESS,)
     upstream: str = upstream.ADDRESS
+    settings: str = ""  # A further line for neardns.conf.
 
 
 class Server(rig.Process):
@@ -90,7 +91,7 @@ def neardns_config(tuning: Tuning) -> str:
         config = re.sub(r"(?m)^(listen|http|state-dir|kube-dns-dir|cluster-dns) = .*", "",
                         DAEMONSET_CONFIG.read_text())
         return config.replace("${KUBE_DNS_UPSTREAM_SERVICE_HOST}", upstream.CLUSTER_ADDRESS)
-    config = f"cache-size = {tuning.names // 7}K"
+    config = f"cache-size = {tuning.names // 7}K\n{tuning.settings}"
     if tuning.pods:
         config += f"""
             zone "cluster.local" {{

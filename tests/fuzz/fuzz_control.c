@@ -68,6 +68,7 @@ static struct nd_daemon *start_daemon(void)
                                  .zones = &root,
                                  .zone_count = 1,
                                  .cache_bytes = 1 << 20,
+                                 .history_bytes = 64 << 10,
                                  .max_udp_size = ND_UDP_MAX,
                                  .user = "root",
                                  .control_path = control.sun_path };
