@@ -41,10 +41,15 @@ static void carry_limits(struct nd_plan_block *block, const struct nd_statement 
 
     if (option->count > 2)
         read_ttl(block, option, 2, is_success ? &cache->ttl_s : &cache->negative_ttl_s);
-    if (option->count > 3 && nd_word_number(option->words[3]) != 0)
+    if (option->count <= 3 || nd_word_number(option->words[3]) == 0)
+        return;
+    if (is_success)
+        read_ttl(block, option, 3, &cache->min_ttl_s);
+    else
         nd_job_leave(block->job, option->line,
-                     "%s: neardns raises no TTL to a minimum of %.64s; raise it at its source",
-                     name, option->words[3]);
+                     "denial: neardns raises no denial's TTL to a minimum of %.64s; raise it at "
+                     "its source",
+                     option->words[3]);
 }
 
 static void carry_serve_stale(struct nd_plan_block *block, const struct nd_statement *option)
@@ -94,6 +99,7 @@ void nd_carry_cache(struct nd_plan_block *block, const struct nd_statement *stat
     *cache = (struct nd_plan_cache){
         .zones = nd_directive_zones(block, statement, has_ttl ? 2 : 1),
         .ttl_s = ND_PLAN_MAX_TTL_S,
+        .min_ttl_s = -1,
         .negative_ttl_s = DEFAULT_NEGATIVE_TTL_S,
         .stale_s = -1,
     };
@@ -104,7 +110,7 @@ void nd_carry_cache(struct nd_plan_block *block, const struct nd_statement *stat
     nd_plan_split(block, cache->zones, statement->line);
     nd_directives_apply(options, block, statement->body);
     nd_job_note(block->job, statement->line,
-                "cache: no TTL is raised to %d s, and max-stale lets expired answers be served "
-                "while servers fail",
+                "cache: TTLs are not raised to %d s by default (see min-ttl), and max-stale lets "
+                "expired answers be served while servers fail",
                 DEFAULT_MIN_TTL_S);
 }

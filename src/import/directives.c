@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#define MOVE_TO_CLUSTER_DNS \
-    "move it to the Corefile of the cluster's DNS, and forward its names there"
-
 enum {
     MIN_BUFSIZE = 512,
     DEFAULT_BUFSIZE = 1232,
@@ -66,11 +63,15 @@ static void carry_bufsize(struct nd_plan_block *block, const struct nd_statement
 
 static void carry_loadbalance(struct nd_plan_block *block, const struct nd_statement *balance)
 {
+    block->rotates = true;
     if (balance->body || (balance->count > 1 && strcmp(balance->words[1], "round_robin") != 0))
-        nd_job_leave(block->job, balance->line,
-                     "loadbalance: addresses have no weights or preferences; " MOVE_TO_CLUSTER_DNS);
+        nd_job_leave(
+            block->job, balance->line,
+            "loadbalance: addresses have no weights or preferences; " ND_MOVE_TO_CLUSTER_DNS);
     else
-        nd_job_note(block->job, balance->line, "loadbalance: built in");
+        nd_job_note(
+            block->job, balance->line,
+            "loadbalance: addresses are rotated and not shuffled; MX records keep their order");
 }
 
 const struct nd_directive nd_directives[] = {
@@ -81,7 +82,10 @@ const struct nd_directive nd_directives[] = {
     { "hosts", .carry = nd_carry_hosts },
     { "kubernetes", .carry = nd_carry_kubernetes },
     { "loadbalance", .carry = carry_loadbalance },
+    { "log", .carry = nd_carry_log },
     { "prometheus", .carry = carry_prometheus },
+    { "rewrite", .carry = nd_carry_rewrite },
+    { "template", .carry = nd_carry_template },
 
     { "errors", .note = "built in" },
     { "health", .note = "http serves /health, on port 9253" },
@@ -92,13 +96,10 @@ const struct nd_directive nd_directives[] = {
     { "acl", .leftover = "every client is served; list those to serve in allow, for all zones" },
     { "autopath", .leftover = "remove it; kubernetes = true speeds up search lists instead" },
     { "debug", .leftover = "remove it, and use neardnsctl status" },
-    { "dns64", .leftover = MOVE_TO_CLUSTER_DNS },
+    { "dns64", .leftover = ND_MOVE_TO_CLUSTER_DNS },
     { "file", .leftover = "write its records in record, or forward the zone to its server" },
-    { "log", .leftover = "queries are not logged; watch them with neardnsctl trace" },
     { "proxy", .leftover = "write it as forward, which replaced it, and import again" },
-    { "rewrite", .leftover = MOVE_TO_CLUSTER_DNS },
-    { "template", .leftover = "use record or local-zone, or " MOVE_TO_CLUSTER_DNS },
-    { NULL, .leftover = "neardns has nothing like it; remove it, or " MOVE_TO_CLUSTER_DNS },
+    { NULL, .leftover = "neardns has nothing like it; remove it, or " ND_MOVE_TO_CLUSTER_DNS },
 };
 
 static void note_built_in(struct nd_job *job, const struct nd_directive *row,

@@ -77,22 +77,27 @@ void nd_carry_hosts(struct nd_plan_block *block, const struct nd_statement *stat
                      "forwards them; to deny them, add their zone to local-zone");
 }
 
+void nd_plan_add_record(struct nd_plan_block *block, unsigned line, const char *name, long ttl_s,
+                        const char *data)
+{
+    if (nd_words_cover(block->cache.zones, name) && block->cache.ttl_s > 0)
+        ttl_s = ND_MIN(ttl_s, block->cache.ttl_s);
+
+    if (++block->plan->record_count > MAX_RECORDS)
+        nd_job_fail(block->job, line, "over %d records; move them to a hosts file", MAX_RECORDS);
+    nd_words_push(block->job, block->plan->records_end,
+                  nd_job_format(block->job, "%s. %ld %s", name, ttl_s, data));
+    block->plan->records_end = &(*block->plan->records_end)->next;
+}
+
 /* Returns false if CoreDNS would never ask this directive for the name. */
 static bool add_record(struct nd_plan_block *block, const char *name, const char *type,
                        const char *data)
 {
     if (nd_plan_block_for(block->plan, name) != block || !nd_words_cover(block->hosts.zones, name))
         return false;
-    long ttl_s = block->hosts.ttl_s;
-    if (nd_words_cover(block->cache.zones, name) && block->cache.ttl_s > 0)
-        ttl_s = ND_MIN(ttl_s, block->cache.ttl_s);
-
-    if (++block->plan->record_count > MAX_RECORDS)
-        nd_job_fail(block->job, block->hosts.statement->line,
-                    "over %d records; move them to a hosts file", MAX_RECORDS);
-    nd_words_push(block->job, block->plan->records_end,
-                  nd_job_format(block->job, "%s. %ld %s %s", name, ttl_s, type, data));
-    block->plan->records_end = &(*block->plan->records_end)->next;
+    nd_plan_add_record(block, block->hosts.statement->line, name, block->hosts.ttl_s,
+                       nd_job_format(block->job, "%s %s", type, data));
     return true;
 }
 
@@ -108,7 +113,7 @@ static void add_entry(struct nd_plan_block *block, const struct nd_statement *en
 
     for (size_t i = 1; i < entry->count; i++) {
         const char *name = nd_word_name(job, entry->words[i]);
-        if (!name || !name[strspn(name, "0123456789.")]) {
+        if (!name || !nd_word_is_host_name(name)) {
             nd_job_leave(job, entry->line, "%.64s: not a host's name; write it in record",
                          entry->words[i]);
             continue;

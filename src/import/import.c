@@ -152,6 +152,8 @@ static const char *translate(struct nd_job *job, const char *input, size_t len)
         nd_hosts_make_records(block);
     }
     nd_plan_settle(plan);
+    nd_plan_check_log(plan);
+    nd_aliases_make_records(plan);
     return nd_plan_print(plan);
 }
 

@@ -6,11 +6,16 @@
 #include "import/words.h"
 
 #define ND_PLAN_CLUSTER_DNS "${KUBE_DNS_UPSTREAM_SERVICE_HOST}"
+#define ND_MOVE_TO_CLUSTER_DNS \
+    "move it to the Corefile of the cluster's DNS, and forward its names there"
 
 enum {
     ND_PLAN_MAX_ZONES = 1000,
     ND_PLAN_MAX_SERVERS = 8,
     ND_PLAN_MAX_TTL_S = 3600,
+    ND_PLAN_MAX_WILDCARD_BYTES = 251, /* of a name that has room for "*." before it */
+    ND_PLAN_LOG_CLASSES = 3,
+    ND_PLAN_LOG_ALL = (1 << ND_PLAN_LOG_CLASSES) - 1,
 };
 
 struct nd_plan_forward {
@@ -27,7 +32,7 @@ struct nd_plan_forward {
 struct nd_plan_cache {
     struct nd_word *zones;
     long ttl_s, negative_ttl_s;
-    long stale_s; /* -1 for the default */
+    long min_ttl_s, stale_s; /* -1 for the default */
 };
 
 struct nd_plan_hosts {
@@ -35,6 +40,22 @@ struct nd_plan_hosts {
     const struct nd_statement *statement;
     long ttl_s;
     bool no_reverse, falls_through;
+};
+
+struct nd_plan_alias {
+    struct nd_plan_alias *next;
+    struct nd_plan_block *block;
+    unsigned line;
+    const char *name, *target;
+    long ttl_s;
+    bool with_subtree;   /* for the names below `name` too */
+    bool stays_in_block; /* CoreDNS asks this block for the target, and not the target's own */
+};
+
+struct nd_plan_log {
+    unsigned classes; /* a bit for each of nd_plan_log_classes; 0 if nothing is logged */
+    struct nd_word *names;
+    size_t name_count;
 };
 
 struct nd_plan_block {
@@ -47,6 +68,8 @@ struct nd_plan_block {
     struct nd_plan_forward *forward;  /* the one whose options are being read */
     struct nd_plan_cache cache;
     struct nd_plan_hosts hosts;
+    struct nd_word *without_aaaa; /* zones */
+    bool rotates, logs;
     long udp_size; /* 0 if not given */
     unsigned udp_size_line;
 };
@@ -59,7 +82,7 @@ struct nd_plan_zone {
     /* Set by nd_plan_settle. */
     const struct nd_plan_forward *forward; /* NULL if its servers could not be carried over */
     const struct nd_plan_cache *cache;     /* NULL if CoreDNS does not cache it */
-    bool is_cluster_domain;
+    bool is_cluster_domain, filters_aaaa, rotates;
 };
 
 struct nd_plan {
@@ -70,6 +93,8 @@ struct nd_plan {
     const char *cluster_domain; /* if the Corefile says which it is */
     struct nd_word *records, **records_end;
     size_t record_count;
+    struct nd_plan_alias *aliases;
+    struct nd_plan_log log;
     long udp_size;
 };
 
@@ -96,10 +121,29 @@ struct nd_word *nd_directive_zones(struct nd_plan_block *block,
 nd_directive_fn nd_carry_forward, nd_carry_kubernetes, nd_carry_cache, nd_carry_hosts;
 void nd_hosts_make_records(struct nd_plan_block *block);
 
+/* Adds a record, with no longer a TTL than the block's cache allows. `data` begins with the type.
+ */
+void nd_plan_add_record(struct nd_plan_block *block, unsigned line, const char *name, long ttl_s,
+                        const char *data);
+
+/* rewrite.c, template.c and aliases.c */
+nd_directive_fn nd_carry_rewrite, nd_carry_template;
+void nd_aliases_add(struct nd_plan_block *block, struct nd_plan_alias alias);
+void nd_aliases_make_records(struct nd_plan *plan);
+
+/* log.c. The classes have the same names in query-log-filter. */
+extern const char *const nd_plan_log_classes[ND_PLAN_LOG_CLASSES];
+nd_directive_fn nd_carry_log;
+void nd_plan_check_log(const struct nd_plan *plan);
+
 /* zones.c */
 struct nd_plan_zone *nd_plan_zone(struct nd_plan *plan, const char *name, unsigned line);
 void nd_plan_split(struct nd_plan_block *block, const struct nd_word *zones, unsigned line);
 struct nd_plan_block *nd_plan_block_for(const struct nd_plan *plan, const char *name);
+void nd_plan_filter_aaaa(struct nd_plan_block *block, const struct nd_word *zones, unsigned line);
+
+/* The forward that a block, which may be NULL, would give the name to; or NULL. */
+struct nd_plan_forward *nd_plan_forward_in(const struct nd_plan_block *block, const char *name);
 bool nd_plan_asks_cluster(const struct nd_plan_forward *forward);
 void nd_plan_settle(struct nd_plan *plan);
 

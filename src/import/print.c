@@ -61,6 +61,8 @@ static void print_cache(FILE *out, const struct nd_plan_cache *cache)
     cache = cache ?: &uncached;
     fprintf(out, "    max-ttl = %lds\n    max-negative-ttl = %lds\n", cache->ttl_s,
             cache->negative_ttl_s);
+    if (cache->min_ttl_s > 0)
+        fprintf(out, "    min-ttl = %lds\n", cache->min_ttl_s);
     if (cache->stale_s >= 0)
         fprintf(out, "    max-stale = %lds\n", cache->stale_s);
 }
@@ -80,7 +82,22 @@ static void print_zone(FILE *out, const struct nd_plan_zone *zone, bool has_clus
     if (forward->max_pending)
         fprintf(out, "    max-pending = %ld\n", forward->max_pending);
     print_cache(out, zone->cache);
+    if (zone->filters_aaaa)
+        fputs("    filter-aaaa = true\n", out);
+    if (!zone->rotates)
+        fputs("    rotate = false\n", out);
     fputs("}\n", out);
+}
+
+static void print_log(FILE *out, const struct nd_plan_log *log)
+{
+    fputs("\n# From log.\nquery-log = \"-\"\n", out);
+    const struct nd_word *names = nd_words_cover(log->names, ".") ? NULL : log->names;
+    for (; names; names = names->next)
+        fprintf(out, "query-log-filter += {\"name=%s\"}\n", names->text);
+    for (size_t i = 0; i < ND_PLAN_LOG_CLASSES && log->classes != ND_PLAN_LOG_ALL; i++)
+        if (log->classes & 1U << i)
+            fprintf(out, "query-log-filter += {\"result=%s\"}\n", nd_plan_log_classes[i]);
 }
 
 static void print_settings(FILE *out, const struct nd_plan *plan)
@@ -91,6 +108,8 @@ static void print_settings(FILE *out, const struct nd_plan *plan)
         fputs(daemonset_settings, out);
     if (plan->udp_size)
         fprintf(out, "\n# From bufsize.\nmax-udp-size = %ld\n", plan->udp_size);
+    if (plan->log.classes)
+        print_log(out, &plan->log);
 
     bool has_cluster_dns = !plan->zones->forward || nd_plan_asks_cluster(plan->zones->forward);
     if (has_cluster_dns)
@@ -99,7 +118,7 @@ static void print_settings(FILE *out, const struct nd_plan *plan)
               out);
 
     if (plan->records)
-        fputs("\n# From hosts.\n", out);
+        fputs("\n# From hosts, rewrite and template.\n", out);
     for (const struct nd_word *record = plan->records; record; record = record->next)
         fprintf(out, "record += {\"%s\"}\n", record->text);
 

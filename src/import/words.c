@@ -93,6 +93,11 @@ const char *nd_word_name(struct nd_job *job, const char *word)
     return name;
 }
 
+bool nd_word_is_host_name(const char *name)
+{
+    return name[strspn(name, DIGITS ".")] != '\0';
+}
+
 void nd_words_push(struct nd_job *job, struct nd_word **list, const char *text)
 {
     struct nd_word *word = nd_job_alloc(job, sizeof(*word));

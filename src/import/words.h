@@ -28,6 +28,9 @@ const char *nd_word_variable(struct nd_job *job, unsigned line, const char *word
 /* Returns NULL if the word is no domain name. */
 const char *nd_word_name(struct nd_job *job, const char *word);
 
+/* Whether a name is neither the root nor like an IPv4 address. */
+bool nd_word_is_host_name(const char *name);
+
 /* Adds the zones that the word stands for to the front of a list, or else a leftover. A CIDR range
  * may stand for several reverse zones. */
 void nd_word_zones(struct nd_job *job, unsigned line, const char *word, struct nd_word **list);

@@ -52,20 +52,33 @@ void nd_plan_split(struct nd_plan_block *block, const struct nd_word *zones, uns
             nd_plan_zone(block->plan, zones->text, line);
 }
 
+void nd_plan_filter_aaaa(struct nd_plan_block *block, const struct nd_word *zones, unsigned line)
+{
+    nd_plan_split(block, zones, line);
+    for (; zones; zones = zones->next)
+        nd_words_push(block->job, &block->without_aaaa, zones->text);
+    nd_job_note(block->job, line,
+                "filter-aaaa: local records and queries with the DO bit are not filtered");
+}
+
 bool nd_plan_asks_cluster(const struct nd_plan_forward *forward)
 {
     return forward && forward->server_count == 1 &&
            strcmp(forward->servers[0], ND_PLAN_CLUSTER_DNS) == 0;
 }
 
-static struct nd_plan_forward *forward_for(const struct nd_plan *plan, const char *name)
+struct nd_plan_forward *nd_plan_forward_in(const struct nd_plan_block *block, const char *name)
 {
-    const struct nd_plan_block *block = nd_plan_block_for(plan, name);
     struct nd_plan_forward *forward = block ? block->forwards : NULL;
     while (forward &&
            (!nd_words_cover(forward->zones, name) || nd_words_cover(forward->except, name)))
         forward = forward->next;
     return forward;
+}
+
+static struct nd_plan_forward *forward_for(const struct nd_plan *plan, const char *name)
+{
+    return nd_plan_forward_in(nd_plan_block_for(plan, name), name);
 }
 
 static const char *only_server(const struct nd_plan *plan, const char *name)
@@ -156,6 +169,12 @@ static void settle_zone(const struct nd_plan *plan, struct nd_plan_zone *zone)
     }
 
     zone->forward = forward;
+    zone->filters_aaaa = nd_words_cover(block->without_aaaa, zone->name);
+    zone->rotates = block->rotates;
+    if (!zone->rotates)
+        nd_job_note(plan->job, zone->line,
+                    "a block without loadbalance keeps the server's order of addresses; to spread "
+                    "clients over them, remove rotate = false");
     if (nd_words_cover(block->cache.zones, zone->name))
         zone->cache = &block->cache;
     else

@@ -24,6 +24,7 @@ static void check_settings(const char *conf)
     char *text = input_text((struct input){ (const uint8_t *)conf, strlen(conf) });
     REQUIRE(nd_scopes_create(config) == 0);
     REQUIRE(nd_config_file_parse(text, strlen(text), "/neardns.conf", config) == 0);
+    REQUIRE(nd_log_filter_build(config) == 0);
     REQUIRE(nd_zones_build(config) == 0);
     REQUIRE(nd_local_build(config) == 0);
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import Process, add_address, ask, neardnsctl, neardnsd, write_resolv_conf
+from rig import Process, add_address, ask, neardnsctl, neardnsd, wait_for, write_resolv_conf
 from rig.daemon import BUILD
 from rig.process import run
 
@@ -20,7 +20,7 @@ SERVICE = "web.default.svc.cluster.local"
 
 # The lines on which each file has something that cannot be carried over.
 LEFTOVERS = {
-    "cluster-dns": [2, 4, 6, 7, 11, 15, 17], "forwards": [], "hosts": [], "ipvs": [],
+    "answers": [], "cluster-dns": [4, 7, 11, 15, 17], "forwards": [], "hosts": [], "ipvs": [],
     "kubectl.json": [], "kubectl.yaml": [], "snippets": [], "stock.yaml": [], "stubs": [],
     "template.j2": [8, 13], "tls": [], "variables": [5, 7],
 }
@@ -106,6 +106,51 @@ def test_coredns_sends_the_same_names_to_the_same_servers(servers, serve, file):
 
     serve(file)
     assert {name: route(servers, name) for name in NAMES} == expected
+
+
+def observe(logged):
+    """What clients are told by a server with the Corefile `answers`, and what it logs."""
+    seen = {}
+    for name in ["a.test", "old.test", "db.test", "x.apps.test", "v4.example", "v6.example"]:
+        for rdtype in ["A", "AAAA"]:
+            reply = ask(name, rdtype, server=LINK_LOCAL)
+            seen[name, rdtype] = reply.rcode, reply.addresses
+    seen["raised"] = 15 < ask("short.test", server=LINK_LOCAL).ttl <= 20
+    for name in ["pool.test", "pool.example"]:
+        orders = {tuple(ask(name, server=LINK_LOCAL).addresses) for _ in range(30)}
+        seen[name] = len(orders) > 1
+
+    assert ask("gone.test", server=LINK_LOCAL).rcode == "NXDOMAIN"
+    assert ask("last.example", server=LINK_LOCAL).rcode == "NXDOMAIN"
+    wait_for(lambda: "last.example" in logged(), "the log")
+    seen["logged"] = set(re.findall(r"\w+\.(?:test|example)\b", logged()))
+    return seen
+
+
+@pytest.mark.parametrize("server", ["neardns", "coredns"])
+def test_aliases_filters_and_logs_do_what_coredns_does(servers, serve, machine, server):
+    for name in ["a.test", "v4.example", "v6.example"]:
+        servers[1].add(f"{name}. 300 A 192.0.2.1", f"{name}. 300 AAAA 2001:db8::1")
+    servers[1].add("short.test. 1 A 192.0.2.1", *(f"pool.{zone}. 300 A 192.0.2.{n}"
+                                                  for zone in ["test", "example"] for n in "123"))
+    if server == "neardns":
+        process = serve("answers")
+    elif not COREDNS:
+        pytest.skip("Debian has no CoreDNS; ./dev bench fetches one")
+    else:
+        process = machine.enter_context(Process())
+        process.start(COREDNS, "-conf", COREFILES / "answers",
+                      ready=lambda: "CoreDNS-" in process.log)
+    started = len(process.log)
+
+    v4, v6, empty = ("NOERROR", ["192.0.2.1"]), ("NOERROR", ["2001:db8::1"]), ("NOERROR", [])
+    assert observe(lambda: process.log[started:]) == {
+        **{(name, rdtype): v4 if rdtype == "A" else v6 for rdtype in ["A", "AAAA"]
+           for name in ["a.test", "old.test", "db.test", "x.apps.test", "v6.example"]},
+        ("v4.example", "A"): v4, ("v4.example", "AAAA"): empty,
+        "raised": True, "pool.test": True, "pool.example": False,
+        "logged": {"v4.example", "last.example"},
+    }
 
 
 def test_the_fixed_settings_are_the_daemonsets():

@@ -15,6 +15,10 @@
 #define KEYS(text) BASE text " { forward . 10.0.0.1 }\n"
 #define ZONE(name, server) "zone \"" name "\" {\n    upstream = {\"" server "\"}\n"
 #define CLUSTER_ZONE(name) ZONE(name, "${KUBE_DNS_UPSTREAM_SERVICE_HOST}") "    kubernetes = true\n"
+#define UNCACHED "    max-ttl = 0s\n    max-negative-ttl = 0s\n    max-stale = 0s\n"
+#define FILTERED UNCACHED "    filter-aaaa = true\n"
+#define TERM(text) "query-log-filter += {\"" text "\"}\n"
+#define CNAME(target) "answer \"{{ .Name }} 60 IN CNAME " target "\""
 #define TO_CLUSTER(key, server) ". { forward . 192.0.2.1 }\n" key " { forward . " server " }"
 
 static const struct {
@@ -33,8 +37,8 @@ static const struct {
       ZONE("a.test", "tls://10.0.0.1:53#ns.test"), NULL },
     { IN_FORWARD("force_tcp\nmax_concurrent 9"), "tcp = true\n    max-pending = 9\n", NULL },
     { IN_ROOT("forward a.test 10.0.0.1 { except b.a.test }"), ZONE("b.a.test", "192.0.2.1"), NULL },
-    { IN_ROOT("cache"), "max-ttl = 3600s\n    max-negative-ttl = 1800s\n}", NULL },
-    { IN_ROOT("cache 9 { denial 1 4 }"), "max-ttl = 9s\n    max-negative-ttl = 4s\n}", NULL },
+    { IN_ROOT("cache"), "max-ttl = 3600s\n    max-negative-ttl = 1800s\n", NULL },
+    { IN_ROOT("cache 9 { denial 1 4 }"), "max-ttl = 9s\n    max-negative-ttl = 4s\n", NULL },
     { IN_ROOT("cache 9 { disable denial\ndenial 1 4 }"), "= 9s\n    max-negative-ttl = 0s", NULL },
     { IN_ROOT("cache { serve_stale 1m30s }"), "max-stale = 90s", NULL },
     { IN_ROOT("cache 9 a.test"), ZONE("a.test", "192.0.2.1") "    max-ttl = 9s", NULL },
@@ -42,6 +46,36 @@ static const struct {
     { IN_ROOT("hosts { ::1 A.test\nno_reverse\nfallthrough }"), "a.test. 3600 AAAA ::1", "PTR" },
     { IN_ROOT("hosts { 10.0.0.7 a.test\nfallthrough }\ncache 9"),
       "7.0.0.10.in-addr.arpa. 9 PTR a.test.", NULL },
+    { IN_ROOT("cache { success 9984 30 10 }"), "min-ttl = 10s", NULL },
+    { IN_ROOT("cache { success 9984 30 0\ndenial 9984 5 0 }"), "max-ttl = 30s", "min-ttl =" },
+    { IN_ROOT("loadbalance"), ZONE(".", "192.0.2.1") UNCACHED "}", NULL },
+    { BASE, ZONE(".", "192.0.2.1") UNCACHED "    rotate = false\n}", "query-log" },
+
+    { IN_ROOT("log"), "query-log = \"-\"\n\n", "query-log-filter" },
+    { IN_ROOT("log"), "blocks without one are logged too", NULL },
+    { IN_ROOT("log . {combined} { class denial error }"),
+      "\"-\"\n" TERM("result=denial") TERM("result=error") "\n", NULL },
+    { IN_ROOT("log a.test \"{name} {rcode}\" { class all }"), "\"-\"\n" TERM("name=a.test") "\n",
+      "logged too" },
+    { IN_ZONE("log test b.example\nforward . 10.0.0.1"), "\"-\"\n" TERM("name=a.test") "\n", NULL },
+    { IN_ROOT("log a.test { class error }\nlog b.test"), "each logs the classes of any",
+      "result=" },
+    { IN_ROOT("log 10.0.0.0/10"), "every name is logged", "name=" },
+    { IN_ROOT("log cluster.local"), "zone", "query-log" },
+
+    { IN_ROOT("template ANY AAAA { rcode NOERROR }"), ZONE(".", "192.0.2.1") FILTERED, NULL },
+    { IN_ROOT("template IN AAAA a.test"), ZONE("a.test", "192.0.2.1") FILTERED,
+      ZONE(".", "192.0.2.1") FILTERED },
+    { IN_ROOT("template ANY AAAA { rcode NXDOMAIN }"), "always gave NXDOMAIN", NULL },
+    { IN_ROOT("rewrite stop type AAAA A"), ZONE(".", "192.0.2.1") FILTERED, NULL },
+    { IN_ROOT("rewrite name A.test b.test.\ncache 9"), "{\"a.test. 9 CNAME b.test.\"}", "*." },
+    { IN_ROOT("rewrite stop name exact a.test b.test answer auto"), "3600 CNAME b.test.", NULL },
+    { BASE "a.test { rewrite name a.test b.test\nforward . 192.0.2.1 }", "CNAME b.test.", NULL },
+    { IN_ROOT("template IN ANY a.test { " CNAME("b.cluster.local") " }"),
+      "{\"a.test. 60 CNAME b.cluster.local.\"}\nrecord += {\"*.a.test. 60 CNAME b.cluster", NULL },
+    { IN_ROOT("template IN A test { match ^a[.]test\\.$\n" CNAME("b.test") "\nfallthrough }"),
+      "{\"a.test. 60 CNAME b.test.\"}", "*." },
+
     { TO_CLUSTER("$DNS_DOMAIN:53", "$DNS_SERVER_IP"), CLUSTER_ZONE("cluster.local"), NULL },
     { TO_CLUSTER("{{ .Values.clusterDomain }}:53", "{{ pillar['dns_server'] }}"),
       CLUSTER_ZONE("cluster.local"), NULL },
@@ -74,7 +108,24 @@ static const struct message_row {
     { IN_ROOT("bufsize 512"), "the blocks differ" },
     { IN_ROOT("loadbalance weighted file"), "no weights" },
     { IN_ROOT("cache 7200"), "from 1 to 3600" },
-    { IN_ROOT("cache { success 9984 30 10 }"), "raises no TTL" },
+    { IN_ROOT("cache { denial 9984 30 10 }"), "raises no denial's TTL" },
+    { IN_ROOT("log { class nodata }"), "write class with" },
+    { IN_ROOT("rewrite name suffix .a.test .b.test"), "rewrite: only" },
+    { IN_ROOT("rewrite name regex (.*) b.test"), "rewrite: only" },
+    { IN_ROOT("rewrite type ANY HINFO"), "rewrite: only" },
+    { IN_ROOT("rewrite name a.test b.cluster.local"), "this block's servers" },
+    { IN_ROOT("rewrite name a.cluster.local b.test"), "never looks for it" },
+    { IN_ROOT("rewrite name a.test b.test\nrewrite name b.test a.test"), "another alias" },
+    { IN_ROOT("rewrite name a.test b.test\nhosts { ::1 a.test\nfallthrough }"), "another record" },
+    { IN_ROOT("template ANY AAAA { rcode SERVFAIL }"), "template: only" },
+    { IN_ROOT("template ANY AAAA { match ^a }"), "template: only" },
+    { IN_ROOT("template ANY A { rcode NOERROR }"), "template: only" },
+    { IN_ROOT("template IN ANY { " CNAME("b.test") " }"), "one host's name" },
+    { IN_ROOT("template IN ANY test { " CNAME("b.test") " }"), "another alias" },
+    { IN_ROOT("template IN ANY a.test { " CNAME("b.test") " }\ncache 9 x.a.test"), "a zone below" },
+    { IN_ROOT("template IN ANY a.test { " CNAME("{{ .Name }}b.test") " }"), "template: only" },
+    { IN_ROOT("template IN ANY { match ^a.test.$\n" CNAME("b.test") " }"), "template: only" },
+    { IN_ROOT("template IN ANY { match ^a[.]test[.]$\n" CNAME("b.test") " }"), "fallthrough" },
     { IN_ROOT("cache { success 1000000 }"), "raise cache-size" },
     { IN_ROOT("cache { disable denial a.test }"), "disable: " },
     { IN_ROOT("cache { serve_stale 200h }"), "at most 7d" },
