@@ -12,6 +12,7 @@ fuzz_targets = {
   'control': [daemon],
   'core': [],
   'corefile': [config, importer],
+  'folding': [daemon],
   'handover': [life],
   'history': [history],
   'hosts': [config],

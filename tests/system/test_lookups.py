@@ -183,11 +183,18 @@ def test_status_names_only_the_client_that_fails_and_only_for_a_while(
     assert failing(daemon) == []
 
 
-def test_status_does_not_blame_a_client_for_an_outage(daemon, upstream, ill):
-    upstream.stop()
-    assert {ill.exchange(query("a.test")).rcode for _ in range(100)} == {"REFUSED"}
+def test_status_blames_a_client_for_errors_only_while_the_upstream_is_well(daemon, upstream, ill):
+    for rdtype in ["AXFR", "AXFR", "A"] * 40:
+        ill.exchange(query("a.test", rdtype))
+    [problem] = failing(daemon)
+    assert "of its 120 replies, 0 were NXDOMAIN (no such name) and 80 were errors" in problem["text"]
+
+    upstream.fault(rcode="SERVFAIL")
+    for n in range(5):
+        ask(f"n{n}.test")
     [status] = lines(daemon, "status", exits=3)
-    assert "failing_client" not in [problem["cause"] for problem in status["problems"]]
+    assert [problem["cause"] for problem in status["problems"] if "zone" in problem
+            or "client" in problem] == ["upstream_failing"]
 
 
 def test_status_counts_the_kernels_hits(kernel_cache, daemon, ill):

@@ -172,11 +172,12 @@ def test_a_reader_that_is_stuck_loses_lines_and_delays_no_reply(start):
         flood.await_replies()
         assert flood.rcodes == {"NOERROR": 8000}
         daemon.await_log("lines of the query log were lost")
-        lost = daemon.stats()["query_log_drops"]
+        stats = daemon.stats()
+        lost = stats["query_log_drops"]
 
         os.set_blocking(reader.fileno(), True)
-        for _ in range(8000 - lost):
-            assert json.loads(reader.readline())["name"] == "localhost."
+        for _ in range(stats["queries"] - lost):
+            assert json.loads(reader.readline())["count"] == 1
         ask("after.test")
         assert json.loads(reader.readline())["name"] == "after.test."
     daemon.stop()

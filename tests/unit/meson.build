@@ -35,6 +35,7 @@ unit_tests = {
   'text': [messages],
   'histogram': [stats],
   'busiest': [util, declare_dependency(sources: files('../../src/daemon/commands/busiest.c'))],
+  'failing': [wire, declare_dependency(sources: files('../../src/daemon/commands/failing.c'))],
   'cache': [cache],
   'snapshot': [cache, messages],
   'history': [history, messages],
