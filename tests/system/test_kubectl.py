@@ -128,6 +128,9 @@ def test_the_pod_is_passed_on_to_the_commands_that_take_it(cluster):
     assert ran(cluster) == [(f"neardns-{node}", "history", "--pod", "prod/gone")
                             for node in ADDRESSES]
 
+    cluster.neardns("--node", "one", "history", "--pod", "prod/")
+    assert ran(cluster) == [("neardns-one", "history", "--pod", "prod/")]
+
     assert "uses its node's network" in cluster.neardns("--pod", "agent", "history").stderr
     assert ran(cluster) == [("neardns-two", "history")]
 
@@ -173,7 +176,7 @@ def test_arguments_arrive_as_they_were_typed(cluster):
 def test_wrong_usage_runs_nothing(cluster):
     for args in ["status", "-A", "--node one -A status", "--node one --node two status",
                  "-A --pod web flush --all", "-A --parallel 0 status", "-A status --selector=",
-                 "-A --count 1 top", "-A status --context"]:
+                 "-A --count 1 top", "--pod prod/ top", "-A status --context"]:
         assert cluster.neardns(*args.split()).returncode == 2, args
         assert not ran(cluster)
     assert cluster.neardns("-A", "no-such-command").returncode == 2
@@ -210,6 +213,12 @@ def test_endless_commands_end_on_all_nodes(cluster):
         lines = list(map(json.loads, plugin.stdout))
     assert {line["node"] for line in lines if line.get("name") == "a.test."} == {"two"}
     assert plugin.returncode == 0
+    assert ran(cluster)[0] == ("neardns-one", "trace", "--json", "--for", "2s")
+
+
+def test_a_trace_can_end_by_itself(cluster):
+    done = cluster.neardns("--node", "one", "trace", "--for", "1s", "--json")
+    assert (done.returncode, objects(done)) == (0, [{"node": "one", "tracing": True}])
 
 
 def test_top_gets_a_terminal_only_if_we_have_one(cluster):

@@ -125,6 +125,23 @@ def test_the_next_daemon_knows_the_same(start_daemon, second, clock, tmp_path, h
         second.endpoint, 2)
 
 
+def test_a_witness_makes_a_denial_last_but_no_newer(start_daemon, upstream, clock, tmp_path):
+    def is_extended():
+        clock.suspend(1)
+        ask(denied)
+        shown = entry(daemon, denied)
+        return shown["witness"] and shown["state"] == "fresh" and shown["fetched_seconds_ago"] > 20
+
+    denied = "api.vendor.com.cluster.local"
+    upstream.add("default.svc.cluster.local. 30 TXT namespace")
+    config = tmp_path / "neardns.conf"
+    config.write_text(f'''upstream = {{"{upstream.endpoint}"}}
+        zone "cluster.local" {{\n kubernetes = true\n max-negative-ttl = 5s\n}}''')
+    daemon = start_daemon("--config", config, env=clock.env)
+    wait_for(is_extended, "a denial that is fresh long after it came")
+    assert entry(daemon, denied)["upstream"] == upstream.endpoint
+
+
 def test_an_alias_into_another_zone_says_that_its_target_came_separately(start_daemon, upstream,
                                                                          second, tmp_path):
     upstream.add("www.example. 300 CNAME a.test.")
@@ -168,3 +185,23 @@ def test_suggestions_are_few_and_stay_text(daemon):
 def test_a_name_that_is_never_cached_says_why(daemon):
     assert lines(daemon, "show", "localhost") == [{"shown": 0, "answered_by": "local"}]
     assert "answered locally" in daemon.ctl("show", "localhost").stdout
+
+
+def test_a_pin_is_named_where_it_changes_an_answer(daemon, upstream):
+    upstream.add("www.test. 300 CNAME a.test.")
+    ask("www.test")
+    lines(daemon, "pin", "a.test", "192.0.2.9")
+    assert "; a pin changes what clients get" in daemon.ctl("show", "www.test").stdout
+    assert "; a pin answers for this name" in daemon.ctl("show", "a.test").stdout
+
+
+def test_the_settings_that_shaped_an_answer_are_named(start_daemon, upstream, tmp_path):
+    config = tmp_path / "neardns.conf"
+    config.write_text(f'''upstream = {{"{upstream.endpoint}"}}
+        zone "test" {{\n min-ttl = 10m\n filter-aaaa = true\n}}''')
+    daemon = start_daemon("--config", config)
+    for rdtype in "A", "AAAA", "AAAA":
+        ask("a.test", rdtype)
+    text = daemon.ctl("show", "a.test").stdout
+    assert "; min-ttl has made its TTL longer" in text
+    assert "; made from another cached answer" in text and "unknown" not in text

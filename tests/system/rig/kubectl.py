@@ -54,10 +54,12 @@ class Cluster:
 
     def add_pod(self, namespace: str, name: str, node: str | None, **spec: object) -> Object:
         """Each pod is newer than the one before."""
+        if node:
+            spec["nodeName"] = node
         created = f"2025-01-01T00:00:{len(self.state['pods']):02}Z"
         pod = {"metadata": {"name": name, "namespace": namespace, "labels": {},
                             "creationTimestamp": created},
-               "spec": {"nodeName": node, **spec} if node else spec,
+               "spec": spec,
                "status": {"phase": "Running" if node else "Pending"}}
         self.state["pods"].append(pod)
         return pod
