@@ -84,7 +84,7 @@ const struct nd_ctl_command nd_ctl_commands[] = {
             "Show a line for each reply, with its answer and where its time went. A\n"
             "search walk has one line. NAME selects that name and all below it. Queries\n"
             "never wait for a slow reader: it loses lines, and is told how many.",
-        .takes = ND_CTL_FILTER | ND_CTL_STEPS | ND_CTL_COUNT,
+        .takes = ND_CTL_FILTER | ND_CTL_STEPS | ND_CTL_COUNT | ND_CTL_FOR,
         .run = nd_ctl_trace,
     },
     {

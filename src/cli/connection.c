@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -81,6 +82,19 @@ bool nd_ctl_has_line(const struct nd_ctl_connection *conn)
     return line_len(conn) > 0;
 }
 
+bool nd_ctl_is_time_to_stop(const struct nd_ctl_connection *conn)
+{
+    return conn->stop_ms && nd_now_ms() >= conn->stop_ms;
+}
+
+/* For poll. */
+static int patience_ms(const struct nd_ctl_connection *conn)
+{
+    if (conn->stop_ms)
+        return ND_CLAMP((int64_t)(conn->stop_ms - nd_now_ms()), 0, INT_MAX);
+    return conn->endless ? -1 : (int)(conn->pace_s + conn->args->timeout_s) * 1000;
+}
+
 /* Returns 0 or a negative errno. */
 static int read_more(struct nd_ctl_connection *conn)
 {
@@ -91,10 +105,9 @@ static int read_more(struct nd_ctl_connection *conn)
         return -EMSGSIZE;
 
     struct pollfd readable = { conn->fd, POLLIN, 0 };
-    int patience_s = conn->pace_s + conn->args->timeout_s;
-    int ready = poll(&readable, 1, conn->endless ? -1 : patience_s * 1000);
+    int ready = poll(&readable, 1, patience_ms(conn));
     if (ready == 0)
-        return -ETIMEDOUT;
+        return conn->stop_ms ? 0 : -ETIMEDOUT;
 
     ssize_t got =
         ready < 0 ? -1 : read(conn->fd, conn->input + conn->end, ND_CONTROL_REPLY_MAX - conn->end);
@@ -108,7 +121,7 @@ static bool await_line(struct nd_ctl_connection *conn)
 {
     int ret = 0;
     while (ret == 0 && !nd_ctl_has_line(conn)) {
-        if (fflush(stdout) != 0)
+        if (fflush(stdout) != 0 || nd_ctl_is_time_to_stop(conn))
             return false;
         ret = read_more(conn);
     }

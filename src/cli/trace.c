@@ -5,6 +5,7 @@
 
 #include "cli/format.h"
 #include "cli/period.h"
+#include "util/clock.h"
 
 #define RECORDS_SHOWN 4
 #define CLIENT_WIDTH 21
@@ -84,6 +85,10 @@ int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
     if (!args->json && !(args->given & ND_CTL_STEPS))
         json_object_set_new(args->request, "fold", json_true());
 
+    /* The daemon is not told of --for. */
+    unsigned for_s = nd_ctl_number(args->request, "for_seconds");
+    json_object_del(args->request, "for_seconds");
+
     json_auto_t *started = nd_ctl_ask(conn);
     if (!started)
         return EXIT_FAILURE;
@@ -92,10 +97,14 @@ int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
         print_heading(client_width);
 
     conn->endless = true;
+    if (for_s) {
+        conn->stop_ms = nd_now_ms() + for_s * UINT64_C(1000);
+        alarm(for_s + args->timeout_s); /* in case we are stuck in a write that nobody reads */
+    }
     for (unsigned long shown = 0; !args->count || shown < args->count;) {
         json_auto_t *line = nd_ctl_receive(conn);
         if (!line)
-            return EXIT_FAILURE;
+            return nd_ctl_is_time_to_stop(conn) ? EXIT_SUCCESS : EXIT_FAILURE;
 
         double lost = nd_ctl_number(line, "lost");
         shown += lost == 0;

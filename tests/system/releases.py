@@ -73,6 +73,14 @@ def test_a_snapshot_opens_whole(start: Start, upstream: Upstream, first: Path,
         resolve(NAMES)
 
 
+def test_an_entry_from_the_release_has_no_guessed_provenance(start: Start) -> None:
+    old = start(RELEASED)
+    resolve(["a.test"])
+    old.stop()
+    shown = start(BUILD).ctl("show", "a.test").stdout
+    assert "; fetched from an unknown server at an unknown time\n" in shown
+
+
 @pytest.mark.parametrize("builds", itertools.product([RELEASED, BUILD], repeat=3))
 def test_a_flush_reaches_the_first_of_three(start: Start, upstream: Upstream,
                                             builds: list[Path]) -> None:

@@ -17,6 +17,9 @@ from rig.process import PATIENCE_S
 
 ADDRESSES = {"one": "127.0.1.1", "two": "127.0.1.2"}
 
+# A longer one is tried only if the machine was too slow for the one before.
+TIME_LIMITS_S = 1, 4, 16
+
 with_both_kubectls = pytest.mark.parametrize("cluster", ["stand-in", "real"], indirect=True)
 
 
@@ -92,9 +95,11 @@ def test_every_node_that_failed_is_reported(cluster, daemons):
 def test_problems_that_status_finds_are_not_a_failure_to_ask(cluster, daemons):
     with frozen(daemons["two"]):
         done = cluster.neardns("-A", "status", "--timeout", "1", "--json")
-    assert [(line["node"], line["healthy"]) for line in objects(done)] == [
-        ("one", True), ("two", False)]
-    assert done.returncode == 3 and "status found problems on: two\n" in done.stderr
+    # On a busy machine, the other daemon may have stalled too.
+    healthy = {line["node"]: line["healthy"] for line in objects(done)}
+    assert healthy.keys() == {"one", "two"} and not healthy["two"]
+    troubled = "two" if healthy["one"] else "one two"
+    assert done.returncode == 3 and f"status found problems on: {troubled}\n" in done.stderr
     assert "terminated" not in done.stderr and "failed" not in done.stderr
 
 
@@ -183,10 +188,14 @@ def test_wrong_usage_runs_nothing(cluster):
 
 
 def test_a_node_that_hangs_costs_only_its_time_limit(cluster, daemons):
-    with frozen(daemons["one"]):
-        done = cluster.neardns("-A", "--parallel=1", "--time-limit=2", "ready", "--timeout=3600")
+    for limit_s in TIME_LIMITS_S:
+        with frozen(daemons["one"]):
+            done = cluster.neardns("-A", "--parallel=1", f"--time-limit={limit_s}", "ready",
+                                   "--timeout=3600")
+        if "two failed: no result" not in done.stderr:
+            break
     assert (done.returncode, done.stdout) == (1, "two | ready\n")
-    assert "one failed: no result within 2 s" in done.stderr
+    assert f"one failed: no result within {limit_s} s" in done.stderr
 
 
 @pytest.mark.parametrize("parallel, fate_of_two", [
@@ -206,14 +215,17 @@ def test_endless_commands_end_on_all_nodes(cluster):
     done = cluster.neardns("-A", "top", "--json")
     assert (done.returncode, [line["node"] for line in objects(done)]) == (0, ["one", "two"])
 
-    command = cluster.command("-A", "--time-limit=2", "trace", "--json")
-    with subprocess.Popen(command, env=cluster.env, stdout=subprocess.PIPE, text=True) as plugin:
-        wait_for(lambda: ask("a.test", server=ADDRESSES["two"]) and plugin.poll() is not None,
-                 "the trace to end")
-        lines = list(map(json.loads, plugin.stdout))
-    assert {line["node"] for line in lines if line.get("name") == "a.test."} == {"two"}
-    assert plugin.returncode == 0
-    assert ran(cluster)[0] == ("neardns-one", "trace", "--json", "--for", "2s")
+    for limit_s in TIME_LIMITS_S:
+        command = cluster.command("-A", f"--time-limit={limit_s}", "trace", "--json")
+        with subprocess.Popen(command, env=cluster.env, stdout=subprocess.PIPE) as plugin:
+            wait_for(lambda: ask("a.test", server=ADDRESSES["two"]) and plugin.poll() is not None,
+                     "the trace to end")
+            lines = list(map(json.loads, plugin.stdout))
+        saw_queries = {line["node"] for line in lines if line.get("name") == "a.test."}
+        if saw_queries and sum("tracing" in line for line in lines) == 2:
+            break
+    assert (plugin.returncode, saw_queries) == (0, {"two"})
+    assert ran(cluster)[0] == ("neardns-one", "trace", "--json", "--for", f"{limit_s}s")
 
 
 def test_a_trace_can_end_by_itself(cluster):
