@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/format.h"
+#include "cli/overrides.h"
 #include "cli/period.h"
 #include "control/protocol.h"
 
@@ -101,6 +102,7 @@ static void print_status(const json_t *status)
     putchar('\n');
     json_array_foreach (json_object_get(status, "zones"), i, each)
         print_zone(each);
+    nd_ctl_print_overrides_briefly(json_object_get(status, "overrides"));
 
     json_array_foreach (json_object_get(status, "problems"), i, each) {
         putchar('\n');

@@ -17,6 +17,7 @@ fuzz_targets = {
   'history': [history],
   'hosts': [config],
   'links': [host],
+  'overrides': [life],
   'pods': [pods],
   'query': [],
   'reply': [],

@@ -41,7 +41,8 @@ struct run {
     size_t zone_count;
     struct nd_records records;
     enum passing probes[SERVERS], queries[SERVERS], resends;
-    unsigned notices; /* a bit for each kind */
+    bool sends_node_probe; /* as the next query */
+    unsigned notices;      /* a bit for each kind */
     size_t event_count;
     struct event events[4096]; /* ends with one that has no query */
 };
@@ -213,6 +214,7 @@ static void send_query(struct run *run, const char *label, ldns_pkt *query, bool
     set_label(event, label);
     event->client = (struct nd_client){ .addr = core_address(100 + host),
                                         .tcp = tcp,
+                                        .is_probe = run->sends_node_probe,
                                         .socket_id = event - run->events };
     size_t len;
     uint8_t *msg = message_encode(query, &len);
@@ -275,6 +277,39 @@ static void do_flush(struct run *run, struct step *step)
         step_fail("cannot flush");
 }
 
+static void set_override(struct run *run, struct step *step, enum nd_override_kind kind)
+{
+    struct nd_override override = { core_zone(step_word(step)).name, kind, .ends_ms = ND_NEVER };
+    long for_s = step_option(step, "for", 0);
+    if (for_s)
+        override.ends_ms = run->now_ms + for_s * 1000;
+    if (kind == ND_PIN &&
+        nd_addr_parse(step_word(step), 0, &override.addresses[override.address_count++]) < 0)
+        step_fail("bad address");
+    if (nd_resolver_set_override(run->core.resolver, &override, run->now_ms) < 0)
+        step_fail("cannot override");
+}
+
+static void do_block(struct run *run, struct step *step)
+{
+    set_override(run, step, ND_BLOCK);
+}
+
+static void do_pin(struct run *run, struct step *step)
+{
+    set_override(run, step, ND_PIN);
+}
+
+static void do_unblock(struct run *run, struct step *step)
+{
+    nd_resolver_lift_override(run->core.resolver, ND_BLOCK, core_zone(step_word(step)).name.wire);
+}
+
+static void do_unpin(struct run *run, struct step *step)
+{
+    nd_resolver_lift_override(run->core.resolver, ND_PIN, core_zone(step_word(step)).name.wire);
+}
+
 static void do_local(struct run *run, struct step *step)
 {
     struct nd_records old = run->records;
@@ -290,9 +325,11 @@ static void do_query(struct run *run, struct step *step)
     ldns_pkt *query = message_query(step, 1000 + run->event_count);
     uint64_t age_ms = step_option(step, "age-ms", 0);
 
+    run->sends_node_probe = step_flag(step, "node-probe");
     run->now_ms -= age_ms;
     send_query(run, label, query, step_flag(step, "tcp"), step_option(step, "from", 1));
     run->now_ms += age_ms;
+    run->sends_node_probe = false;
 }
 
 static void do_answer(struct run *run, struct step *step)
@@ -431,9 +468,10 @@ static void expect_reply(struct run *run, struct step *step)
 static void expect_notice(struct run *run, struct step *step)
 {
     static const char *const names[] = {
-        [ND_NOTICE_SERVER_DOWN] = "down",   [ND_NOTICE_SERVER_UP] = "up",
-        [ND_NOTICE_SERVER_LOOPS] = "loops", [ND_NOTICE_SERVER_FAILED_QUERY] = "failed",
-        [ND_NOTICE_ZONE_FULL] = "full",     [ND_NOTICE_CLIENT_OVER_SHARE] = "share",
+        [ND_NOTICE_SERVER_DOWN] = "down",      [ND_NOTICE_SERVER_UP] = "up",
+        [ND_NOTICE_SERVER_LOOPS] = "loops",    [ND_NOTICE_SERVER_FAILED_QUERY] = "failed",
+        [ND_NOTICE_ZONE_FULL] = "full",        [ND_NOTICE_CLIENT_OVER_SHARE] = "share",
+        [ND_NOTICE_BLOCK_ENDED] = "unblocked", [ND_NOTICE_PIN_ENDED] = "unpinned",
     };
     if (!(run->notices & 1U << step_choice(step, names, ND_LEN(names))))
         step_fail("no such notice");
@@ -478,7 +516,8 @@ static const struct {
     { "learn", do_learn },     { "advance", do_advance }, { "wait", do_wait },
     { "suspend", do_suspend }, { "probes", do_probes },   { "resends", do_resends },
     { "expect", do_expect },   { "flush", do_flush },     { "server", do_server },
-    { "outage", do_outage },   { "local", do_local },
+    { "outage", do_outage },   { "local", do_local },     { "block", do_block },
+    { "pin", do_pin },         { "unblock", do_unblock }, { "unpin", do_unpin },
 };
 
 static void play(struct run *run, const char *text)

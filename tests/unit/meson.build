@@ -39,6 +39,7 @@ unit_tests = {
   'cache': [cache],
   'snapshot': [cache, messages],
   'history': [history, messages],
+  'overrides': [life],
   'config': [config],
   'records': [config, messages, declare_dependency(sources: files('../../src/resolver/local.c'))],
   'host': [host],

@@ -2,6 +2,7 @@
 #include "daemon/commands/commands.h"
 
 #include "daemon/commands/json.h"
+#include "daemon/commands/overrides.h"
 #include "daemon/notices.h"
 #include "resolver/zone.h"
 #include "util/clock.h"
@@ -58,13 +59,14 @@ static json_t *describe(struct nd_commands *commands, const struct nd_report *no
     json_t *problems = nd_verdict(commands, now, then);
 
     /* clang-format off */
-    return json_pack("{ss si sI so so so sb so}",
+    return json_pack("{ss si sI so so so so sb so}",
         "version", ND_VERSION,
         "pid", getpid(),
         "uptime_seconds", (json_int_t)now->stats.uptime_seconds,
         "listeners", nd_listen_json(*commands->config),
         "recent", nd_json_period(&now->stats, &then->report->stats, nd_now_ms() - then->at_ms),
         "zones", zones,
+        "overrides", nd_json_overrides(commands->resolver),
         "healthy", json_array_size(problems) == 0,
         "problems", problems);
     /* clang-format on */
