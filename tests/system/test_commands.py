@@ -19,7 +19,8 @@ from rig.daemon import BUILD
 from rig.load import Flood
 from rig.process import run
 
-COMMANDS = ["status", "top", "trace", "show", "flush", "stats", "reload", "ready", "import"]
+COMMANDS = ["status", "top", "trace", "history", "show", "flush", "block", "unblock", "pin",
+            "unpin", "overrides", "stats", "reload", "ready", "import"]
 NAMES = ["a.test.", "b.a.test.", "ba.test."]
 HOSTILE = r"\027[2j\010\255\000\;.test."
 LEAVE_SCREEN = "\x1b[?1049l"
