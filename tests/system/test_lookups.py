@@ -177,7 +177,7 @@ def test_status_names_only_the_client_that_fails_and_only_for_a_while(
         look_up(ill, name)
     [problem] = failing(daemon)
     assert (problem["client"], problem["name"]) == (ILL, "gone.test.")
-    assert "of its 152 replies, 140 were NXDOMAIN" in problem["text"]
+    assert "140 of its 152 replies were NXDOMAIN" in problem["text"]
 
     clock.suspend(15)
     assert failing(daemon) == []
@@ -187,7 +187,7 @@ def test_status_blames_a_client_for_errors_only_while_the_upstream_is_well(daemo
     for rdtype in ["AXFR", "AXFR", "A"] * 40:
         ill.exchange(query("a.test", rdtype))
     [problem] = failing(daemon)
-    assert "of its 120 replies, 0 were NXDOMAIN (no such name) and 80 were errors" in problem["text"]
+    assert "80 of its 120 replies were errors" in problem["text"]
 
     upstream.fault(rcode="SERVFAIL")
     for n in range(5):
@@ -243,8 +243,8 @@ def test_one_command_names_the_pod_that_causes_an_nxdomain_storm(machine):
         traffic()
     done = cluster.daemon.ctl("status")
     assert (done.returncode, done.stdout.count("PROBLEM: failing_client")) == (3, 1)
-    assert re.search(rf"Most lookups of client {storm.ips[0]} \(pod {names[storm]}\) fail: of its "
-                     r"(\d+) replies, \1 were NXDOMAIN .* such as for db\.typo\. Next",
+    assert re.search(rf"Most lookups of client {storm.ips[0]} \(pod {names[storm]}\) fail: "
+                     r"(\d+) of its \1 replies were NXDOMAIN .* such as db\.typo\. Next",
                      " ".join(done.stdout.split()))
 
     for wanted, pods in [("web", [web]), ("shop/web-7d9f8-x2x4z", [web]), ("shop/", [web, cart]),

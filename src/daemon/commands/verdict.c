@@ -263,12 +263,16 @@ static void add_failing_client(json_t *problems, const struct nd_commands *comma
              "See which names with \"neardnsctl top --client %s\", and whether they should exist.",
              nd_addr_host_text(&failing->addr).s);
 
-    json_t *problem = add(
-        problems, "failing_client", advice,
-        json_sprintf("Most lookups of client %s fail: of its %" PRIu64 " replies, %" PRIu64
-                     " were NXDOMAIN (no such name) and %" PRIu64 " were errors, such as for %s",
-                     client_text(commands, &failing->addr).s, failing->counts.replies,
-                     failing->counts.nxdomain, failing->counts.errors, example.s));
+    const struct nd_failing_counts *counts = &failing->counts;
+    const char *kind = !counts->errors     ? "NXDOMAIN (no such name)"
+                       : !counts->nxdomain ? "errors"
+                                           : "NXDOMAIN or errors";
+    json_t *problem =
+        add(problems, "failing_client", advice,
+            json_sprintf("Most lookups of client %s fail: %" PRIu64 " of its %" PRIu64
+                         " replies were %s, for names such as %s",
+                         client_text(commands, &failing->addr).s, counts->nxdomain + counts->errors,
+                         counts->replies, kind, example.s));
     set_client(problem, commands, &failing->addr);
     set(problem, "name", example.s);
 }
