@@ -19,13 +19,18 @@ static bool is_stdout(const char *path)
     return strcmp(path, "-") == 0;
 }
 
+static void set_path(struct nd_log_file *file, const char *path)
+{
+    *stpncpy(file->path, path, sizeof(file->path) - 1) = '\0';
+}
+
 /* The user may be able to write to the directory, so root follows no link there, and gives away
  * only a file that it has just made. */
 void nd_log_file_open_for(struct nd_log_file *file, const char *path, uid_t uid, gid_t gid)
 {
     if (is_stdout(path))
         return;
-    snprintf(file->path, sizeof(file->path), "%s", path);
+    set_path(file, path);
 
     file->fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, MODE);
     if (file->fd < 0)
@@ -74,7 +79,7 @@ void nd_log_file_use(struct nd_log_file *file, const char *path)
 {
     if (strcmp(path, file->path) != 0) {
         set_fd(file, -1);
-        snprintf(file->path, sizeof(file->path), "%s", path);
+        set_path(file, path);
     }
     if (*path && (file->fd < 0 || !is_current(file)))
         open_path(file);
