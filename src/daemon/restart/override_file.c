@@ -25,7 +25,7 @@ void nd_override_file_load(struct nd_override_file *file, const char *dir)
     char path[PATH_MAX + sizeof("/" ND_OVERRIDES_FILE)];
     snprintf(path, sizeof(path), "%s/" ND_OVERRIDES_FILE, dir);
     int ret = read_file(file->keeper, path);
-    if (ret < 0 && ret != -ENOENT && ret != -ENOTDIR)
+    if (ret < 0 && ret != -ENOENT && ret != -ENOTDIR && !file->keeper->has_inherited)
         nd_log("skipping the blocks and pins in %s: %s", path, nd_dump_error_text(ret));
 }
 
