@@ -97,3 +97,13 @@ def test_a_flush_reaches_the_first_of_three(start: Start, upstream: Upstream,
     daemons[2].stop()
     daemons[0].await_log("serving again")
     assert ask("a.test").addresses == ["192.0.2.2"]
+
+
+def test_a_block_returns_after_a_spell_on_a_release_without_blocks(start: Start) -> None:
+    daemon = start(BUILD)
+    assert daemon.ctl("block", "a.test").returncode == 0
+    for build, rcode in (RELEASED, "NOERROR"), (BUILD, "NXDOMAIN"):
+        old, daemon = daemon, start(build)
+        old.await_log(RETIRED)
+        old.stop()
+        assert ask("a.test").rcode == rcode
