@@ -165,6 +165,13 @@ const struct nd_ctl_command nd_ctl_commands[] = {
         .run = nd_ctl_stats,
     },
     {
+        .name = "settings",
+        .summary = "print the settings in force",
+        .description = "Print every setting as a neardns.conf, with where each value is from: a\n"
+                       "default, a flag, a file, resolv.conf or the kube-dns ConfigMap.",
+        .run = nd_ctl_settings,
+    },
+    {
         .name = "reload",
         .summary = "read the configuration again",
         .description = "Make the daemon read its configuration again. If that has an error, the\n"

@@ -24,5 +24,5 @@ struct nd_ctl_command {
 extern const struct nd_ctl_command nd_ctl_commands[];
 
 /* Each has a file of its own. */
-nd_ctl_run_fn nd_ctl_history;
+nd_ctl_run_fn nd_ctl_settings, nd_ctl_history;
 nd_ctl_run_fn nd_ctl_status, nd_ctl_top, nd_ctl_trace, nd_ctl_show, nd_ctl_stats, nd_ctl_import;

@@ -117,6 +117,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .kind = ND_KIND_PATH,
         .max = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1,
         .fallback = "/run/neardns/control",
+        .default_gives_way = true,
         .help = "the socket for neardnsctl",
     },
     [ND_SET_HTTP] = {
@@ -134,6 +135,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .kind = ND_KIND_USER,
         .max = LOGIN_NAME_MAX - 1,
         .fallback = "neardns",
+        .default_gives_way = true,
         .help = "started as root, become this user",
     },
     [ND_SET_UPSTREAM] = {
@@ -146,6 +148,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .name = "tcp",
         .kind = ND_KIND_SWITCH,
         .fallback = "false",
+        .default_gives_way = true,
         .help = "ask servers over TCP",
     },
     [ND_SET_TRUST_AD] = {

@@ -53,6 +53,8 @@ enum nd_kind {
     ND_KIND_CIDR,
     ND_KIND_ZONE,
     ND_KIND_FORWARD,
+
+    /* These are kept as numbers. */
     ND_KIND_SWITCH,
     ND_KIND_AUTO, /* auto, which is 1, or off */
     ND_KIND_NUMBER,
@@ -66,13 +68,19 @@ enum nd_kind {
     ND_KIND_TERM, /* of a filter */
 };
 
+static inline bool nd_kind_is_number(enum nd_kind kind)
+{
+    return kind >= ND_KIND_SWITCH && kind < ND_KIND_PATH;
+}
+
 struct nd_setting {
     const char *name;
     enum nd_kind kind;
-    size_t list_max;      /* 0 if it takes a single value */
-    uint64_t min, max;    /* of a number, seconds, bytes or a text's length (0 for a path's) */
-    bool zero_is_off;     /* 0 is allowed, although it is below min */
-    const char *fallback; /* the default as it is typed, or NULL; spaces separate values */
+    size_t list_max;        /* 0 if it takes a single value */
+    uint64_t min, max;      /* of a number, seconds, bytes or a text's length (0 for a path's) */
+    bool zero_is_off;       /* 0 is allowed, although it is below min */
+    const char *fallback;   /* the default as it is typed, or NULL; spaces separate values */
+    bool default_gives_way; /* to another file or to a fall-back, as a given value does not */
     const char *help;
 };
 

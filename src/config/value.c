@@ -3,6 +3,7 @@
 #include <confuse.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "config/lines.h"
@@ -34,12 +35,19 @@ static const struct scale sizes = {
 };
 /* clang-format on */
 
+/* The largest unit in which the amount is a whole number. 0 has none. */
+static const struct unit *unit_for(const struct scale *scale, uint64_t amount)
+{
+    const struct unit *unit = scale->units;
+    while (*unit->name && (amount == 0 || amount % unit->factor))
+        unit++;
+    return unit;
+}
+
 static int fail_range(const struct scale *scale, const char *text, const char *side, uint64_t limit,
                       struct nd_place at, struct nd_config *config)
 {
-    const struct unit *unit = scale->units;
-    while (limit % unit->factor)
-        unit++;
+    const struct unit *unit = unit_for(scale, limit);
     return nd_config_fail(config, at, "\"%.64s\" is out of range (use %s %" PRIu64 "%s)", text,
                           side, limit / unit->factor, unit->name);
 }
@@ -247,6 +255,73 @@ int nd_value_parse(const struct nd_setting *setting, const char *text, struct nd
         return parse_quantity(setting, &durations, text, out, config);
     case ND_KIND_SIZE:
         return parse_quantity(setting, &sizes, text, out, config);
+    }
+    abort();
+}
+
+bool nd_value_is_empty(const struct nd_setting *setting, const struct nd_value *value)
+{
+    if (setting->kind == ND_KIND_ENDPOINT)
+        return value->addr.sa.sa_family == AF_UNSPEC;
+    return setting->kind >= ND_KIND_PATH && !value->text;
+}
+
+static ND_PRINTF(1) char *format(const char *pattern, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, pattern);
+    int len = vasprintf(&text, pattern, args);
+    va_end(args);
+    return len < 0 ? NULL : text;
+}
+
+static char *quantity_text(const struct scale *scale, uint64_t amount)
+{
+    const struct unit *unit = unit_for(scale, amount);
+    return format("%" PRIu64 "%s", amount / unit->factor, unit->name);
+}
+
+static char *server_text(const struct nd_value *value)
+{
+    struct nd_addr_text addr = nd_addr_text(&value->addr);
+    return *value->tls_name ? format("tls://%s#%s", addr.s, value->tls_name) : strdup(addr.s);
+}
+
+static char *forward_text(const struct nd_value *value)
+{
+    ND_AUTO(nd_freep) char *server = server_text(value);
+    return server ? format("%s=%s", nd_name_text(value->zone.wire).s, server) : NULL;
+}
+
+char *nd_value_text(const struct nd_setting *setting, const struct nd_value *value)
+{
+    switch (setting->kind) {
+    case ND_KIND_ADDRESS:
+    case ND_KIND_ENDPOINT:
+    case ND_KIND_SERVER:
+        return server_text(value);
+    case ND_KIND_ZONE:
+        return strdup(nd_name_text(value->zone.wire).s);
+    case ND_KIND_CIDR:
+        return format("%s/%u", nd_addr_host_text(&value->cidr.base).s, value->cidr.bits);
+    case ND_KIND_FORWARD:
+        return forward_text(value);
+    case ND_KIND_PATH:
+    case ND_KIND_USER:
+    case ND_KIND_RECORD:
+    case ND_KIND_TERM:
+        return strdup(value->text);
+    case ND_KIND_SWITCH:
+        return strdup(value->number ? "true" : "false");
+    case ND_KIND_AUTO:
+        return strdup(value->number ? "auto" : "off");
+    case ND_KIND_NUMBER:
+        return quantity_text(&numbers, value->number);
+    case ND_KIND_DURATION:
+        return quantity_text(&durations, value->number);
+    case ND_KIND_SIZE:
+        return quantity_text(&sizes, value->number);
     }
     abort();
 }

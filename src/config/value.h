@@ -26,3 +26,10 @@ int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *ou
                         struct nd_config *config);
 int nd_value_parse_cidr(const char *text, struct nd_place at, struct nd_cidr *out,
                         struct nd_config *config);
+
+/* Whether an optional value was given as "". */
+bool nd_value_is_empty(const struct nd_setting *setting, const struct nd_value *value);
+
+/* Text that nd_value_parse reads as this value, which is not empty. The caller frees it. Returns
+ * NULL without memory. */
+char *nd_value_text(const struct nd_setting *setting, const struct nd_value *value);

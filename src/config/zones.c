@@ -205,6 +205,20 @@ static int fill_servers(struct nd_config *config, struct nd_zone_options *zone)
     return 0;
 }
 
+const struct nd_value *nd_zones_first_named(const struct nd_config *config,
+                                            const struct nd_zone_options *zone, bool *is_given)
+{
+    *is_given = false;
+    if (zone == config->zones && may_ask_cluster_dns(config) && !find_us_in_resolv_conf(config))
+        return nd_scopes_get(config->settings, ND_SET_CLUSTER_DNS)->items;
+
+    const struct nd_values *found[3];
+    if (find_lists(config, &zone->name, found) == 0)
+        return NULL;
+    *is_given = found[0] != &config->servers;
+    return first_server(found[0], &zone->name);
+}
+
 static uint32_t number(const struct nd_scopes *scopes, const struct nd_zone_section *section,
                        enum nd_setting_id id)
 {

@@ -5,7 +5,7 @@ daemon_sources = files(
   'commands/table.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
   'commands/filter.c', 'commands/history.c', 'commands/listing.c', 'commands/steps.c',
   'commands/failing.c', 'commands/tally.c', 'commands/walks.c', 'log_file.c', 'query_log.c',
-  'commands/overrides.c', 'restart/override_file.c',
+  'commands/overrides.c', 'commands/settings.c', 'restart/override_file.c',
   'restart/disk.c', 'restart/link.c', 'restart/request.c', 'restart/restart.c',
   'restart/sockets.c', systemd.found() ? 'restart/service.c' : 'restart/no_service.c',
 )

@@ -33,6 +33,7 @@ void nd_command_status(void *ctx, struct nd_control_call *call, const json_t *re
 void nd_command_top(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_settings(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *request);
 
 /* For `status`: a list of the problems between `then` and `now`, the report of this moment. */

@@ -164,24 +164,11 @@ bool nd_filter_matches(const struct nd_filter *filter, const struct nd_event *ev
            nd_filter_matches_any_rcode(filter, event);
 }
 
-static bool has_type(const struct nd_answer *answer, uint16_t type)
-{
-    struct nd_reader reader = nd_answer_reader(answer);
-    struct nd_record record;
-    for (size_t i = 0; i < answer->counts[ND_SECTION_ANSWER] && nd_read_record(&reader, &record);
-         i++)
-        if (record.type == type || type == ND_TYPE_ANY)
-            return true;
-    return false;
-}
-
 static enum nd_log_result result_of(const struct nd_event *event)
 {
     if (event->rcode != ND_NOERROR)
         return event->rcode == ND_NXDOMAIN ? ND_LOG_DENIAL : ND_LOG_ERROR;
-    return event->answer && has_type(event->answer, nd_question_type(event->question))
-               ? ND_LOG_SUCCESS
-               : ND_LOG_DENIAL;
+    return event->answer && nd_answer_has_data(event->answer) ? ND_LOG_SUCCESS : ND_LOG_DENIAL;
 }
 
 bool nd_filter_terms_match(const struct nd_log_filter *terms, const uint8_t *cluster_domain,

@@ -95,6 +95,7 @@ const struct nd_control_command nd_command_table[] = {
     { "pin", nd_command_pin },
     { "unpin", nd_command_unpin },
     { "overrides", nd_command_overrides },
+    { "settings", nd_command_settings },
     { "reload", run_reload },
     { "ready", run_ready },
     { ND_HANDOVER_COMMAND, run_handover },
