@@ -23,12 +23,10 @@ COLUMNS = {"with": ("with it", ",.1f"), "without": ("without", ",.1f"), "ratio":
 def start_pair(plan: Plan, kind: str) -> Iterator[list[Node]]:
     """A server with the default history, and one with none or of the baseline build."""
     tuning = hits.tune(plan, 1)
-    control = ((dataclasses.replace(plan, build=plan.baseline), tuning) if plan.baseline
-               else (plan, dataclasses.replace(tuning, settings="history-size = 0")))
-    with nodes.start(plan, [kind], tuning) as [ours]:
-        with nodes.start(control[0], [kind], control[1]) as [theirs]:
-            yield [dataclasses.replace(ours, name="with"),
-                   dataclasses.replace(theirs, name="without")]
+    control = ((dataclasses.replace(plan, build=plan.baseline), kind, tuning) if plan.baseline
+               else (plan, kind, dataclasses.replace(tuning, settings="history-size = 0")))
+    with nodes.start_each([(plan, kind, tuning), control]) as [ours, theirs]:
+        yield [dataclasses.replace(ours, name="with"), dataclasses.replace(theirs, name="without")]
 
 
 def thousands(pair: list[Node], measure: Callable[[Node], load.Round]) -> dict[str, float]:

@@ -51,11 +51,16 @@ def pinned(*cores: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def start(plan: Plan, kinds: Sequence[str], tuning: Tuning = Tuning()) -> Iterator[list[Node]]:
+def start_each(setups: Sequence[tuple[Plan, str, Tuning]]) -> Iterator[list[Node]]:
     """The servers and their clients may use both cores. Lookups are made as in a pod."""
     with rig.sandbox(), pinned(*CORES), contextlib.ExitStack() as stack:
         rig.use_pod_resolv_conf()
-        yield [_start_node(plan, kind, tuning, stack) for kind in kinds]
+        yield [_start_node(*setup, stack) for setup in setups]
+
+
+def start(plan: Plan, kinds: Sequence[str],
+          tuning: Tuning = Tuning()) -> contextlib.AbstractContextManager[list[Node]]:
+    return start_each([(plan, kind, tuning) for kind in kinds])
 
 
 def take_turns(nodes: Sequence[Node], measure: Callable[[Node], T]) -> dict[str, list[T]]:
