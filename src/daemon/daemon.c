@@ -294,7 +294,8 @@ int nd_daemon_start(struct nd_daemon *daemon)
 #endif
     nd_reload_start(&daemon->reload, &daemon->loop, &daemon->stats, &daemon->config, apply, daemon);
     nd_monitor_start(&daemon->monitor);
-    nd_pod_watch_start(&daemon->pod_watch, &daemon->loop, &daemon->commands.pods);
+    nd_pod_watch_start(&daemon->pod_watch, &daemon->loop, &daemon->commands.pods,
+                       &daemon->publisher);
     nd_restart_start(&daemon->restart,
                      (struct nd_life_context){ daemon->resolver, daemon->cache, &daemon->stats,
                                                .now_ms = nd_now_ms() });

@@ -39,6 +39,9 @@ static void on_job_done(uv_work_t *job, ND_UNUSED int status)
         return;
     }
 
+    /* The kernel's hits are read late, and belong to the pod that had the address at the time. */
+    if (!nd_pod_names_within(watch->names, &watch->read))
+        nd_publisher_collect_all(watch->publisher);
     nd_pod_names_deinit(watch->names);
     *watch->names = watch->read;
     if (is_outdated)
@@ -82,9 +85,10 @@ void nd_pod_watch_beat(struct nd_pod_watch *watch)
     read_soon(watch);
 }
 
-void nd_pod_watch_start(struct nd_pod_watch *watch, uv_loop_t *loop, struct nd_pod_names *names)
+void nd_pod_watch_start(struct nd_pod_watch *watch, uv_loop_t *loop, struct nd_pod_names *names,
+                        struct nd_publisher *publisher)
 {
-    *watch = (struct nd_pod_watch){ .names = names };
+    *watch = (struct nd_pod_watch){ .names = names, .publisher = publisher };
     uv_fs_event_init(loop, &watch->changes);
     if (access(ND_POD_NAMES_DIR, F_OK) == 0) {
         nd_pod_watch_expect(watch);

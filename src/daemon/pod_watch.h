@@ -3,10 +3,12 @@
 
 #include <uv.h>
 
+#include "daemon/publisher.h"
 #include "pods/names.h"
 
 struct nd_pod_watch {
     struct nd_pod_names *names;
+    struct nd_publisher *publisher;
     bool is_expected; /* the file's directory has been seen, or neardns-node has */
     bool may_read;
     uint64_t due_ms; /* by the loop's clock */
@@ -22,7 +24,8 @@ struct nd_pod_watch {
 };
 
 /* Fills the table at once, so that the first query already finds its pod. */
-void nd_pod_watch_start(struct nd_pod_watch *watch, uv_loop_t *loop, struct nd_pod_names *names);
+void nd_pod_watch_start(struct nd_pod_watch *watch, uv_loop_t *loop, struct nd_pod_names *names,
+                        struct nd_publisher *publisher);
 
 /* neardns-node runs, so the directory may exist by now. */
 void nd_pod_watch_expect(struct nd_pod_watch *watch);

@@ -117,6 +117,26 @@ static __always_inline void tally_hit(struct nd_kernel_shared *shared,
     tally->last_ms = now_ms;
 }
 
+static __always_inline void count_hit(struct nd_kernel_shared *shared,
+                                      const struct nd_kernel_tally_key *key, __u32 now_ms)
+{
+    __u64 slot = nd_kernel_slot_of(key->ticket);
+    PIN(slot);
+    if (slot >= ND_KERNEL_ANSWERS)
+        return;
+
+    struct nd_kernel_hit_count *count = &shared->hits[slot];
+    if (count->owner == nd_kernel_owner_tag(&key->client)) {
+        if (!count->by_owner)
+            count->first_ms = now_ms;
+        count->last_ms = now_ms;
+        __sync_fetch_and_add(&count->by_owner, 1);
+    } else {
+        tally_hit(shared, key, now_ms);
+    }
+    __sync_fetch_and_add(&count->all, 1);
+}
+
 static __always_inline bool is_echo(struct __sk_buff *skb, __u32 at,
                                     const struct nd_kernel_shared *shared)
 {
@@ -159,7 +179,7 @@ int neardns_answer(struct __sk_buff *skb)
             skb->priority = ND_TAG_MISSED;
         return TC_ACT_UNSPEC;
     }
-    tally_hit(shared, &hit, now_ms);
+    count_hit(shared, &hit, now_ms);
 
     if (way == FROM_HOST) {
         turn_round(skb, &packet);

@@ -127,17 +127,10 @@ void nd_kernel_publish(struct nd_kernel *kernel, struct nd_entry *entry, uint64_
     entry->published = true;
 }
 
-static uint32_t take_count(__u32 *count)
-{
-    return __atomic_load_n(count, __ATOMIC_RELAXED)
-               ? __atomic_exchange_n(count, 0, __ATOMIC_RELAXED)
-               : 0;
-}
-
 /* A hit that was under way as its entry left is counted without it. */
 static void collect_slot(struct nd_kernel *kernel, size_t index, bool leaving)
 {
-    uint32_t hits = take_count(&kernel->program.shared->hits[index]);
+    uint32_t hits = nd_tallies_take_hits(&kernel->tallies, index);
     if (!hits)
         return;
 
@@ -147,7 +140,6 @@ static void collect_slot(struct nd_kernel *kernel, size_t index, bool leaving)
     nd_histogram_add(&kernel->stats->latency_us.query, 0, hits); /* they never waited */
 
     struct nd_slot *slot = &kernel->tallies.slots[index];
-    nd_tallies_expect(&kernel->tallies, slot);
     if (slot->entry)
         kernel->events.entry_hit(kernel->events.ctx, slot->entry, hits, leaving);
 }
@@ -168,7 +160,7 @@ void nd_kernel_withdraw(struct nd_kernel *kernel, struct nd_entry *entry)
 
     size_t index = nd_kernel_slot_of(answer.ticket);
     collect_slot(kernel, index, true);
-    nd_tallies_vacate(&kernel->tallies, &kernel->tallies.slots[index]);
+    nd_tallies_vacate(&kernel->tallies, index, nd_now_ms());
     kernel->free_slots[kernel->free_count++] = index;
     kernel->stats->kernel_entries--;
     entry->published = false;
@@ -190,6 +182,8 @@ int nd_kernel_new(struct nd_stats *stats, const struct nd_kernel_events *events,
 
     kernel->stats = stats;
     kernel->events = *events;
+    kernel->tallies.program = &kernel->program;
+    kernel->tallies.events = &kernel->events;
     kernel->program.shared->clock_offset_us = nd_clock_host_offset_us();
     nd_random_fill(&kernel->program.shared->echo, sizeof(kernel->program.shared->echo));
 
@@ -261,22 +255,16 @@ static void collect_slots(struct nd_kernel *kernel)
         collect_slot(kernel, i, false);
 }
 
-static bool read_tallies(struct nd_kernel *kernel, uint64_t now_ms)
-{
-    return nd_tallies_read(&kernel->tallies, &kernel->program, &kernel->events, now_ms);
-}
-
 void nd_kernel_collect_all(struct nd_kernel *kernel, uint64_t now_ms)
 {
     collect_slots(kernel);
-    for (int rounds = kernel->tallies.cursor ? 2 : 1; rounds > 0;)
-        rounds -= read_tallies(kernel, now_ms);
+    nd_tallies_read_all(&kernel->tallies, now_ms);
 }
 
 void nd_kernel_collect(struct nd_kernel *kernel, uint64_t now_ms)
 {
     collect_slots(kernel);
-    read_tallies(kernel, now_ms);
+    nd_tallies_read_some(&kernel->tallies, now_ms);
 
     for (int n = 0;
          n < SWEEP_SLOTS && kernel->stats->kernel_entries + LITTLE_ROOM > ND_KERNEL_ANSWERS; n++) {

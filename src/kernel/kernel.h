@@ -24,6 +24,8 @@ struct nd_kernel_events {
     void *ctx;
     /* If the entry is leaving, the cache is in the middle of a change. */
     void (*entry_hit)(void *ctx, struct nd_entry *entry, uint32_t hits, bool leaving);
+
+    /* These too may be called in the middle of a change, so they must not touch the cache. */
     void (*client_hits)(void *ctx, const struct nd_kernel_hits *hits);
     void (*hits_lost)(void *ctx, uint32_t count); /* these cannot be told by client */
 };

@@ -152,7 +152,7 @@ static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
 
 /* Returns whether the payload is now the reply, and if so gives the answer's ticket. */
 static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
-                                         struct nd_kernel_shared *shared, __u64 now_ms,
+                                         const struct nd_kernel_shared *shared, __u64 now_ms,
                                          __u32 *ticket)
 {
     struct header header;
@@ -175,14 +175,10 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
     if (!answer || now_ms >= answer->expires_ms)
         return false;
 
-    *ticket = answer->ticket;
-    __u64 slot = nd_kernel_slot_of(answer->ticket);
-    PIN(slot);
     __u32 end = records_at + answer->len + edns * sizeof(opt);
-    if (slot >= ND_KERNEL_ANSWERS || end - at > ND_UDP_PLAIN_MAX ||
-        bpf_skb_change_tail(skb, end, 0))
+    if (end - at > ND_UDP_PLAIN_MAX || bpf_skb_change_tail(skb, end, 0))
         return false;
-    __sync_fetch_and_add(&shared->hits[slot], 1);
+    *ticket = answer->ticket;
 
     __u16 shown = ND_RCODE_MASK | (flags & ND_FLAG_AD || dnssec_ok ? ND_FLAG_AD : 0);
     header.flags = bpf_htons(ND_FLAG_QR | ND_FLAG_RA | (flags & (ND_FLAG_RD | ND_FLAG_CD)) |

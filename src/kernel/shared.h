@@ -22,7 +22,7 @@
 #define ND_KERNEL_SERVERS 8 /* the addresses that pods ask */
 #define ND_KERNEL_POD_PORT 53
 #define ND_KERNEL_RANGES 1024
-#define ND_KERNEL_TALLIES 32768 /* pairs of a client and an answer, until the daemon reads them */
+#define ND_KERNEL_TALLIES 16384 /* pairs of a client and an answer, until the daemon reads them */
 
 struct nd_kernel_key {
     __aligned_u64 name[ND_KERNEL_NAME_MAX / 8]; /* in lower case, padded with zeroes */
@@ -80,6 +80,16 @@ struct nd_kernel_tally {
     __u32 count, first_ms, last_ms;
 };
 
+/* The hits of one slot. Most answers go to a single client, which the daemon makes the slot's
+ * owner. The owner's hits are counted here, which costs far less than a lookup among the tallies.
+ */
+struct nd_kernel_hit_count {
+    __u32 all;
+    __u32 owner; /* from nd_kernel_owner_tag, or 0 */
+    __u32 by_owner;
+    __u16 first_ms, last_ms; /* of the owner's hits; only the low bits of the clock */
+};
+
 struct nd_kernel_shared {
     __s64 clock_offset_us; /* added to the host's boot clock */
     __u64 lease_ms;
@@ -90,7 +100,7 @@ struct nd_kernel_shared {
     struct nd_kernel_address servers[ND_KERNEL_SERVERS]; /* all zeroes for none */
     __u8 ports[65536 / 8];
     struct nd_kernel_flow flows[ND_KERNEL_FLOWS];
-    __u32 hits[ND_KERNEL_ANSWERS];
+    struct nd_kernel_hit_count hits[ND_KERNEL_ANSWERS];
 };
 
 /* BPF and the daemon each check these sizes, so neither can pad a struct in its own way. */
@@ -99,7 +109,7 @@ _Static_assert(sizeof(struct nd_kernel_answer) == 624, "layout");
 _Static_assert(sizeof(struct nd_kernel_ends) == 36, "layout");
 _Static_assert(sizeof(struct nd_kernel_range) == 24, "layout");
 _Static_assert(sizeof(struct nd_kernel_flow) == 56, "layout");
-_Static_assert(sizeof(struct nd_kernel_shared) == 102704, "layout");
+_Static_assert(sizeof(struct nd_kernel_shared) == 342704, "layout");
 
 /* The low half of a ticket is the answer's slot, and the high half counts that slot's answers. */
 #define ND_KERNEL_TICKET_STEP 65536
@@ -107,6 +117,14 @@ _Static_assert(sizeof(struct nd_kernel_shared) == 102704, "layout");
 static inline __u32 nd_kernel_slot_of(__u32 ticket)
 {
     return ticket % ND_KERNEL_TICKET_STEP;
+}
+
+/* Never 0. Two addresses of one subnet have different tags, unless one was chosen to match. */
+static inline __u32 nd_kernel_owner_tag(const struct nd_kernel_address *client)
+{
+    const __u32 *words = client->words;
+    return (((words[0] * 0x9e3779b1 + words[1]) * 0x9e3779b1 + words[2]) * 0x9e3779b1 + words[3])
+               ?: 1;
 }
 
 static inline int nd_kernel_has_tail(const struct nd_kernel_answer *answer)

@@ -7,6 +7,9 @@
 #define BATCH 512
 #define BATCHES_AT_ONCE 4
 
+/* An owner's hits are left to add up for this long, so that each costs the daemon less. */
+#define OWNER_WAIT_MS 1000
+
 /* The round under way may have passed a new tally's place already, but the next one finds it. */
 #define ROUNDS_TO_FIND 2
 
@@ -16,13 +19,60 @@ struct nd_departed {
     struct nd_answer answer;
 };
 
-void nd_tallies_expect(struct nd_tallies *tallies, struct nd_slot *slot)
+static uint32_t take_count(__u32 *count)
 {
-    slot->hit_until_round = tallies->hit_until_round = tallies->round + ROUNDS_TO_FIND;
+    return __atomic_load_n(count, __ATOMIC_RELAXED)
+               ? __atomic_exchange_n(count, 0, __ATOMIC_RELAXED)
+               : 0;
 }
 
-void nd_tallies_vacate(struct nd_tallies *tallies, struct nd_slot *slot)
+uint32_t nd_tallies_take_hits(struct nd_tallies *tallies, size_t index)
 {
+    uint32_t hits = take_count(&tallies->program->shared->hits[index].all);
+    if (hits)
+        tallies->slots[index].hit_until_round = tallies->hit_until_round =
+            tallies->round + ROUNDS_TO_FIND;
+    return hits;
+}
+
+/* Takes the times as differences from now. The program may have read the clock after we did. */
+static void report(const struct nd_tallies *tallies, const struct nd_kernel_address *client,
+                   const struct nd_answer *answer, uint32_t count, int32_t first_ms,
+                   int32_t last_ms, uint64_t now_ms)
+{
+    const struct nd_kernel_events *events = tallies->events;
+    struct nd_kernel_hits hits = {
+        .client = nd_addr_unmapped(client),
+        .answer = answer,
+        .count = count,
+        .first_ms = now_ms + first_ms,
+        .last_ms = now_ms + ND_MAX(first_ms, last_ms),
+    };
+    if (answer)
+        events->client_hits(events->ctx, &hits);
+    else
+        events->hits_lost(events->ctx, count);
+}
+
+static void read_owner(struct nd_tallies *tallies, size_t index, int wait_ms, uint64_t now_ms)
+{
+    struct nd_kernel_hit_count *count = &tallies->program->shared->hits[index];
+    if (!__atomic_load_n(&count->by_owner, __ATOMIC_ACQUIRE))
+        return;
+
+    const struct nd_slot *slot = &tallies->slots[index];
+    int16_t first_ms = (int16_t)(count->first_ms - now_ms);
+    if (!wait_ms || abs(first_ms) >= wait_ms)
+        report(tallies, &slot->owner, count->owner ? &slot->entry->answer : NULL,
+               take_count(&count->by_owner), first_ms, (int16_t)(count->last_ms - now_ms), now_ms);
+}
+
+void nd_tallies_vacate(struct nd_tallies *tallies, size_t index, uint64_t now_ms)
+{
+    read_owner(tallies, index, 0, now_ms);
+    tallies->program->shared->hits[index].owner = 0;
+
+    struct nd_slot *slot = &tallies->slots[index];
     const struct nd_answer *answer = &ND_MOVE(slot->entry)->answer;
     struct nd_departed *copy =
         tallies->round < slot->hit_until_round ? malloc(sizeof(*copy) + answer->len) : NULL;
@@ -50,74 +100,78 @@ static void forget_departed(struct nd_tallies *tallies, uint32_t round)
     }
 }
 
-static const struct nd_answer *answer_of(const struct nd_tallies *tallies, uint32_t ticket)
+static const struct nd_answer *departed_answer(const struct nd_slot *slot, uint32_t ticket)
 {
-    const struct nd_slot *slot = &tallies->slots[nd_kernel_slot_of(ticket)];
-    if (slot->entry && slot->ticket == ticket)
-        return &slot->entry->answer;
     for (const struct nd_departed *copy = slot->departed; copy; copy = copy->next)
         if (copy->ticket == ticket)
             return &copy->answer;
     return NULL;
 }
 
-/* The program keeps only the low bits of a time, and may have read the clock after we did. */
-static uint64_t whole_time_ms(uint32_t low_ms, uint64_t now_ms)
+static void read_tally(struct nd_tallies *tallies, const struct nd_kernel_tally_key *key,
+                       const struct nd_kernel_tally *tally, uint64_t now_ms)
 {
-    return now_ms + (int32_t)(low_ms - (uint32_t)now_ms);
-}
+    size_t index = nd_kernel_slot_of(key->ticket);
+    struct nd_slot *slot = &tallies->slots[index];
+    bool is_current = slot->entry && slot->ticket == key->ticket;
+    report(tallies, &key->client,
+           is_current ? &slot->entry->answer : departed_answer(slot, key->ticket), tally->count,
+           (int32_t)(tally->first_ms - now_ms), (int32_t)(tally->last_ms - now_ms), now_ms);
 
-static void report(const struct nd_tallies *tallies, const struct nd_kernel_events *events,
-                   const struct nd_kernel_tally_key *key, const struct nd_kernel_tally *tally,
-                   uint64_t now_ms)
-{
-    uint64_t first_ms = whole_time_ms(tally->first_ms, now_ms);
-    uint64_t last_ms = whole_time_ms(tally->last_ms, now_ms);
-    struct nd_kernel_hits hits = {
-        .client = nd_addr_unmapped(&key->client),
-        .answer = answer_of(tallies, key->ticket),
-        .count = tally->count,
-        .first_ms = first_ms,
-        .last_ms = ND_MAX(first_ms, last_ms),
-    };
-    if (hits.answer)
-        events->client_hits(events->ctx, &hits);
-    else
-        events->hits_lost(events->ctx, hits.count);
+    struct nd_kernel_hit_count *count = &tallies->program->shared->hits[index];
+    if (is_current && !count->owner) {
+        read_owner(tallies, index, 0, now_ms); /* a hit that was under way as the last entry left */
+        slot->owner = key->client;
+        count->owner = nd_kernel_owner_tag(&key->client);
+    }
 }
 
 /* Returns whether the map has more. */
-static bool read_batch(struct nd_tallies *tallies, const struct nd_program *program,
-                       const struct nd_kernel_events *events, uint64_t now_ms)
+static bool read_batch(struct nd_tallies *tallies, uint64_t now_ms)
 {
     struct nd_kernel_tally_key keys[BATCH];
     struct nd_kernel_tally values[BATCH];
     uint32_t count = BATCH;
-    bool has_more =
-        nd_program_take_many(program, ND_MAP_TALLIES, &tallies->cursor, keys, values, &count) == 0;
+    bool has_more = nd_program_take_many(tallies->program, ND_MAP_TALLIES, &tallies->cursor, keys,
+                                         values, &count) == 0;
     for (size_t i = 0; i < count; i++)
-        report(tallies, events, &keys[i], &values[i], now_ms);
+        read_tally(tallies, &keys[i], &values[i], now_ms);
     return has_more;
 }
 
-bool nd_tallies_read(struct nd_tallies *tallies, const struct nd_program *program,
-                     const struct nd_kernel_events *events, uint64_t now_ms)
+/* Returns whether the round has ended. */
+static bool read_map(struct nd_tallies *tallies, uint64_t now_ms)
 {
     if (tallies->round >= tallies->hit_until_round)
         return true;
 
-    uint32_t lost = __atomic_exchange_n(&program->shared->untallied, 0, __ATOMIC_RELAXED);
+    uint32_t lost = __atomic_exchange_n(&tallies->program->shared->untallied, 0, __ATOMIC_RELAXED);
     if (lost)
-        events->hits_lost(events->ctx, lost);
+        tallies->events->hits_lost(tallies->events->ctx, lost);
 
     for (int n = 0; n < BATCHES_AT_ONCE; n++) {
-        if (!read_batch(tallies, program, events, now_ms)) {
+        if (!read_batch(tallies, now_ms)) {
             tallies->cursor = 0;
             forget_departed(tallies, ++tallies->round);
             return true;
         }
     }
     return false;
+}
+
+void nd_tallies_read_some(struct nd_tallies *tallies, uint64_t now_ms)
+{
+    read_map(tallies, now_ms);
+    for (size_t i = 0; i < tallies->slots_used; i++)
+        read_owner(tallies, i, OWNER_WAIT_MS, now_ms);
+}
+
+void nd_tallies_read_all(struct nd_tallies *tallies, uint64_t now_ms)
+{
+    for (int rounds = tallies->cursor ? ROUNDS_TO_FIND : 1; rounds > 0;)
+        rounds -= read_map(tallies, now_ms);
+    for (size_t i = 0; i < tallies->slots_used; i++)
+        read_owner(tallies, i, 0, now_ms);
 }
 
 void nd_tallies_deinit(struct nd_tallies *tallies)

@@ -1,5 +1,6 @@
-/* Which client the program gave which answer. It counts that in a map, and the daemon empties the
- * map a little at a time. One pass over the whole map is a round. */
+/* Which client the program gave which answer. It counts the hits of a slot's owner beside the slot,
+ * and all others as tallies in a map. The daemon empties that map a little at a time, and one pass
+ * over the whole of it is a round. */
 #pragma once
 
 #include "kernel/kernel.h"
@@ -7,28 +8,32 @@
 
 /* What one slot of the kernel cache has held. */
 struct nd_slot {
-    struct nd_entry *entry;       /* or NULL */
-    struct nd_departed *departed; /* earlier answers that may still have tallies, newest first */
-    uint32_t ticket;              /* of the entry, or of the last one */
-    uint32_t hit_until_round;     /* before this round, the map may hold tallies for the entry */
+    struct nd_entry *entry;         /* or NULL */
+    struct nd_departed *departed;   /* earlier answers that may still have tallies, newest first */
+    uint32_t ticket;                /* of the entry, or of the last one */
+    uint32_t hit_until_round;       /* before this round, the map may hold tallies for the entry */
+    struct nd_kernel_address owner; /* the first client that had a tally for the entry */
 };
 
-/* All zeroes at first. */
+/* Fill in the first two fields, and zero the rest. */
 struct nd_tallies {
+    const struct nd_program *program;
+    const struct nd_kernel_events *events;
+
     uint32_t round, hit_until_round;
     uint32_t cursor; /* the kernel's place in the map */
     size_t slots_used;
     struct nd_slot slots[ND_KERNEL_ANSWERS];
 };
 
-/* The program has answered from this slot. */
-void nd_tallies_expect(struct nd_tallies *tallies, struct nd_slot *slot);
+/* Returns how often the program has answered from the slot since the last call. */
+uint32_t nd_tallies_take_hits(struct nd_tallies *tallies, size_t index);
 
 /* Empties the slot, and keeps a copy of its answer for the tallies that are still to be read. */
-void nd_tallies_vacate(struct nd_tallies *tallies, struct nd_slot *slot);
+void nd_tallies_vacate(struct nd_tallies *tallies, size_t index, uint64_t now_ms);
 
-/* Reports a bounded number of tallies, and returns whether that ended the round. */
-bool nd_tallies_read(struct nd_tallies *tallies, const struct nd_program *program,
-                     const struct nd_kernel_events *events, uint64_t now_ms);
+/* Report hits by client: the first a bounded number of them, and the second all. */
+void nd_tallies_read_some(struct nd_tallies *tallies, uint64_t now_ms);
+void nd_tallies_read_all(struct nd_tallies *tallies, uint64_t now_ms);
 
 void nd_tallies_deinit(struct nd_tallies *tallies);

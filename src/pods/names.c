@@ -99,3 +99,14 @@ void nd_pod_names_deinit(struct nd_pod_names *names)
     free(names->text);
     *names = (struct nd_pod_names){ 0 };
 }
+
+bool nd_pod_names_within(const struct nd_pod_names *names, const struct nd_pod_names *other)
+{
+    for (size_t i = 0; names->count && i < (size_t)1 << names->slot_bits; i++) {
+        const struct nd_pod_slot *slot = &names->slots[i];
+        const char *name = slot->name && other->count ? slot_for(other, slot)->name : NULL;
+        if (slot->name && (!name || strcmp(name, slot->name) != 0))
+            return false;
+    }
+    return true;
+}

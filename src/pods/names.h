@@ -41,3 +41,6 @@ void nd_pod_names_deinit(struct nd_pod_names *names);
 /* Returns NAMESPACE/NAME or NULL. The port plays no part. The daemon replaces its table between
  * callbacks of the loop, so copy a name that must last longer than the current one. */
 const char *nd_pod_names_find(const struct nd_pod_names *names, const union nd_addr *addr);
+
+/* Whether `other` gives each address of the table the same name. */
+bool nd_pod_names_within(const struct nd_pod_names *names, const struct nd_pod_names *other);

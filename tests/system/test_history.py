@@ -189,7 +189,8 @@ def test_one_command_shows_what_a_pod_that_has_been_deleted_resolved(kernel_cach
     cluster.heat(client)
     cluster.heat(neighbour, "n1.test")
     client.asks("payments.test")
-    rows(cluster.daemon)
+    for _ in range(20):
+        client.asks()
 
     # Another pod gets its address.
     client.pod.delete()
@@ -200,6 +201,7 @@ def test_one_command_shows_what_a_pod_that_has_been_deleted_resolved(kernel_cach
     print(shown)
     lines = [line for line in shown.splitlines() if client.source in line]
     assert len(lines) == 2 and all("shop/checkout-7d4b9-x2k8p" in line for line in lines)
+    assert int(lines[0].split()[2]) > 20
     assert re.search(rf"a\.test\. A -> A {BY_DAEMON[0]}  \(kernel \d+, ", lines[0])
     assert "payments.test. A -> NXDOMAIN  (upstream; took " in lines[1]
     assert names(cluster.daemon, "--pod", "batch/") == ["n2.test."]
