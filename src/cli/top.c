@@ -26,7 +26,7 @@ static void print_count(const json_t *row, const char *key, int width, enum nd_c
 /* The name or the client comes last, as it may be long. */
 static void print_ranking(const json_t *rows, const char *heading, int most, double all_queries)
 {
-    nd_ctl_print(ND_CTL_BOLD, "\n%8s%7s%6s%7s%9s%7s%10s  %s\n", "QUERIES", "+STEPS", "SHARE",
+    nd_ctl_print(ND_CTL_BOLD, "\n%8s%7s%7s%7s%9s%7s%10s  %s\n", "QUERIES", "+STEPS", "SHARE",
                  "MISSES", "NXDOMAIN", "ERRORS", "SLOWEST", heading);
 
     const json_t *row;
@@ -34,7 +34,7 @@ static void print_ranking(const json_t *rows, const char *heading, int most, dou
         double replies = nd_ctl_number(row, "queries") + nd_ctl_number(row, "steps");
         print_count(row, "queries", 8, ND_CTL_PLAIN);
         print_count(row, "steps", 7, ND_CTL_PLAIN);
-        printf("%5.0f%%", 100 * replies / ND_MAX(all_queries, 1));
+        printf("%6.1f%%", 100 * replies / ND_MAX(all_queries, 1));
         print_count(row, "misses", 7, ND_CTL_PLAIN);
         print_count(row, "nxdomain", 9, ND_CTL_ODD);
         print_count(row, "errors", 7, ND_CTL_BAD);

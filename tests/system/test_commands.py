@@ -213,7 +213,7 @@ def test_top_finds_the_busy_name_among_very_many_in_fixed_memory(start_daemon, u
     def flood_with(numbers):
         flood.ask("busy.invalid" if n % 10 == 0 else f"{n:060}.{n:060}.invalid" for n in numbers)
 
-    daemon = start_daemon("--upstream", upstream.endpoint,
+    daemon = start_daemon("--upstream", upstream.endpoint, "--history-size", "0",
                           env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
     with ThreadPoolExecutor() as pool, request(daemon, "top") as top, Flood() as flood:
         next(top)

@@ -90,7 +90,8 @@ def test_the_kernels_hits_come_as_lines_with_a_count(kernel_cache, start):
 
 def test_hostile_and_huge_answers_stay_one_line_of_text(start, upstream):
     upstream.add(rf'{HOSTILE} 300 TXT "\027]0;\"\010\255"',
-                 'big.test. 300 TXT "small"', "big.test. 300 TXT " + ('"' + r"\001" * 250 + '" ') * 6)
+                 'big.test. 300 TXT "small"',
+                 "big.test. 300 TXT " + ('"' + r"\001" * 250 + '" ') * 6)
     start()
     ask(HOSTILE, "TXT")
     ask("big.test", "TXT", tcp=True)

@@ -56,9 +56,12 @@ void nd_walks_deinit(struct nd_walks *walks)
 
 void nd_walks_expire(struct nd_walks *walks, uint64_t now_ms)
 {
-    ND_LIST_FOR_EACH (struct step, step, &walks->held, link)
-        if (now_ms >= step->at_ms + ND_WALK_PAUSE_MS)
-            release(walks, step);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that a freed step has left the list */
+    ND_LIST_FOR_EACH (struct step, step, &walks->held, link) {
+        if (walks->held_count <= MAX_HELD && now_ms < step->at_ms + ND_WALK_PAUSE_MS)
+            break;
+        release(walks, step);
+    }
 }
 
 /* Whether the name is the next step. If so, and its suffix is none of the cluster's, sets
@@ -120,11 +123,10 @@ static bool hold(struct nd_walks *walks, const struct nd_event *event, struct pr
     struct step *held = step.next_count ? malloc(sizeof(*held)) : NULL;
     if (!held)
         return false;
-    if (walks->held_count == MAX_HELD)
-        release(walks, ND_LIST_FIRST(&walks->held, struct step, link));
     *held = step;
     nd_list_append(&walks->held, &held->link);
     walks->held_count++;
+    nd_walks_expire(walks, event->last_ms);
     return true;
 }
 

@@ -35,5 +35,5 @@ void nd_walks_deinit(struct nd_walks *walks);
  * steps too gets the keys "steps" and "steps_ms". */
 void nd_walks_note(struct nd_walks *walks, const struct nd_event *event, json_t *line);
 
-/* Sends the lines that have been held for long enough. */
+/* Sends the lines that have been held for long enough, and the oldest if there are too many. */
 void nd_walks_expire(struct nd_walks *walks, uint64_t now_ms);
