@@ -54,6 +54,17 @@ static void check_transparency(struct input original, const struct nd_key *key,
     REQUIRE(!nd_read_left(&ours));
 }
 
+/* As `filter-aaaa` makes it from an A answer. */
+static void check_without_data(const struct nd_answer *answer)
+{
+    static union nd_answer_buffer emptied;
+    if (nd_answer_without_data(answer, ND_TYPE_AAAA, &emptied) < 0)
+        return;
+    check_answer(&emptied.answer);
+    REQUIRE(!nd_answer_has_data(&emptied.answer) && !(emptied.answer.flags & ND_FLAG_AD));
+    REQUIRE(nd_answer_rcode(&emptied.answer) == nd_answer_rcode(answer));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = { data, size };
@@ -76,6 +87,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(nd_answer_is_for(answer, &key));
     check_answer(answer);
     check_transparency(input, &key, answer, facts.ttl_s);
+    check_without_data(answer);
+    REQUIRE(nd_answer_has_data(answer) ==
+            (!facts.negative && nd_answer_rcode(answer) == ND_NOERROR));
 
     struct nd_query query = query_for(&key, max_reply, flags & WITH_EDNS);
     check_reply(&query, answer, turn, flags & WITH_EDE ? ND_EDE_STALE : ND_EDE_NONE);
