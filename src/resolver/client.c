@@ -1,6 +1,7 @@
 #include "resolver/client.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "resolver/derived.h"
 #include "resolver/fetch.h"
@@ -27,8 +28,8 @@ struct waiting_query {
     struct nd_context *cx;
     struct nd_client client;
     struct nd_query query;
-    struct nd_key source;
     const struct nd_key *key; /* the query's own, or `source` */
+    struct nd_key source[];   /* one, if the answer is derived */
 };
 
 static void count(const struct nd_client *client, uint64_t *counter)
@@ -160,7 +161,8 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     count(request.client, &request.cx->stats->misses);
     count(request.client, &zone->stats.misses);
 
-    struct waiting_query *waiting = malloc(sizeof(*waiting));
+    bool is_derived = key != &request.query->key;
+    struct waiting_query *waiting = malloc(sizeof(*waiting) + (is_derived ? sizeof(*key) : 0));
     if (!waiting) {
         struct nd_delivery fallback =
             nd_fetch_fallback(request.cx, zone, key, nd_own_failure(ND_EDE_OTHER));
@@ -171,11 +173,7 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     waiting->cx = request.cx;
     waiting->client = *request.client;
     waiting->query = *request.query;
-    waiting->key = &waiting->query.key;
-    if (key != &request.query->key) {
-        waiting->source = *key;
-        waiting->key = &waiting->source;
-    }
+    waiting->key = is_derived ? memcpy(waiting->source, key, sizeof(*key)) : &waiting->query.key;
     waiting->waiter = (struct nd_waiter){ .done = on_fetched,
                                           .patience_ms = ND_WAIT_MS,
                                           .client = &waiting->client.addr,
