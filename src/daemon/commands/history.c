@@ -110,8 +110,9 @@ static void consider_gap(void *ctx, const struct nd_history_gap *gap)
     }
 }
 
-static json_t *describe_end(struct search *search)
+static json_t *summarize(struct nd_listing *listing)
 {
+    struct search *search = ND_CONTAINER(listing, struct search, listing);
     search->gaps = json_array();
     search->other_gaps.cause = ND_GAP_CROWDING;
     nd_history_each_gap(search->history, consider_gap, search);
@@ -123,13 +124,9 @@ static json_t *describe_end(struct search *search)
                      wall_time(search, began_ms), "gaps", search->gaps);
 }
 
-static void end(struct nd_listing *listing)
+static void release(struct nd_listing *listing)
 {
     struct search *search = ND_CONTAINER(listing, struct search, listing);
-    if (listing->error)
-        nd_control_fail(listing->call, "cannot show a row: %s", uv_strerror(listing->error));
-    else
-        nd_control_reply(listing->call, describe_end(search));
     nd_history_reader_free(search->reader);
     free(search);
 }
@@ -159,7 +156,7 @@ void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *r
 
     uint64_t now_ms = nd_now_ms();
     *search = (struct search){
-        .listing = { .step = step, .end = end },
+        .listing = { .step = step, .summarize = summarize, .release = release },
         .history = history,
         .reader = reader,
         .filter = filter,

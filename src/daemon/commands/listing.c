@@ -18,13 +18,16 @@ void nd_listing_send(struct nd_listing *listing, json_t *line)
 static void on_idle_closed(uv_handle_t *idle)
 {
     struct nd_listing *listing = ND_CONTAINER(idle, struct nd_listing, idle);
-    listing->end(listing);
+    listing->release(listing);
 }
 
 static void on_closed(void *ctx, struct nd_control_call *call)
 {
     struct nd_listing *listing = ctx;
-    nd_control_watch(call, &(struct nd_control_watcher){ 0 });
+    if (listing->error)
+        nd_control_fail(call, "cannot send a line: %s", uv_strerror(listing->error));
+    else
+        nd_control_reply(call, listing->summarize(listing));
     uv_close((uv_handle_t *)&listing->idle, on_idle_closed);
 }
 

@@ -3,13 +3,16 @@
 
 #include "control/control.h"
 
-/* Embed it, fill in the two functions, and call nd_listing_start. */
+/* Embed it, fill in the three functions, and call nd_listing_start. */
 struct nd_listing {
     /* Does a little work, and returns whether there is more. */
     bool (*step)(struct nd_listing *listing);
 
-    /* Ends the call, whether the listing is complete or its client has gone, and frees it. */
-    void (*end)(struct nd_listing *listing);
+    /* Returns the last line. */
+    json_t *(*summarize)(struct nd_listing *listing);
+
+    /* Frees the listing, once it is complete or its client has gone. */
+    void (*release)(struct nd_listing *listing);
 
     struct nd_control_call *call;
     json_int_t shown;

@@ -74,13 +74,14 @@ static bool step(struct nd_listing *listing)
     return true;
 }
 
-static void end(struct nd_listing *listing)
+static json_t *summarize(struct nd_listing *listing)
+{
+    return json_pack("{sI}", "shown", listing->shown);
+}
+
+static void release(struct nd_listing *listing)
 {
     struct settings *settings = ND_CONTAINER(listing, struct settings, listing);
-    if (listing->error)
-        nd_control_fail(listing->call, "cannot show a setting: %s", uv_strerror(listing->error));
-    else
-        nd_control_reply(listing->call, json_pack("{sI}", "shown", listing->shown));
     nd_config_free(settings->config);
     free(settings);
 }
@@ -93,7 +94,8 @@ void nd_command_settings(void *ctx, struct nd_control_call *call, ND_UNUSED cons
         nd_control_reply(call, NULL);
         return;
     }
-    *settings = (struct settings){ .listing = { .step = step, .end = end },
-                                   .config = nd_config_hold(*commands->config) };
+    *settings =
+        (struct settings){ .listing = { .step = step, .summarize = summarize, .release = release },
+                           .config = nd_config_hold(*commands->config) };
     nd_listing_start(&settings->listing, commands->loop, call);
 }

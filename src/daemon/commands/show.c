@@ -1,17 +1,16 @@
-/* `show`: the cache as text, a slice in each turn of the loop, and no faster than it is read. */
+/* `show`: the cache as text, with where each answer came from. */
 #include "daemon/commands/commands.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "daemon/commands/json.h"
+#include "daemon/commands/listing.h"
 #include "resolver/local.h"
 #include "resolver/zone.h"
 #include "util/clock.h"
 #include "wire/text.h"
 
-#define SLICE_US 500
-#define UNSENT_BYTES (64 * 1024)
 #define MAX_SUGGESTIONS 10
 
 /* Cached names that begin with the name asked for. Only the first few in order are kept. */
@@ -22,15 +21,12 @@ struct suggestions {
 };
 
 struct show {
-    uv_idle_t idle;
+    struct nd_listing listing;
     struct nd_commands *commands;
-    struct nd_control_call *call;
     struct nd_selection selection;
     size_t cursor;
-    json_int_t shown;
     bool name_exists; /* an entry was shown that is not NXDOMAIN */
     struct suggestions existing, denied;
-    int error;
 };
 
 static void suggest(struct suggestions *list, const uint8_t *name)
@@ -150,7 +146,7 @@ static bool visit(void *ctx, struct nd_entry *entry)
     struct nd_resolver *resolver = show->commands->resolver;
     const uint8_t *name = entry->answer.body;
     bool is_selected = nd_selection_has(&show->selection, name);
-    if (show->error || !(is_selected || completes(name, &show->selection)))
+    if (!is_selected && !completes(name, &show->selection))
         return true;
 
     struct nd_entry_status status = nd_resolver_judge(resolver, entry, nd_now_ms());
@@ -159,8 +155,7 @@ static bool visit(void *ctx, struct nd_entry *entry)
         return true;
 
     if (is_selected) {
-        show->error = nd_control_send(show->call, describe(resolver, entry, status));
-        show->shown++;
+        nd_listing_send(&show->listing, describe(resolver, entry, status));
         show->name_exists |= exists;
     } else {
         suggest(exists ? &show->existing : &show->denied, name);
@@ -196,50 +191,25 @@ static const char *answered_by(const struct show *show)
     return nd_local_covers(&(*show->commands->config)->records, &key, zone) ? "local" : NULL;
 }
 
-static json_t *summarize(const struct show *show)
+static json_t *summarize(struct nd_listing *listing)
 {
-    bool lacks_name = !show->selection.with_subtree && show->shown == 0;
-    json_t *summary = json_pack("{sI ss*}", "shown", show->shown, "answered_by",
+    const struct show *show = ND_CONTAINER(listing, struct show, listing);
+    bool lacks_name = !show->selection.with_subtree && show->listing.shown == 0;
+    json_t *summary = json_pack("{sI ss*}", "shown", show->listing.shown, "answered_by",
                                 lacks_name ? answered_by(show) : NULL);
     add_suggestions(show, summary);
     return summary;
 }
 
-static void free_show(uv_handle_t *idle)
+static bool step(struct nd_listing *listing)
 {
-    free(ND_CONTAINER(idle, struct show, idle));
+    struct show *show = ND_CONTAINER(listing, struct show, listing);
+    return nd_cache_walk(show->commands->cache, &show->cursor, 1, visit, show);
 }
 
-static void on_closed(void *ctx, struct nd_control_call *call)
+static void release(struct nd_listing *listing)
 {
-    struct show *show = ctx;
-    if (show->error)
-        nd_control_fail(call, "cannot show an entry: %s", uv_strerror(show->error));
-    else
-        nd_control_reply(call, summarize(show));
-    uv_close((uv_handle_t *)&show->idle, free_show);
-}
-
-static void run_slice(uv_idle_t *idle)
-{
-    struct show *show = ND_CONTAINER(idle, struct show, idle);
-
-    for (uint64_t end_us = nd_now_us() + SLICE_US; nd_now_us() < end_us;) {
-        if (!nd_cache_walk(show->commands->cache, &show->cursor, 1, visit, show) || show->error) {
-            on_closed(show, show->call);
-            return;
-        }
-        if (nd_control_unsent(show->call) > UNSENT_BYTES) {
-            uv_idle_stop(idle);
-            return;
-        }
-    }
-}
-
-static void on_drained(void *ctx, ND_UNUSED struct nd_control_call *call)
-{
-    struct show *show = ctx;
-    uv_idle_start(&show->idle, run_slice);
+    free(ND_CONTAINER(listing, struct show, listing));
 }
 
 void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *request)
@@ -256,8 +226,8 @@ void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *requ
         nd_control_reply(call, NULL);
         return;
     }
-    *show = (struct show){ .commands = commands, .call = call, .selection = selection };
-    uv_idle_init(commands->loop, &show->idle);
-    uv_idle_start(&show->idle, run_slice);
-    nd_control_watch(call, &(struct nd_control_watcher){ on_drained, on_closed, show });
+    *show = (struct show){ .listing = { .step = step, .summarize = summarize, .release = release },
+                           .commands = commands,
+                           .selection = selection };
+    nd_listing_start(&show->listing, commands->loop, call);
 }
