@@ -116,7 +116,7 @@ static size_t count_replies(const char *output, size_t len)
 
 static bool has_endless_call(const struct nd_daemon *daemon)
 {
-    return daemon->commands.top || !nd_list_empty(&daemon->commands.traces) ||
+    return !nd_list_empty(&daemon->commands.tops) || !nd_list_empty(&daemon->commands.traces) ||
            daemon->reload.call_count;
 }
 
