@@ -44,7 +44,7 @@ struct nd_config {
     enum nd_config_action action;
     unsigned holds; /* see nd_config_hold */
     bool control_is_default, user_is_default;
-    bool kernel_cache;
+    bool kernel_cache, uses_tls;
 
     union nd_addr *listen;
     size_t listen_count; /* at least 1 */
@@ -67,7 +67,6 @@ struct nd_config {
     const char *query_log; /* a path, "-" for standard output, or NULL */
     struct nd_log_filter query_log_filter;
 
-    bool uses_tls;
     const char *tls_ca_file; /* NULL for the system's authorities; watched, but not read */
 
     /* The root is first, and each zone comes after those that enclose it. */

@@ -160,6 +160,26 @@ static const struct nd_answer *answer_for_target(const struct nd_fetch *fetch,
     return nd_derived_answer(fetch->table->cx, &chain.key, answer, ttl_s);
 }
 
+/* Puts the whole chain in the place of the kept answer. Returns whether it could. */
+static bool keep_joined(struct nd_fetch *fetch, const struct nd_answer *target)
+{
+    uint32_t ttl_s = fetch->kept.facts.ttl_s;
+    const struct nd_answer *rest = answer_for_target(fetch, target, &ttl_s);
+    union nd_answer_buffer *buffer = rest ? malloc(sizeof(*buffer)) : NULL;
+    if (!buffer)
+        return false;
+
+    struct nd_found joined = { .answer = &buffer->answer,
+                               .rank = fetch->kept.rank,
+                               .provenance = fetch->kept.provenance };
+    int ret = nd_answer_join(fetch->kept.answer, fetch->kept_aliases, rest, buffer, &joined.facts);
+    joined.facts.ttl_s = ttl_s;
+    joined.provenance.joined = true;
+    bool kept = ret == 0 && nd_pending_keep(fetch, &joined);
+    free(buffer);
+    return kept;
+}
+
 /* If the target cannot be had, the server's own chain stands, but only briefly. */
 static void on_target(struct nd_waiter *follower, const struct nd_delivery *target)
 {
@@ -168,20 +188,8 @@ static void on_target(struct nd_waiter *follower, const struct nd_delivery *targ
         return;
 
     uint32_t ttl_s = fetch->kept.facts.negative ? 1 : ND_BRIEF_TTL_S;
-    ND_AUTO(nd_freep)
-    union nd_answer_buffer *buffer = target->answer ? malloc(sizeof(*buffer)) : NULL;
-    if (buffer) {
-        struct nd_found joined = { .answer = &buffer->answer, .rank = fetch->kept.rank };
-        uint32_t aliases_ttl_s = fetch->kept.facts.ttl_s;
-        const struct nd_answer *rest = answer_for_target(fetch, target->answer, &aliases_ttl_s);
-        bool fits = rest && nd_answer_join(fetch->kept.answer, fetch->kept_aliases, rest, buffer,
-                                           &joined.facts) == 0;
-        joined.facts.ttl_s = aliases_ttl_s;
-        joined.provenance = fetch->kept.provenance;
-        joined.provenance.joined = true;
-        if (fits && nd_pending_keep(fetch, &joined))
-            ttl_s = target_ttl_s(fetch->table->cx, target);
-    }
+    if (target->answer && keep_joined(fetch, target->answer))
+        ttl_s = target_ttl_s(fetch->table->cx, target);
     fetch->kept.facts.ttl_s = ND_MIN(fetch->kept.facts.ttl_s, ttl_s);
     fetch->state = ND_FETCH_FOLLOWED;
     nd_pending_wake_at(fetch, fetch->table->cx->now_ms);

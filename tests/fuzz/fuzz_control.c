@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "config/scope.h"
 #include "daemon/daemon.h"
 #include "fixture.h"
 #include "fuzz.h"
@@ -63,6 +64,7 @@ static struct nd_daemon *start_daemon(void)
     static struct nd_config config;
     REQUIRE(nd_addr_parse("127.0.0.1", ND_DNS_PORT, &listen) == 0);
     root = core_zone(".");
+    nd_scopes_release(config.settings);
     config = (struct nd_config){ .listen = &listen,
                                  .listen_count = 1,
                                  .zones = &root,
@@ -72,6 +74,7 @@ static struct nd_daemon *start_daemon(void)
                                  .max_udp_size = ND_UDP_MAX,
                                  .user = "root",
                                  .control_path = control.sun_path };
+    REQUIRE(nd_scopes_create(&config) == 0);
 
     struct nd_daemon *daemon = allocate(sizeof(*daemon));
     daemon->config = &config;
@@ -100,7 +103,8 @@ static size_t count_requests(struct input input)
     return count;
 }
 
-/* Each line is an object. Only the entries of `show` are not the last line of a reply. */
+/* Each line is an object. Only the rows of `show` and `settings` are not the last line of a reply.
+ */
 static size_t count_replies(const char *output, size_t len)
 {
     size_t count = 0;
@@ -109,7 +113,7 @@ static size_t count_replies(const char *output, size_t len)
         REQUIRE(end);
         json_auto_t *reply = json_loadb(line, end - line, JSON_REJECT_DUPLICATES, NULL);
         REQUIRE(json_is_object(reply));
-        count += !json_object_get(reply, "records");
+        count += !json_object_get(reply, "records") && !json_object_get(reply, "setting");
     }
     return count;
 }

@@ -36,7 +36,8 @@ def test_each_value_is_shown_with_its_source(start_daemon, tmp_path):
         " #tcp = true # /etc/resolv.conf\n}\n",
         f'zone "corp.test." {{\n upstream = "127.0.0.11:53" # {CONFIG}:2, as forward\n}}\n',
         f' #upstream += "127.0.0.13:54" # {tmp_path}/stubDomains\n}}\n',
-        f' #upstream = "127.0.0.11:53" # from the enclosing zone\n rotate = false # {CONFIG}:4\n}}\n',
+        ' #upstream = "127.0.0.11:53" # from the enclosing zone\n'
+        f' rotate = false # {CONFIG}:4\n}}\n',
     ]:
         assert expected in text
 
