@@ -126,17 +126,18 @@ def test_the_next_daemon_knows_the_same(start_daemon, second, clock, tmp_path, h
 
 
 def test_a_witness_makes_a_denial_last_but_no_newer(start_daemon, upstream, clock, tmp_path):
+    """With a short TTL, a step of the clock could pass both the refresh time and the expiry."""
     def is_extended():
         clock.suspend(1)
         ask(denied)
         shown = entry(daemon, denied)
-        return shown["witness"] and shown["state"] == "fresh" and shown["fetched_seconds_ago"] > 20
+        return shown["witness"] and shown["state"] == "fresh" and shown["fetched_seconds_ago"] > 40
 
     denied = "api.vendor.com.cluster.local"
     upstream.add("default.svc.cluster.local. 30 TXT namespace")
     config = tmp_path / "neardns.conf"
     config.write_text(f'''upstream = {{"{upstream.endpoint}"}}
-        zone "cluster.local" {{\n kubernetes = true\n max-negative-ttl = 5s\n}}''')
+        zone "cluster.local" {{\n kubernetes = true\n max-negative-ttl = 30s\n}}''')
     daemon = start_daemon("--config", config, env=clock.env)
     wait_for(is_extended, "a denial that is fresh long after it came")
     assert entry(daemon, denied)["upstream"] == upstream.endpoint
