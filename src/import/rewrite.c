@@ -39,7 +39,7 @@ static bool carry_type(struct nd_plan_block *block, const char **words, unsigned
         return false;
     nd_plan_filter_aaaa(block, block->zones, line);
     nd_job_note(block->job, line,
-                "rewrite type: an AAAA query gets no address, where CoreDNS gave it A records");
+                "rewrite type: an AAAA query gets no address, where CoreDNS answered it as A");
     return true;
 }
 

@@ -20,7 +20,7 @@ from rig.load import Flood
 from rig.process import run
 
 COMMANDS = ["status", "top", "trace", "history", "show", "flush", "block", "unblock", "pin",
-            "unpin", "overrides", "stats", "reload", "ready", "import"]
+            "unpin", "overrides", "stats", "settings", "reload", "ready", "import"]
 NAMES = ["a.test.", "b.a.test.", "ba.test."]
 HOSTILE = r"\027[2j\010\255\000\;.test."
 LEAVE_SCREEN = "\x1b[?1049l"
