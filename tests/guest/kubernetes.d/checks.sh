@@ -6,8 +6,8 @@ declare sent lost # set by end_lookups
 # "install" comes first, and the others leave the DaemonSet as they found it, until "delete". Those
 # after it start from a node without one.
 all_checks=(install idle kernel_answers corefile policy nodelocal_elsewhere rollout wrong_upstream
-    kube_dns_configmap sigkill sigstop pause upstream_service sidecar delete service_name
-    link_local_only helm helm_coredns helm_wrong_upstream move)
+    kube_dns_configmap sigkill sigstop pause oncall upstream_service sidecar delete
+    service_name link_local_only helm helm_coredns helm_wrong_upstream move)
 
 # Release 0.1.0 cannot intercept the ClusterIP under IPVS.
 [[ ! -d previous ]] || under_ipvs || all_checks+=(upgrade)
@@ -300,6 +300,9 @@ expect_clean_node() {
     eventually 120 has_pods 0 || fail "the pod is left"
     node_state | diff node-before - || fail "the node is not as it was"
     resolves web 10.96.0.80 || fail "a Service, without neardns"
+
+    # Otherwise a later check could find a name in the cache that this install had saved.
+    on_node 'rm -rf /var/lib/neardns-daemonset'
 }
 
 check_delete() {
