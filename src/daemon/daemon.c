@@ -115,7 +115,7 @@ static void set_alarm(struct nd_daemon *daemon, uint64_t next_ms, uint64_t now_m
 /* `trace` must see every query, so the kernel answers none meanwhile. */
 static void review_lease(struct nd_daemon *daemon, uint64_t now_ms)
 {
-    bool may_answer = nd_duties[daemon->restart.life.phase].answers &&
+    bool may_answer = nd_phase_tasks[daemon->restart.life.phase].answers &&
                       daemon->config->kernel_cache && nd_list_empty(&daemon->commands.traces);
     nd_publisher_review(&daemon->publisher, may_answer, now_ms);
 }
@@ -194,7 +194,7 @@ static int apply(void *ctx, struct nd_config *config, struct nd_trust *trust,
     saver->has_disk = config->state_dir;
     if (strcmp(config->state_dir ?: "", old->state_dir ?: "") != 0) {
         nd_saver_restart(saver);
-        daemon->restart.life.keeper.is_outdated = true;
+        daemon->restart.life.override_store.is_outdated = true;
     }
 
     nd_config_free(old);

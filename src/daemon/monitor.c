@@ -11,7 +11,7 @@
 
 #define STALL_MS 100
 #define AFTERMATH_MS 1000
-#define MARK_MS 5000
+#define SAMPLE_EVERY_MS 5000
 
 const struct nd_stats *nd_monitor_stats(struct nd_monitor *monitor)
 {
@@ -95,18 +95,19 @@ uint64_t nd_monitor_reply(struct nd_monitor *monitor, const struct nd_reply *rep
     return total_us;
 }
 
-static void add_mark(struct nd_monitor *monitor)
+static void add_sample(struct nd_monitor *monitor)
 {
-    struct nd_mark *marks = monitor->marks;
-    nd_report_free(marks[0].report);
-    memmove(marks, marks + 1, (ND_MONITOR_MARKS - 1) * sizeof(*marks));
+    struct nd_monitor_sample *samples = monitor->samples;
+    nd_report_free(samples[0].report);
+    memmove(samples, samples + 1, (ND_MONITOR_SAMPLES - 1) * sizeof(*samples));
 
-    struct nd_mark *mark = &marks[ND_MONITOR_MARKS - 1];
-    *mark = (struct nd_mark){ .report = nd_monitor_report(monitor), .at_ms = nd_now_ms() };
+    struct nd_monitor_sample *sample = &samples[ND_MONITOR_SAMPLES - 1];
+    *sample =
+        (struct nd_monitor_sample){ .report = nd_monitor_report(monitor), .at_ms = nd_now_ms() };
 
     /* What queued up in a stall is counted after it, and must not outlast its explanation. */
-    if (mark->at_ms - monitor->last_stall.ended_ms < AFTERMATH_MS)
-        mark->stall = monitor->last_stall;
+    if (sample->at_ms - monitor->last_stall.ended_ms < AFTERMATH_MS)
+        sample->stall = monitor->last_stall;
 }
 
 static uint64_t lag_us(const struct nd_monitor *monitor)
@@ -122,9 +123,9 @@ void nd_monitor_check(struct nd_monitor *monitor)
         return;
 
     monitor->last_stall = (struct nd_stall){ nd_now_ms(), lag_ms };
-    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
-        if (lag_ms > monitor->marks[i].stall.length_ms)
-            monitor->marks[i].stall = monitor->last_stall;
+    for (size_t i = 0; i < ND_MONITOR_SAMPLES; i++)
+        if (lag_ms > monitor->samples[i].stall.length_ms)
+            monitor->samples[i].stall = monitor->last_stall;
 }
 
 void nd_monitor_beat(struct nd_monitor *monitor)
@@ -134,20 +135,20 @@ void nd_monitor_beat(struct nd_monitor *monitor)
     monitor->beat_us = uv_hrtime() / 1000;
     nd_publisher_collect(monitor->publisher);
 
-    if (nd_now_ms() - monitor->marks[ND_MONITOR_MARKS - 1].at_ms >= MARK_MS)
-        add_mark(monitor);
+    if (nd_now_ms() - monitor->samples[ND_MONITOR_SAMPLES - 1].at_ms >= SAMPLE_EVERY_MS)
+        add_sample(monitor);
 }
 
 void nd_monitor_start(struct nd_monitor *monitor)
 {
     monitor->started_ms = nd_now_ms();
-    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
-        add_mark(monitor);
+    for (size_t i = 0; i < ND_MONITOR_SAMPLES; i++)
+        add_sample(monitor);
     monitor->beat_us = uv_hrtime() / 1000;
 }
 
 void nd_monitor_deinit(struct nd_monitor *monitor)
 {
-    for (size_t i = 0; i < ND_MONITOR_MARKS; i++)
-        nd_report_free(monitor->marks[i].report);
+    for (size_t i = 0; i < ND_MONITOR_SAMPLES; i++)
+        nd_report_free(monitor->samples[i].report);
 }

@@ -6,14 +6,14 @@
 #include "daemon/publisher.h"
 #include "stats/report.h"
 
-#define ND_MONITOR_MARKS 3
+#define ND_MONITOR_SAMPLES 3
 
 struct nd_stall {
     uint64_t ended_ms, length_ms; /* 0 if there was none */
 };
 
 /* The figures as they were at some time. */
-struct nd_mark {
+struct nd_monitor_sample {
     struct nd_report *report;
     uint64_t at_ms;
     struct nd_stall stall; /* the longest since */
@@ -30,7 +30,8 @@ struct nd_monitor {
     uint64_t started_ms;
     uint64_t beat_us; /* on libuv's clock, which stops in a suspend */
     struct nd_stall last_stall;
-    struct nd_mark marks[ND_MONITOR_MARKS]; /* oldest first; a report is NULL if memory was short */
+    struct nd_monitor_sample
+        samples[ND_MONITOR_SAMPLES]; /* oldest first; a report is NULL if memory was short */
 };
 
 void nd_monitor_start(struct nd_monitor *monitor);

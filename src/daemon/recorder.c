@@ -5,22 +5,22 @@
 /* A successor that is this far behind is not told of our last replies. */
 #define BACKLOG_MAX_BYTES (1 << 20)
 
-static int heir_of(const struct nd_life *life)
+static int recipient_link(const struct nd_life *life)
 {
-    return nd_duties[life->phase].has_control ? ND_NO_LINK : nd_life_heir(life);
+    return nd_phase_tasks[life->phase].has_control ? ND_NO_LINK : nd_life_replacement_link(life);
 }
 
 static size_t backlog(const struct nd_recorder *recorder)
 {
     const struct nd_life_io *io = &recorder->life->cx.io;
-    return io->backlog(io->ctx, recorder->heir);
+    return io->backlog(io->ctx, recorder->link);
 }
 
 static void send_piece(struct nd_recorder *recorder)
 {
     struct nd_transfer *transfer = recorder->transfer;
     if (transfer->len)
-        nd_life_send(&recorder->life->cx, recorder->heir, ND_PACKET_HISTORY, transfer->piece,
+        nd_life_send(&recorder->life->cx, recorder->link, ND_PACKET_HISTORY, transfer->piece,
                      transfer->len);
     transfer->len = 0;
 }
@@ -33,8 +33,8 @@ void nd_recorder_deinit(struct nd_recorder *recorder)
 
 bool nd_recorder_is_due(const struct nd_recorder *recorder)
 {
-    int heir = heir_of(recorder->life);
-    return heir != ND_NO_LINK && (!recorder->transfer || recorder->heir != heir);
+    int link = recipient_link(recorder->life);
+    return link != ND_NO_LINK && (!recorder->transfer || recorder->link != link);
 }
 
 static void begin(struct nd_recorder *recorder, uint64_t now_ms)
@@ -44,7 +44,7 @@ static void begin(struct nd_recorder *recorder, uint64_t now_ms)
     if (!recorder->transfer)
         return;
 
-    recorder->heir = heir_of(recorder->life);
+    recorder->link = recipient_link(recorder->life);
     recorder->passed_on_ms = now_ms;
     recorder->transfer->wall_offset_ms = nd_clock_wall_offset_ms();
     uint64_t began_ms = nd_history_began_ms(recorder->history);
@@ -78,7 +78,7 @@ static void fill_piece(struct nd_recorder *recorder)
 
 void nd_recorder_step(struct nd_recorder *recorder, uint64_t now_ms)
 {
-    if (heir_of(recorder->life) == ND_NO_LINK)
+    if (recipient_link(recorder->life) == ND_NO_LINK)
         nd_recorder_deinit(recorder);
     else if (nd_recorder_is_due(recorder))
         begin(recorder, now_ms);
@@ -94,8 +94,8 @@ void nd_recorder_step(struct nd_recorder *recorder, uint64_t now_ms)
 /* Queries that were waiting when the heir took over are answered here, and recorded there. */
 void nd_recorder_add(struct nd_recorder *recorder, const struct nd_event *event)
 {
-    if (!recorder->transfer || nd_duties[recorder->life->phase].answers ||
-        recorder->heir != heir_of(recorder->life) || backlog(recorder) > BACKLOG_MAX_BYTES) {
+    if (!recorder->transfer || nd_phase_tasks[recorder->life->phase].answers ||
+        recorder->link != recipient_link(recorder->life) || backlog(recorder) > BACKLOG_MAX_BYTES) {
         nd_history_add(recorder->history, event);
         return;
     }

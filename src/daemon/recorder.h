@@ -11,7 +11,7 @@ struct nd_recorder {
     struct nd_history *history;
     struct nd_life *life;
 
-    int heir;                         /* the link that is given the history */
+    int link;                         /* the link that is given the history */
     struct nd_history_reader *reader; /* while rows are left to give it */
     struct nd_transfer *transfer;     /* NULL unless there is an heir */
     uint64_t passed_on_ms;            /* what began before this is not taken back; or 0 */

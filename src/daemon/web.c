@@ -67,7 +67,7 @@ void nd_web_beat(struct nd_web *web, enum nd_phase phase, const union nd_addr *a
 {
     /* A daemon that shares the socket must leave it to the one that serves. */
     static const union nd_addr off;
-    bool is_ours = nd_duties[phase].has_http;
+    bool is_ours = nd_phase_tasks[phase].has_http;
     const union nd_addr *wanted = is_ours ? addr : &off;
 
     if (nd_now_ms() >= web->leaving_until_ms)

@@ -91,7 +91,7 @@ struct nd_life_io {
     void (*disk)(void *ctx, enum nd_disk_job job, const uint8_t *bytes, size_t len);
 
     /* Replaces the file of overrides, or removes it if len is 0. Borrows the bytes until
-     * nd_keeper_disk_done. */
+     * nd_override_store_disk_done. */
     void (*save_overrides)(void *ctx, const uint8_t *bytes, size_t len);
 
     /* Given the payload of ND_PACKET_HISTORY. May be NULL. */

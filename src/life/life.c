@@ -7,7 +7,7 @@
 
 /* A daemon that nobody relieves stops reading in a moment when no query waits, if one comes this
  * soon. Then hardly anything is left to drain, and a restart keeps queries waiting only briefly. */
-#define LULL_WAIT_MS 1000
+#define IDLE_WAIT_MS 1000
 
 /* Only a stuck TCP client needs longer than a miss. */
 #define DRAIN_MS (ND_WAIT_MS + 1000)
@@ -19,9 +19,9 @@ void nd_life_init(struct nd_life *life, struct nd_life_context cx)
         .takeover = { .cx = &life->cx, .link = ND_NO_LINK, .began_ms = cx.now_ms },
         .offer = { .cx = &life->cx, .link = ND_NO_LINK },
         .saver = { .cx = &life->cx },
-        .keeper = { .cx = &life->cx },
+        .override_store = { .cx = &life->cx },
     };
-    nd_list_init(&life->keeper.changes);
+    nd_list_init(&life->override_store.changes);
     nd_resolver_allow_refresh(cx.resolver, false);
 }
 
@@ -30,7 +30,7 @@ void nd_life_deinit(struct nd_life *life)
     nd_takeover_deinit(&life->takeover);
     nd_offer_end(&life->offer);
     nd_saver_deinit(&life->saver);
-    nd_keeper_deinit(&life->keeper);
+    nd_override_store_deinit(&life->override_store);
     for (size_t i = 0; i < life->standby_count; i++)
         life->cx.io.close(life->cx.io.ctx, life->standbys[i]);
 }
@@ -48,16 +48,16 @@ static void handle(struct nd_life *life, enum nd_life_event event)
     /* The snapshot belongs to the daemon that serves, or was the last to. */
     if (to == ND_SAVING)
         nd_saver_restart(&life->saver);
-    else if (to != ND_DRAINING && to != ND_RELIEVED)
+    else if (to != ND_DRAINING && to != ND_HANDING_BACK)
         nd_saver_cancel(&life->saver);
     if (to == ND_SERVING && from != ND_OFFERING)
         nd_saver_postpone(&life->saver);
     if (to == ND_SAVING)
-        life->keeper.retry_ms = 0;
-    if (to == ND_RELIEVED)
+        life->override_store.retry_ms = 0;
+    if (to == ND_HANDING_BACK)
         nd_life_send(cx, life->standbys[0], ND_PACKET_LEAVING, NULL, 0);
 
-    nd_resolver_allow_refresh(cx->resolver, nd_duties[to].answers);
+    nd_resolver_allow_refresh(cx->resolver, nd_phase_tasks[to].answers);
     cx->io.enter(cx->io.ctx, from, to);
 }
 
@@ -120,9 +120,10 @@ static bool step_last_save(struct nd_life *life)
 {
     const struct nd_life_context *cx = &life->cx;
     bool goes_on = nd_saver_step(&life->saver, false);
-    bool is_lull = !cx->stats->waiting_queries || cx->now_ms > life->entered_ms + LULL_WAIT_MS;
-    if (nd_saver_is_settled(&life->saver) && nd_keeper_is_settled(&life->keeper) &&
-        (is_lull || life->standby_count))
+    bool may_stop_reading =
+        !cx->stats->waiting_queries || cx->now_ms > life->entered_ms + IDLE_WAIT_MS;
+    if (nd_saver_is_settled(&life->saver) && nd_override_store_is_settled(&life->override_store) &&
+        (may_stop_reading || life->standby_count))
         handle(life, life->standby_count ? ND_STANDBY_MAY_SERVE : ND_SAVED);
     return goes_on;
 }
@@ -142,7 +143,7 @@ bool nd_life_step(struct nd_life *life, uint64_t now_ms)
     life->cx.now_ms = now_ms;
 
     if (phase == ND_SERVING || phase == ND_SAVING)
-        nd_keeper_step(&life->keeper, life->saver.has_disk);
+        nd_override_store_step(&life->override_store, life->saver.has_disk);
 
     if (phase == ND_TAKING_OVER) {
         take_over(life);
@@ -153,7 +154,7 @@ bool nd_life_step(struct nd_life *life, uint64_t now_ms)
         goes_on = step_offer(life);
     } else if (phase == ND_SAVING) {
         goes_on = step_last_save(life);
-    } else if (nd_duties[phase].stopping) {
+    } else if (nd_phase_tasks[phase].stopping) {
         goes_on = step_drain(life);
     }
     return goes_on || life->phase != phase;
@@ -168,9 +169,9 @@ void nd_life_stop(struct nd_life *life, uint64_t now_ms)
 
 int nd_life_can_offer(const struct nd_life *life)
 {
-    if (nd_phase_next(life->phase, ND_NEWCOMER_ASKS) == life->phase ||
+    if (nd_phase_next(life->phase, ND_SUCCESSOR_ASKS) == life->phase ||
         life->offer.link != ND_NO_LINK || life->saver.outdated ||
-        !nd_keeper_is_settled(&life->keeper))
+        !nd_override_store_is_settled(&life->override_store))
         return -EAGAIN;
     return life->standby_count < ND_STANDBYS_MAX ? 0 : -EMLINK;
 }
@@ -183,9 +184,9 @@ void nd_life_offer(struct nd_life *life, int link, uint64_t now_ms)
         cx->io.close(cx->io.ctx, link);
         return;
     }
-    nd_keeper_tell(&life->keeper, link);
+    nd_override_store_send(&life->override_store, link);
     cx->io.log("offering the sockets and the cache to a new daemon");
-    handle(life, ND_NEWCOMER_ASKS);
+    handle(life, ND_SUCCESSOR_ASKS);
 }
 
 /* Only a successor that serves gets the links to older daemons. A newcomer that froze with them
@@ -229,7 +230,7 @@ static bool wants_fd(const struct nd_life *life, int link, uint8_t kind)
 {
     /* If a successor and we are both stopping, a TCP client would only go to and fro. */
     if (kind == ND_PACKET_CLIENT)
-        return link != life->offer.link || nd_duties[life->phase].answers;
+        return link != life->offer.link || nd_phase_tasks[life->phase].answers;
     if (link != life->takeover.link)
         return false;
     if (kind == ND_PACKET_STANDBY)
@@ -243,7 +244,7 @@ static bool has_newer_overrides(const struct nd_life *life, int link)
 {
     if (life->phase == ND_TAKING_OVER)
         return link == life->takeover.link;
-    return link == life->offer.link && !nd_duties[life->phase].has_control;
+    return link == life->offer.link && !nd_phase_tasks[life->phase].has_control;
 }
 
 void nd_life_received(struct nd_life *life, int link, const struct nd_packet *packet,
@@ -260,7 +261,7 @@ void nd_life_received(struct nd_life *life, int link, const struct nd_packet *pa
         cx->io.adopt(cx->io.ctx, packet->kind, packet->fd);
     } else if (packet->kind == ND_PACKET_OVERRIDES) {
         if (has_newer_overrides(life, link))
-            nd_keeper_received(&life->keeper, packet);
+            nd_override_store_received(&life->override_store, packet);
     } else if (packet->kind == ND_PACKET_HISTORY && cx->io.take_history) {
         cx->io.take_history(cx->io.ctx, packet->payload, packet->len);
     } else if (link == life->offer.link) {
@@ -290,22 +291,22 @@ void nd_life_closed(struct nd_life *life, int link, uint64_t now_ms)
 
     /* A newcomer starts over, and lets go of any older daemons, so that one of them serves. */
     bool starts_over = link == life->takeover.link && life->phase == ND_TAKING_OVER;
-    bool was_heir = link == nd_life_heir(life);
+    bool was_replacement = link == nd_life_replacement_link(life);
     if (link == life->takeover.link)
         nd_takeover_closed(&life->takeover);
     if (starts_over)
-        life->keeper.has_inherited = false;
+        life->override_store.has_inherited = false;
     for (size_t i = life->standby_count; i-- > 0;)
         if (starts_over || life->standbys[i] == link)
             forget_standby(life, i);
 
-    if (was_heir && life->standby_count)
+    if (was_replacement && life->standby_count)
         nd_life_send(&life->cx, life->standbys[0], ND_PACKET_LEAVING, NULL, 0);
 }
 
-int nd_life_heir(const struct nd_life *life)
+int nd_life_replacement_link(const struct nd_life *life)
 {
-    if (life->phase == ND_RELIEVED)
+    if (life->phase == ND_HANDING_BACK)
         return life->standby_count ? life->standbys[0] : ND_NO_LINK;
     return life->phase == ND_DRAINING ? ND_NO_LINK : life->offer.link;
 }
@@ -355,8 +356,8 @@ int nd_life_override(struct nd_life *life, enum nd_override_action action,
         return ret;
 
     for (size_t i = 0; i < life->standby_count; i++)
-        nd_keeper_tell(&life->keeper, life->standbys[i]);
-    nd_list_append(&life->keeper.changes, &change->link);
+        nd_override_store_send(&life->override_store, life->standbys[i]);
+    nd_list_append(&life->override_store.changes, &change->link);
     return 0;
 }
 

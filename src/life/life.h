@@ -3,8 +3,8 @@
  * describes it for operators. */
 #pragma once
 
-#include "life/keeper.h"
 #include "life/offer.h"
+#include "life/override_store.h"
 #include "life/saver.h"
 #include "life/takeover.h"
 
@@ -20,7 +20,7 @@ struct nd_life {
     struct nd_takeover takeover;
     struct nd_offer offer;
     struct nd_saver saver;
-    struct nd_keeper keeper;
+    struct nd_override_store override_store;
 
     /* Links to older daemons, newest first. Each stands by for as long as anyone holds its link. */
     int standbys[ND_STANDBYS_MAX];
@@ -59,7 +59,7 @@ void nd_life_received(struct nd_life *life, int link, const struct nd_packet *pa
 void nd_life_closed(struct nd_life *life, int link, uint64_t now_ms);
 
 /* The link to the daemon that should get our TCP clients, or ND_NO_LINK. */
-int nd_life_heir(const struct nd_life *life);
+int nd_life_replacement_link(const struct nd_life *life);
 
 /* Flushes here, in the snapshot, and in the daemons that stand by. Once `done` is called,
  * saver.flush_error says whether the snapshot could bring the entries back. Returns 0, -EAGAIN

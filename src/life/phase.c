@@ -1,14 +1,14 @@
 #include "life/phase.h"
 
 /* clang-format off */
-const struct nd_duties nd_duties[ND_PHASES] = {
+const struct nd_phase_tasks nd_phase_tasks[ND_PHASES] = {
     [ND_SERVING]    = { .answers = true, .has_http = true, .has_control = true, .reloads = true },
     [ND_OFFERING]   = { .answers = true, .has_http = true, .has_control = true },
-    [ND_ALONGSIDE]  = { .answers = true, .has_http = true, .reloads = true },
+    [ND_SERVING_IN_PARALLEL]  = { .answers = true, .has_http = true, .reloads = true },
     [ND_SAVING]     = { .answers = true, .has_http = true, .has_control = true, .stopping = true },
     [ND_LAST_OFFER] = { .answers = true, .has_http = true, .has_control = true, .stopping = true },
     [ND_DRAINING]   = { .has_http = true, .has_control = true, .stopping = true },
-    [ND_RELIEVED]   = { .stopping = true },
+    [ND_HANDING_BACK]   = { .stopping = true },
     [ND_RETIRING]   = { .stopping = true },
     [ND_DONE]       = { .stopping = true },
 };
@@ -16,20 +16,20 @@ const struct nd_duties nd_duties[ND_PHASES] = {
 /* Nothing leads back to ND_TAKING_OVER, so a cell that is left out means no change. */
 static const enum nd_phase transitions[ND_PHASES][ND_LIFE_EVENTS] = {
     [ND_TAKING_OVER] = { [ND_MAY_SERVE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_DONE },
-    [ND_SERVING]     = { [ND_NEWCOMER_ASKS] = ND_OFFERING, [ND_TOLD_TO_STOP] = ND_SAVING },
+    [ND_SERVING]     = { [ND_SUCCESSOR_ASKS] = ND_OFFERING, [ND_TOLD_TO_STOP] = ND_SAVING },
     [ND_OFFERING]    = { [ND_SUCCESSOR_SERVES] = ND_STANDING_BY,
-                         [ND_SUCCESSOR_SERVES_ELSEWHERE] = ND_ALONGSIDE,
+                         [ND_SUCCESSOR_SERVES_ELSEWHERE] = ND_SERVING_IN_PARALLEL,
                          [ND_SUCCESSOR_GONE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_LAST_OFFER },
     [ND_STANDING_BY] = { [ND_SUCCESSOR_GONE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_RETIRING },
-    [ND_ALONGSIDE]   = { [ND_SUCCESSOR_GONE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_RETIRING },
-    [ND_SAVING]      = { [ND_NEWCOMER_ASKS] = ND_LAST_OFFER, [ND_SAVED] = ND_DRAINING,
-                         [ND_STANDBY_MAY_SERVE] = ND_RELIEVED },
+    [ND_SERVING_IN_PARALLEL]   = { [ND_SUCCESSOR_GONE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_RETIRING },
+    [ND_SAVING]      = { [ND_SUCCESSOR_ASKS] = ND_LAST_OFFER, [ND_SAVED] = ND_DRAINING,
+                         [ND_STANDBY_MAY_SERVE] = ND_HANDING_BACK },
     [ND_LAST_OFFER]  = { [ND_SUCCESSOR_SERVES] = ND_RETIRING,
                          [ND_SUCCESSOR_SERVES_ELSEWHERE] = ND_RETIRING,
                          [ND_SUCCESSOR_GONE] = ND_SAVING },
-    [ND_DRAINING]    = { [ND_NEWCOMER_ASKS] = ND_LAST_OFFER, [ND_DRAINED] = ND_DONE },
-    [ND_RELIEVED]    = { [ND_DRAINED] = ND_DONE },
-    [ND_RETIRING]    = { [ND_STANDBY_MAY_SERVE] = ND_RELIEVED, [ND_DRAINED] = ND_DONE },
+    [ND_DRAINING]    = { [ND_SUCCESSOR_ASKS] = ND_LAST_OFFER, [ND_DRAINED] = ND_DONE },
+    [ND_HANDING_BACK]    = { [ND_DRAINED] = ND_DONE },
+    [ND_RETIRING]    = { [ND_STANDBY_MAY_SERVE] = ND_HANDING_BACK, [ND_DRAINED] = ND_DONE },
 };
 /* clang-format on */
 

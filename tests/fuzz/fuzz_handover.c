@@ -155,7 +155,7 @@ static void talk_to_old_daemon(struct input input)
     for (int n = 0; n < MAX_PACKETS && input.len; n++) {
         struct nd_packet packet = receive(daemon, input_part(&input));
         if (!packet.has_fd && packet.kind == ND_PACKET_SERVING && expected == ND_OFFERING)
-            expected = packet.len ? ND_ALONGSIDE : ND_STANDING_BY;
+            expected = packet.len ? ND_SERVING_IN_PARALLEL : ND_STANDING_BY;
         else if (!packet.has_fd && packet.kind == ND_PACKET_LEAVING && expected != ND_OFFERING)
             expected = ND_SERVING;
         REQUIRE(daemon->life.phase == expected);

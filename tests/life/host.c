@@ -204,7 +204,7 @@ static int on_ask(void *ctx)
     EACH_PROCESS (old, new->host) {
         if (old->life.takeover.state == ND_TAKEOVER_ASKING)
             continue;
-        if (nd_duties[old->life.phase].has_control && !process_is_stalled(old) &&
+        if (nd_phase_tasks[old->life.phase].has_control && !process_is_stalled(old) &&
             nd_life_can_offer(&old->life) == 0)
             return grant_link(old, new);
         ret = -EAGAIN;
@@ -297,10 +297,10 @@ static int on_prepare(void *ctx, bool taking_over)
     struct process *process = ctx;
     const struct file *snapshot = process->host->snapshot, *overrides = process->host->overrides;
     if (overrides)
-        host_require(
-            process->host,
-            nd_keeper_load(&process->life.keeper, overrides->bytes.data, overrides->bytes.end) == 0,
-            "the file of overrides is whole");
+        host_require(process->host,
+                     nd_override_store_load(&process->life.override_store, overrides->bytes.data,
+                                            overrides->bytes.end) == 0,
+                     "the file of overrides is whole");
     if (!taking_over && snapshot)
         host_require(process->host,
                      nd_dump_load(&process->life.cx, snapshot->bytes.data, snapshot->bytes.end) ==
@@ -454,7 +454,7 @@ void process_run(struct process *process)
     }
 
     if (process->overrides.bytes && host_draw(host, 3))
-        nd_keeper_disk_done(&process->life.keeper, write_overrides(process));
+        nd_override_store_disk_done(&process->life.override_store, write_overrides(process));
 
     read_replies(process);
     if (nd_resolver_next_ms(process->core.resolver) <= host->now_ms)

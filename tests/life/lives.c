@@ -70,7 +70,7 @@ static void on_entered(struct process *process, enum nd_phase from)
         check_has(process, process->offered, &seen.handed_over);
         check_has(process, run->last_had, &seen.restored);
     }
-    if (nd_duties[phase].answers)
+    if (nd_phase_tasks[phase].answers)
         memset(run->last_had, 0, sizeof(run->last_had));
     if (from == ND_DRAINING && phase == ND_DONE && !process->disk.has_failed)
         for (unsigned name = 0; name < NAMES; name++)
@@ -82,7 +82,7 @@ static void on_flushed(void *ctx, ND_UNUSED size_t entries)
 {
     const struct flush *flush = ctx;
     const struct nd_life *life = &flush->process->life;
-    if (!flush->process->pid || life->saver.flush_error || !nd_duties[life->phase].has_control)
+    if (!flush->process->pid || life->saver.flush_error || !nd_phase_tasks[life->phase].has_control)
         return;
 
     struct run *run = run_of(flush->process);
@@ -97,7 +97,7 @@ static void on_flushed(void *ctx, ND_UNUSED size_t entries)
 static void flush(struct process *process)
 {
     struct run *run = run_of(process);
-    if (!nd_duties[process->life.phase].has_control || run->flush_count == FLUSHES_MAX)
+    if (!nd_phase_tasks[process->life.phase].has_control || run->flush_count == FLUSHES_MAX)
         return;
 
     struct flush *flush = &run->flushes[run->flush_count++];
@@ -129,7 +129,7 @@ static void on_changed(struct nd_override_change *wait, int error)
 static void block_or_unblock(struct process *process)
 {
     struct run *run = run_of(process);
-    if (!nd_duties[process->life.phase].has_control || run->change_count == CHANGES_MAX)
+    if (!nd_phase_tasks[process->life.phase].has_control || run->change_count == CHANGES_MAX)
         return;
 
     unsigned name = host_draw(&run->host, BLOCKABLE);
@@ -163,7 +163,7 @@ static void meddle(struct host *host)
         nd_life_stop(&process->life, host->now_ms);
     } else if (choice == 6) {
         stall(process);
-    } else if (choice == 7 && nd_duties[process->life.phase].reloads) {
+    } else if (choice == 7 && nd_phase_tasks[process->life.phase].reloads) {
         process_configure(process);
     } else {
         EACH_PROCESS (other, host)
@@ -197,7 +197,7 @@ static void check_overrides(const struct process *process)
 /* A daemon that answers at other sockets hears of a command a moment after it has returned. */
 static void check_commands_hold(struct process *process)
 {
-    if (!nd_duties[process->life.phase].has_control && process_has_mail(process))
+    if (!nd_phase_tasks[process->life.phase].has_control && process_has_mail(process))
         return;
     check_flushed_data(process);
     check_overrides(process);
@@ -207,7 +207,7 @@ static void check_service(struct run *run)
 {
     unsigned in_control = 0, answering = 0, willing = 0, standing_by = 0, stalled = 0;
     EACH_PROCESS (process, &run->host) {
-        const struct nd_duties *duties = &nd_duties[process->life.phase];
+        const struct nd_phase_tasks *duties = &nd_phase_tasks[process->life.phase];
         in_control += duties->has_control;
         answering += duties->answers;
         willing += !duties->stopping;
@@ -231,7 +231,7 @@ static bool run_turn(struct run *run)
     EACH_PROCESS (process, &run->host) {
         if (process_is_stalled(process))
             continue;
-        if (nd_duties[process->life.phase].answers) {
+        if (nd_phase_tasks[process->life.phase].answers) {
             check_commands_hold(process);
             if (!host_draw(&run->host, 3))
                 process_ask(process, host_draw(&run->host, NAMES));

@@ -7,10 +7,17 @@ static const char phase_letters[] = "TSOBAVLDRXE";
 /* The columns are: may serve, stop, newcomer, successor serves, serves elsewhere, successor gone,
  * saved, standby may serve, drained. */
 static const char *const phases[ND_PHASES] = {
-    [ND_TAKING_OVER] = "SE.......", [ND_SERVING] = ".VO......",   [ND_OFFERING] = ".L.BAS...",
-    [ND_STANDING_BY] = ".X...S...", [ND_ALONGSIDE] = ".X...S...", [ND_SAVING] = "..L...DR.",
-    [ND_LAST_OFFER] = "...XXV...",  [ND_DRAINING] = "..L.....E",  [ND_RELIEVED] = "........E",
-    [ND_RETIRING] = ".......RE",    [ND_DONE] = ".........",
+    [ND_TAKING_OVER] = "SE.......",
+    [ND_SERVING] = ".VO......",
+    [ND_OFFERING] = ".L.BAS...",
+    [ND_STANDING_BY] = ".X...S...",
+    [ND_SERVING_IN_PARALLEL] = ".X...S...",
+    [ND_SAVING] = "..L...DR.",
+    [ND_LAST_OFFER] = "...XXV...",
+    [ND_DRAINING] = "..L.....E",
+    [ND_HANDING_BACK] = "........E",
+    [ND_RETIRING] = ".......RE",
+    [ND_DONE] = ".........",
 };
 
 START_TEST(each_event_leads_to_the_right_phase)
@@ -21,8 +28,8 @@ START_TEST(each_event_leads_to_the_right_phase)
         row[event] = next == _i ? '.' : phase_letters[next];
 
         /* A stop is never forgotten. */
-        ck_assert(nd_duties[next].stopping ||
-                  !(nd_duties[_i].stopping || event == ND_TOLD_TO_STOP));
+        ck_assert(nd_phase_tasks[next].stopping ||
+                  !(nd_phase_tasks[_i].stopping || event == ND_TOLD_TO_STOP));
     }
     ck_assert_str_eq(row, phases[_i]);
 }

@@ -38,7 +38,7 @@ void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *req
 
 /* For `status`: a list of the problems between `then` and `now`, the report of this moment. */
 json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *now,
-                   const struct nd_mark *then);
+                   const struct nd_monitor_sample *then);
 
 /* These feed `top` and `trace`, while they run. */
 void nd_top_count(struct nd_list *tops, const struct nd_event *event);

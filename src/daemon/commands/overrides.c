@@ -49,7 +49,7 @@ void nd_command_overrides(void *ctx, struct nd_control_call *call, const json_t 
     if (nd_request_read(call, request, "{}"))
         nd_control_reply(call,
                          json_pack("{so sb}", "overrides", nd_json_overrides(commands->resolver),
-                                   "saved", life->saver.has_disk && !life->keeper.error));
+                                   "saved", life->saver.has_disk && !life->override_store.error));
 }
 
 /* Reading a request. The readers return false once they have failed the call. */

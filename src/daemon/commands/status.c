@@ -50,7 +50,7 @@ static json_t *describe_zone(const struct nd_zone *zone, const struct nd_zone_re
 }
 
 static json_t *describe(struct nd_commands *commands, const struct nd_report *now,
-                        const struct nd_mark *then)
+                        const struct nd_monitor_sample *then)
 {
     json_t *zones = json_array();
     for (size_t i = 0; i < now->zone_count; i++)
@@ -77,7 +77,7 @@ void nd_command_status(void *ctx, struct nd_control_call *call, ND_UNUSED const 
     struct nd_commands *commands = ctx;
     nd_monitor_check(commands->monitor);
 
-    const struct nd_mark *then = &commands->monitor->marks[0];
+    const struct nd_monitor_sample *then = &commands->monitor->samples[0];
     struct nd_report *now = then->report ? nd_monitor_report(commands->monitor) : NULL;
     nd_control_reply(call, now ? describe(commands, now, then) : NULL);
     nd_report_free(now);

@@ -49,7 +49,7 @@ static void set_client(json_t *problem, const struct nd_commands *commands,
 }
 
 static void judge_process(json_t *problems, const struct nd_commands *commands,
-                          const struct nd_stats *now, const struct nd_mark *then)
+                          const struct nd_stats *now, const struct nd_monitor_sample *then)
 {
     const struct nd_stats *before = &then->report->stats;
 
@@ -298,7 +298,7 @@ static struct nd_zone_stats stats_before(const struct nd_report *report, const s
 }
 
 json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *now,
-                   const struct nd_mark *then)
+                   const struct nd_monitor_sample *then)
 {
     nd_publisher_collect_all(commands->monitor->publisher);
 

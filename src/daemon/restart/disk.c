@@ -11,10 +11,10 @@
 #include "util/log.h"
 
 #define FILE_NAME "cache"
-#define DRAFT_NAME "cache.new"
+#define TEMP_NAME "cache.new"
 
 struct path {
-    char s[PATH_MAX + sizeof("/" DRAFT_NAME)];
+    char s[PATH_MAX + sizeof("/" TEMP_NAME)];
 };
 
 static struct path path_in(const char *dir, const char *name)
@@ -27,7 +27,7 @@ static struct path path_in(const char *dir, const char *name)
 bool nd_disk_owns_file(const char *name)
 {
     static const char *const ours[] = {
-        ".", "..", FILE_NAME, DRAFT_NAME, ND_OVERRIDES_FILE, ND_OVERRIDES_DRAFT
+        ".", "..", FILE_NAME, TEMP_NAME, ND_OVERRIDES_FILE, ND_OVERRIDES_TEMP_FILE
     };
     for (size_t i = 0; i < ND_LEN(ours); i++)
         if (strcmp(name, ours[i]) == 0)
@@ -76,11 +76,11 @@ void nd_disk_check(const char *dir)
 /* The functions of a job run on the thread pool, and leave the cause of a failure in errno. */
 
 /* The file tells which names were asked for, so only its owner may read it. */
-static bool create(struct nd_disk *disk, const char *draft)
+static bool create(struct nd_disk *disk, const char *temp)
 {
     nd_fclosep(&disk->file);
-    unlink(draft);
-    int fd = make_dir(disk->dir) ? open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    unlink(temp);
+    int fd = make_dir(disk->dir) ? open(temp, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     disk->file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!disk->file)
         nd_closep(&fd);
@@ -93,19 +93,19 @@ static bool append(struct nd_disk *disk)
 }
 
 /* Another daemon may have put a draft of its own in its place. */
-static bool is_ours(const struct nd_disk *disk, const char *draft)
+static bool is_ours(const struct nd_disk *disk, const char *temp)
 {
     struct stat ours, there;
-    return disk->file && fstat(fileno(disk->file), &ours) == 0 && stat(draft, &there) == 0 &&
+    return disk->file && fstat(fileno(disk->file), &ours) == 0 && stat(temp, &there) == 0 &&
            ours.st_ino == there.st_ino;
 }
 
-static bool commit(struct nd_disk *disk, const char *draft, const char *snapshot)
+static bool commit(struct nd_disk *disk, const char *temp, const char *snapshot)
 {
     if (!append(disk) || fflush(disk->file) != 0 || fsync(fileno(disk->file)) < 0)
         return false;
     errno = ESTALE;
-    return is_ours(disk, draft) && rename(draft, snapshot) == 0;
+    return is_ours(disk, temp) && rename(temp, snapshot) == 0;
 }
 
 /* It has succeeded if there is no snapshot afterwards, even on a file system that is read-only. */
@@ -120,17 +120,17 @@ static bool erase(const char *snapshot)
 static void run_job(uv_work_t *work)
 {
     struct nd_disk *disk = ND_CONTAINER(work, struct nd_disk, work);
-    struct path draft = path_in(disk->dir, DRAFT_NAME), snapshot = path_in(disk->dir, FILE_NAME);
+    struct path temp = path_in(disk->dir, TEMP_NAME), snapshot = path_in(disk->dir, FILE_NAME);
 
     bool ok = true;
     if (disk->job == ND_DISK_CREATE)
-        ok = create(disk, draft.s);
+        ok = create(disk, temp.s);
     else if (disk->job == ND_DISK_WRITE)
         ok = append(disk);
     else if (disk->job == ND_DISK_COMMIT)
-        ok = commit(disk, draft.s, snapshot.s);
-    else if (disk->job == ND_DISK_ERASE || is_ours(disk, draft.s))
-        unlink(draft.s);
+        ok = commit(disk, temp.s, snapshot.s);
+    else if (disk->job == ND_DISK_ERASE || is_ours(disk, temp.s))
+        unlink(temp.s);
     if (disk->job == ND_DISK_ERASE)
         ok = erase(snapshot.s);
     disk->error = ok ? 0 : -(errno ?: EIO);

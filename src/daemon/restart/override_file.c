@@ -9,7 +9,7 @@
 #include "life/override_format.h"
 #include "util/log.h"
 
-static int read_file(struct nd_keeper *keeper, const char *path)
+static int read_file(struct nd_override_store *store, const char *path)
 {
     ND_AUTO(nd_closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -17,25 +17,25 @@ static int read_file(struct nd_keeper *keeper, const char *path)
 
     ND_AUTO(nd_freep) uint8_t *bytes = malloc(ND_OVERRIDES_BYTES_MAX);
     ssize_t len = bytes ? read(fd, bytes, ND_OVERRIDES_BYTES_MAX) : -1;
-    return len < 0 ? -errno : nd_keeper_load(keeper, bytes, len);
+    return len < 0 ? -errno : nd_override_store_load(store, bytes, len);
 }
 
 void nd_override_file_load(struct nd_override_file *file, const char *dir)
 {
     char path[PATH_MAX + sizeof("/" ND_OVERRIDES_FILE)];
     snprintf(path, sizeof(path), "%s/" ND_OVERRIDES_FILE, dir);
-    int ret = read_file(file->keeper, path);
-    if (ret < 0 && ret != -ENOENT && ret != -ENOTDIR && !file->keeper->has_inherited)
+    int ret = read_file(file->store, path);
+    if (ret < 0 && ret != -ENOENT && ret != -ENOTDIR && !file->store->has_inherited)
         nd_log("skipping the blocks and pins in %s: %s", path, nd_dump_error_text(ret));
 }
 
 /* The next three run on the thread pool, and return 0 or a negative errno. */
 
-static int write_draft(const struct nd_override_file *file, int dir_fd)
+static int write_temp_file(const struct nd_override_file *file, int dir_fd)
 {
-    unlinkat(dir_fd, ND_OVERRIDES_DRAFT, 0);
+    unlinkat(dir_fd, ND_OVERRIDES_TEMP_FILE, 0);
     ND_AUTO(nd_closep)
-    int fd = openat(dir_fd, ND_OVERRIDES_DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = openat(dir_fd, ND_OVERRIDES_TEMP_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
 
@@ -47,11 +47,11 @@ static int write_draft(const struct nd_override_file *file, int dir_fd)
 
 static int replace(const struct nd_override_file *file, int dir_fd)
 {
-    int ret = write_draft(file, dir_fd);
-    if (ret == 0 && renameat(dir_fd, ND_OVERRIDES_DRAFT, dir_fd, ND_OVERRIDES_FILE) < 0)
+    int ret = write_temp_file(file, dir_fd);
+    if (ret == 0 && renameat(dir_fd, ND_OVERRIDES_TEMP_FILE, dir_fd, ND_OVERRIDES_FILE) < 0)
         ret = -errno;
     if (ret < 0)
-        unlinkat(dir_fd, ND_OVERRIDES_DRAFT, 0);
+        unlinkat(dir_fd, ND_OVERRIDES_TEMP_FILE, 0);
     return ret;
 }
 
@@ -84,7 +84,7 @@ static void on_done(uv_work_t *work, ND_UNUSED int status)
     if (file->error)
         ND_LOG_LIMITED("cannot save the blocks and pins in %s: %s", file->dir,
                        strerror(-file->error));
-    nd_keeper_disk_done(file->keeper, file->error);
+    nd_override_store_disk_done(file->store, file->error);
 }
 
 void nd_override_file_save(struct nd_override_file *file, uv_loop_t *loop, const char *dir,

@@ -44,9 +44,9 @@ static void send_fd(struct nd_restart *restart, int link, enum nd_packet_kind ki
 static void pass_on_client(void *ctx, int fd)
 {
     struct nd_restart *restart = ctx;
-    int heir = nd_life_heir(&restart->life);
-    if (heir != ND_NO_LINK)
-        send_fd(restart, heir, ND_PACKET_CLIENT, fd);
+    int link = nd_life_replacement_link(&restart->life);
+    if (link != ND_NO_LINK)
+        send_fd(restart, link, ND_PACKET_CLIENT, fd);
     else
         nd_service_store_client(fd);
 }
@@ -55,7 +55,7 @@ static void pass_on_client(void *ctx, int fd)
 static void enter(void *ctx, enum nd_phase from, enum nd_phase to)
 {
     struct nd_restart *restart = ctx;
-    const struct nd_duties *had = &nd_duties[from], *has = &nd_duties[to];
+    const struct nd_phase_tasks *had = &nd_phase_tasks[from], *has = &nd_phase_tasks[to];
     if (to == ND_DONE) {
         uv_stop(restart->loop);
         return;
@@ -248,7 +248,7 @@ void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx)
     nd_list_init(&restart->links);
     restart->life.saver.has_disk = (*restart->config)->state_dir;
     restart->disk.life = &restart->life;
-    restart->override_file.keeper = &restart->life.keeper;
+    restart->override_file.store = &restart->life.override_store;
     restart->control_fd = -1;
     nd_service_inherit(restart->sockets, restart->listener, *restart->config);
 }
@@ -259,7 +259,7 @@ void nd_restart_beat(struct nd_restart *restart)
     const struct nd_life *life = &restart->life;
     if (life->phase == ND_TAKING_OVER)
         return;
-    nd_service_beat(restart->loop, restart->sockets, nd_duties[life->phase].stopping);
+    nd_service_beat(restart->loop, restart->sockets, nd_phase_tasks[life->phase].stopping);
     nd_web_beat(restart->web, life->phase, &(*restart->config)->http);
 
     /* An orderly exit would wait for the pool's thread. */

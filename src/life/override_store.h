@@ -13,7 +13,7 @@ struct nd_override_change {
 };
 
 /* All zeroes at first, apart from cx and the list. */
-struct nd_keeper {
+struct nd_override_store {
     struct nd_life_context *cx;
     struct nd_list changes;
     bool has_inherited; /* the table, from the daemon that it is taking over from */
@@ -26,27 +26,27 @@ struct nd_keeper {
 };
 
 /* The disk must have no job. */
-void nd_keeper_deinit(struct nd_keeper *keeper);
+void nd_override_store_deinit(struct nd_override_store *store);
 
 /* Sends the table to another daemon. */
-void nd_keeper_tell(const struct nd_keeper *keeper, int link);
+void nd_override_store_send(const struct nd_override_store *store, int link);
 
 /* Takes the table that another daemon has sent. */
-void nd_keeper_received(struct nd_keeper *keeper, const struct nd_packet *packet);
+void nd_override_store_received(struct nd_override_store *store, const struct nd_packet *packet);
 
 /* Takes the table from the file's bytes, unless it has inherited one. Returns 0, or an error of
  * nd_overrides_read. */
-int nd_keeper_load(struct nd_keeper *keeper, const uint8_t *bytes, size_t len);
+int nd_override_store_load(struct nd_override_store *store, const uint8_t *bytes, size_t len);
 
 /* Writes the file if it is behind, and ends the changes that have taken full effect. Call it only
  * in a daemon that no other can have taken over from. */
-void nd_keeper_step(struct nd_keeper *keeper, bool has_disk);
+void nd_override_store_step(struct nd_override_store *store, bool has_disk);
 
 /* Until this is true after a step, no other daemon may be let serve, or both could be writing. */
-static inline bool nd_keeper_is_settled(const struct nd_keeper *keeper)
+static inline bool nd_override_store_is_settled(const struct nd_override_store *store)
 {
-    return !keeper->writing && nd_list_empty(&keeper->changes);
+    return !store->writing && nd_list_empty(&store->changes);
 }
 
 /* error is 0 or a negative errno. */
-void nd_keeper_disk_done(struct nd_keeper *keeper, int error);
+void nd_override_store_disk_done(struct nd_override_store *store, int error);
