@@ -20,7 +20,7 @@ struct nd_entry {
     uint64_t expires_ms : 40;
     uint64_t ttl_s : 12;        /* the length of this lifetime */
     uint64_t rank : 3;          /* which of its zone's servers gave it */
-    uint64_t demand : 2;        /* whether, and how long, it counts as in use */
+    uint64_t use_pattern : 2;   /* whether, and how long, it counts as in use */
     uint64_t hits : 4;          /* recent ones; stops at its maximum */
     uint64_t counting_down : 1; /* the upstream is a cache, whose copy ends with ours */
     uint64_t published : 1;     /* for the observer; clear in a new entry */

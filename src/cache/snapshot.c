@@ -99,8 +99,8 @@ bool nd_snapshot_add(struct nd_snapshot_writer *writer, const struct nd_saved_en
 
     uint8_t *at = nd_put64(writer->piece + writer->len, entry->expires_ms - writer->began_ms);
     at = nd_put64(at, entry->asked_ms - writer->began_ms);
-    at = nd_put16(nd_put32(at, entry->origin), entry->ttl_s);
-    *at++ = entry->demand;
+    at = nd_put16(nd_put32(at, entry->first_server_hash), entry->ttl_s);
+    *at++ = entry->use_pattern;
     *at++ = entry->hits;
     *at++ = (entry->reused ? FLAG_REUSED : 0) | (entry->counting_down ? FLAG_COUNTING_DOWN : 0) |
             entry->trusted_periods << TRUST_SHIFT;
@@ -210,9 +210,9 @@ static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block
     struct nd_saved_entry entry = { .answer = &reader->answer.answer };
     entry.expires_ms = read_time(reader, block);
     entry.asked_ms = read_time(reader, block);
-    entry.origin = nd_read32(block);
+    entry.first_server_hash = nd_read32(block);
     entry.ttl_s = nd_read16(block);
-    entry.demand = nd_read8(block);
+    entry.use_pattern = nd_read8(block);
     entry.hits = nd_read8(block);
     uint8_t flags = nd_read8(block);
     entry.reused = flags & FLAG_REUSED;

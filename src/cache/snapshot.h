@@ -34,9 +34,9 @@ int nd_moment_read_age(struct nd_reader *block, const struct nd_moment *now, uin
 struct nd_saved_entry {
     const struct nd_answer *answer;
     uint64_t expires_ms, asked_ms;
-    uint32_t origin; /* stands for the first server of its zone */
+    uint32_t first_server_hash; /* stands for the first server of its zone */
     uint16_t ttl_s;
-    uint8_t demand, hits;
+    uint8_t use_pattern, hits;
     uint8_t trusted_periods; /* after its expiry, for which a witness may extend it; under 64 */
     bool reused, counting_down;
     struct nd_provenance provenance; /* unknown if an older release wrote it */

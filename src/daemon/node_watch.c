@@ -40,13 +40,13 @@ struct nd_node_report nd_node_watch_report(const struct nd_node_watch *watch, ui
 /* The probe's name may be cached, so any zone with the same server can be the first to notice. */
 static uint8_t upstream_flags(const struct nd_resolver *resolver, const struct nd_key *probed)
 {
-    uint32_t origin = nd_resolver_zone_for(resolver, probed)->origin;
+    uint32_t origin = nd_resolver_zone_for(resolver, probed)->first_server_hash;
     uint8_t flags = 0;
     for (size_t i = 0; i < nd_resolver_zone_count(resolver); i++) {
         const struct nd_zone *zone = nd_resolver_zone(resolver, i);
         if (!zone->options.name.wire[0] && !zone->options.server_count)
             flags |= ND_DAEMON_HAS_NO_UPSTREAM;
-        else if (zone->origin == origin && nd_zone_health(zone) != ND_SERVER_UP)
+        else if (zone->first_server_hash == origin && nd_zone_health(zone) != ND_SERVER_UP)
             flags |= ND_DAEMON_HEARS_NO_UPSTREAM;
     }
     return flags;

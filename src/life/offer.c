@@ -31,7 +31,7 @@ static void send_health(const struct nd_offer *offer, const struct nd_zone *zone
 {
     for (size_t rank = 0; rank < zone->options.server_count; rank++) {
         const struct nd_server *server = &zone->servers[rank];
-        uint8_t payload[18 + ND_NAME_MAX], *at = nd_put32(payload, nd_origin_of(&server->addr));
+        uint8_t payload[18 + ND_NAME_MAX], *at = nd_put32(payload, nd_server_hash(&server->addr));
         *at++ = server->health;
         *at++ = zone->options.tcp;
         at = nd_put32(nd_put32(at, server->rtt_us), server->path_us);
@@ -43,7 +43,7 @@ static void send_health(const struct nd_offer *offer, const struct nd_zone *zone
 
 static void send_about(const struct nd_offer *offer, uint8_t kind, const struct nd_zone *zone)
 {
-    uint8_t payload[4 + ND_QUERY_WRITE_MAX], *at = nd_put32(payload, zone->origin);
+    uint8_t payload[4 + ND_QUERY_WRITE_MAX], *at = nd_put32(payload, zone->first_server_hash);
     if (kind == ND_PACKET_PROOF)
         at += nd_query_write(&zone->answered, 0, false, at);
     nd_life_send(offer->cx, offer->link, kind, payload, at - payload);

@@ -22,21 +22,23 @@ void nd_takeover_deinit(struct nd_takeover *takeover)
 static bool is_down_there(const struct nd_takeover *takeover, uint32_t origin)
 {
     for (size_t i = 0; i < takeover->proof_count; i++)
-        if (takeover->proofs[i].origin == origin && !takeover->proofs[i].key.len)
+        if (takeover->proofs[i].first_server_hash == origin && !takeover->proofs[i].key.len)
             return true;
     return false;
 }
 
 static void read_proof(struct nd_takeover *takeover, const struct nd_packet *packet)
 {
-    struct nd_proof proof = { .origin = packet->len < 4 ? 0 : nd_get32(packet->payload) };
+    struct nd_test_question proof = { .first_server_hash =
+                                          packet->len < 4 ? 0 : nd_get32(packet->payload) };
     if (packet->len < 4 || takeover->proof_count == PROOFS_MAX ||
-        is_down_there(takeover, proof.origin) ||
+        is_down_there(takeover, proof.first_server_hash) ||
         (packet->kind == ND_PACKET_PROOF &&
          nd_key_read(&proof.key, packet->payload + 4, packet->len - 4, 0) < 0))
         return;
 
-    struct nd_proof *all = reallocarray(takeover->proofs, takeover->proof_count + 1, sizeof(proof));
+    struct nd_test_question *all =
+        reallocarray(takeover->proofs, takeover->proof_count + 1, sizeof(proof));
     if (all) {
         all[takeover->proof_count++] = proof;
         takeover->proofs = all;
@@ -47,7 +49,7 @@ static void read_health(const struct nd_life_context *cx, const struct nd_packet
 {
     struct nd_reader reader = { .msg = packet->payload, .end = packet->len };
     struct nd_server_summary summary;
-    summary.origin = nd_read32(&reader);
+    summary.addr_hash = nd_read32(&reader);
     summary.health = nd_read8(&reader);
     summary.tcp = nd_read8(&reader);
     summary.rtt_us = nd_read32(&reader);
@@ -151,13 +153,14 @@ static int ask(struct nd_takeover *takeover)
 }
 
 /* Returns the zone if it has yet to show that it works. */
-static const struct nd_zone *test(const struct nd_takeover *takeover, const struct nd_proof *proof,
-                                  bool probe)
+static const struct nd_zone *test(const struct nd_takeover *takeover,
+                                  const struct nd_test_question *proof, bool probe)
 {
     const struct nd_life_context *cx = takeover->cx;
-    if (!proof->key.len || is_down_there(takeover, proof->origin))
+    if (!proof->key.len || is_down_there(takeover, proof->first_server_hash))
         return NULL;
-    return nd_resolver_prove(cx->resolver, &proof->key, proof->origin, probe, cx->now_ms);
+    return nd_resolver_unverified_zone(cx->resolver, &proof->key, proof->first_server_hash, probe,
+                                       cx->now_ms);
 }
 
 static void claim(struct nd_takeover *takeover)
@@ -188,10 +191,10 @@ static void prove(struct nd_takeover *takeover, bool time_is_up)
         takeover->probe_ms = cx->now_ms + PROBE_MS;
 
     for (size_t i = 0; i < takeover->proof_count + nd_resolver_zone_count(cx->resolver); i++) {
-        const struct nd_proof *proof =
+        const struct nd_test_question *proof =
             i < takeover->proof_count
                 ? &takeover->proofs[i]
-                : &nd_resolver_zone(cx->resolver, i - takeover->proof_count)->disowned;
+                : &nd_resolver_zone(cx->resolver, i - takeover->proof_count)->dropped_question;
         const struct nd_zone *zone = test(takeover, proof, probe);
         if (zone && time_is_up) {
             cx->io.log("not taking over: zone %s gets no answer from its upstreams for %s, which "

@@ -23,7 +23,8 @@ struct nd_takeover {
     uint64_t probe_ms; /* when the next probes are due */
     bool has_stalled;  /* since it last asked, so the old daemon may have given up on it */
 
-    struct nd_proof *proofs; /* one without a question is for a zone that does not work there */
+    struct nd_test_question
+        *proofs; /* one without a question is for a zone that does not work there */
     size_t proof_count;
 };
 

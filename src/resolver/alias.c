@@ -12,7 +12,7 @@ size_t nd_alias_local_reply(struct nd_context *cx, const struct nd_key *target)
 static bool has_own_servers(const struct nd_context *cx, const struct nd_zone *zone)
 {
     const struct nd_zone *root = nd_suffixes_find(&cx->zones.table, (const uint8_t *)"");
-    return zone->origin != root->origin;
+    return zone->first_server_hash != root->first_server_hash;
 }
 
 bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
@@ -26,7 +26,8 @@ bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
     const struct nd_zone *entered = zone;
     for (nd_chain_start(chain, found->answer); nd_chain_step(chain, found->answer);) {
         entered = nd_zones_find(&cx->zones, chain->key.question);
-        if ((entered->origin != zone->origin && has_own_servers(cx, entered)) ||
+        if ((entered->first_server_hash != zone->first_server_hash &&
+             has_own_servers(cx, entered)) ||
             nd_alias_local_reply(cx, &chain->key) ||
             nd_local_alias_leads_out(cx->records, &chain->key, entered->options.name.wire,
                                      &(struct nd_key){ 0 }))
@@ -36,5 +37,5 @@ bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
     /* A server that recurses would only say the same again. */
     bool unfinished = facts->rcode == ND_NOERROR && facts->negative && !facts->has_soa;
     return unfinished && chain->aliases > 0 && chain->aliases < ND_CHAIN_MAX &&
-           (entered->origin != zone->origin || !facts->recursive);
+           (entered->first_server_hash != zone->first_server_hash || !facts->recursive);
 }

@@ -101,13 +101,13 @@ static void choose_connection(const struct nd_attempt *attempt, const struct nd_
      * through a loop after its fetch has ended. */
     bool is_silent = step->reason == ND_SEND_AFTER_SILENCE;
     bool is_first_plain = step->plain && !attempt->sent_plain;
-    bool is_last_hope = is_silent && (is_first_plain || attempt->tcp_sends == ND_MAX_SENDS - 1);
+    bool is_last_send = is_silent && (is_first_plain || attempt->tcp_sends == ND_MAX_SENDS - 1);
 
     if (is_silent && !attempt->may_be_lost && !is_first_plain)
         step->need = ND_NEED_SPARE; /* a slow name must not take every connection */
     else if (may_overflow)
         step->need = ND_NEED_UNBLOCKED;
-    else if (is_last_hope || nd_server_loops(server, to->now_ms))
+    else if (is_last_send || nd_server_loops(server, to->now_ms))
         step->need = ND_NEED_OWN;
     else if (step->reason == ND_SEND_AFTER_BREAK)
         step->need = ND_NEED_WORKING; /* the server may have more connections than it wants */

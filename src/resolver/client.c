@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "resolver/background.h"
 #include "resolver/derived.h"
 #include "resolver/fetch.h"
 #include "resolver/local.h"
-#include "resolver/overrule.h"
+#include "resolver/override_reply.h"
 #include "resolver/policy.h"
 #include "resolver/send.h"
-#include "resolver/unasked.h"
 #include "resolver/walk.h"
 #include "resolver/witness.h"
 #include "wire/reply.h"
@@ -93,7 +93,7 @@ static bool reply_by_override(struct request request, struct nd_delivery real)
         real.ttl_s = UINT32_MAX;
         real.answer = nd_derived_aliases(request.cx, asked, &real.ttl_s);
     }
-    if (!nd_overrule(request.cx, asked, &real))
+    if (!nd_override_delivery(request.cx, asked, &real))
         return false;
     request.hit = NULL;
     write_reply(request, &real);
@@ -175,7 +175,7 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     waiting->query = *request.query;
     waiting->key = is_derived ? memcpy(waiting->source, key, sizeof(*key)) : &waiting->query.key;
     waiting->waiter = (struct nd_waiter){ .done = on_fetched,
-                                          .patience_ms = ND_WAIT_MS,
+                                          .max_wait_ms = ND_WAIT_MS,
                                           .client = &waiting->client.addr,
                                           .query_id = request.query->id };
 
@@ -184,7 +184,7 @@ static void wait_for_fetch(struct nd_pending *table, struct nd_zone *zone, struc
     nd_fetch_wait(table, zone, key, &waiting->waiter);
     if (begins_walk) {
         nd_walk_fetch_ahead(table, zone, key);
-        nd_unasked_witness(table, zone, key);
+        nd_background_witness(table, zone, key);
     }
 }
 
@@ -208,7 +208,7 @@ static void reply_with_entry(struct request request, struct nd_entry *entry)
 static bool answer_from_cache(struct request request)
 {
     struct nd_entry *entry = nd_entry_find(request.cx, request.key);
-    if (!entry || nd_entry_is_derived(entry) || !nd_witness_ask(request.cx, entry))
+    if (!entry || nd_entry_is_derived(entry) || !nd_witness_note_query(request.cx, entry))
         return false;
     reply_with_entry(request, entry);
     return true;
@@ -220,7 +220,8 @@ static bool ask_source(struct request request, struct nd_entry *source)
 {
     bool is_twin = nd_key_type(request.key) != nd_key_type(&request.query->key) &&
                    nd_entry_idle_s(source, request.cx->now_ms) == 0;
-    return is_twin ? nd_witness_is_fresh(request.cx, source) : nd_witness_ask(request.cx, source);
+    return is_twin ? nd_witness_is_fresh(request.cx, source)
+                   : nd_witness_note_query(request.cx, source);
 }
 
 static bool answer_from_cached_source(struct request request)
@@ -341,7 +342,7 @@ static const struct nd_answer *known_chain(const struct nd_fetch *fetch)
     return stale ? &stale->answer : NULL;
 }
 
-static void overrule_waiters(struct nd_fetch *fetch)
+static void answer_overridden_waiters(struct nd_fetch *fetch)
 {
     struct nd_context *cx = fetch->table->cx;
     struct nd_delivery real = { .answer = known_chain(fetch), .waited = true };
@@ -361,13 +362,13 @@ static void overrule_waiters(struct nd_fetch *fetch)
 }
 
 /* The queue comes first, because ending an active fetch moves one out of it. */
-void nd_clients_overrule(struct nd_pending *table)
+void nd_clients_apply_overrides(struct nd_pending *table)
 {
     const struct nd_zones *zones = &table->cx->zones;
     for (size_t i = 0; i < zones->table.count; i++) {
         ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zones_at(zones, i)->queued, link)
-            overrule_waiters(fetch);
+            answer_overridden_waiters(fetch);
         ND_LIST_FOR_EACH (struct nd_fetch, fetch, &nd_zones_at(zones, i)->active, link)
-            overrule_waiters(fetch);
+            answer_overridden_waiters(fetch);
     }
 }

@@ -9,4 +9,4 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
                      size_t len);
 
 /* Answers the waiting queries that an override now applies to. */
-void nd_clients_overrule(struct nd_pending *table);
+void nd_clients_apply_overrides(struct nd_pending *table);

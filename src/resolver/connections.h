@@ -10,7 +10,7 @@
 #include "wire/route.h"
 
 struct nd_connection {
-    uint32_t line;          /* each query that finds the connection unused starts a new line */
+    uint32_t pipeline;      /* each query that finds the connection unused starts a new line */
     uint32_t sent, pending; /* queries in that line */
     uint32_t quick_replies; /* in a row */
     uint64_t moved_ms;      /* when the query that is first in line got there */
@@ -21,14 +21,15 @@ struct nd_connections {
     struct nd_list link;
     union nd_addr server;
     char tls_name[ND_TLS_NAME_SIZE];
-    uint64_t out_of_order_until_ms, no_lines_until_ms, next_replacement_ms, next_trial_ms;
-    struct nd_connection slots[ND_CONNECTIONS_MAX];
+    uint64_t out_of_order_until_ms, no_pipelining_until_ms, next_replacement_ms,
+        next_overtake_test_ms;
+    struct nd_connection connections[ND_CONNECTIONS_MAX];
 };
 
 /* The connections to every server that has been asked over TCP. */
 struct nd_connection_table {
     struct nd_list servers;
-    uint32_t last_line;
+    uint32_t last_pipeline;
 };
 
 enum nd_connection_need {
@@ -44,7 +45,7 @@ enum nd_connection_need {
 enum nd_placement {
     ND_NOT_PLACED,
     ND_PLACED_FIRST,
-    ND_PLACED_IN_LINE, /* behind queries that may hold it up */
+    ND_PLACED_BEHIND, /* behind queries that may hold it up */
 };
 
 void nd_connections_init(struct nd_connection_table *table);

@@ -36,7 +36,7 @@ struct nd_context {
     } derived;
     struct {
         union nd_answer_buffer end, joined;
-    } overruling; /* apart from `parsed`, which other waiters may still be given */
+    } overridden; /* apart from `parsed`, which other waiters may still be given */
 };
 
 /* A query carries the time when it was read, which may be before that of the last call. */

@@ -201,7 +201,7 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
     fetch->state = ND_FETCH_FOLLOWING;
     fetch->kept_aliases = chain->aliases;
     fetch->follower =
-        (struct nd_waiter){ .done = on_target, .patience_ms = ND_FOLLOW_MS, .follower_of = fetch };
+        (struct nd_waiter){ .done = on_target, .max_wait_ms = ND_FOLLOW_MS, .follower_of = fetch };
     nd_pending_wake_at(fetch, cx->now_ms);
 
     struct nd_delivery known = { .outcome = ND_OUTCOME_FAILED };
@@ -218,7 +218,7 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
         if (nd_answer_parse(key, cx->message, local_len, &cx->parsed, &facts) == 0 &&
             nd_rcode_is_answer(facts.rcode))
             known = delivery_of(ND_OUTCOME_LOCAL, &cx->parsed.answer, facts.ttl_s);
-    } else if (entry && (fetch->purpose == ND_FOR_QUERY ? nd_witness_ask(cx, entry)
+    } else if (entry && (fetch->purpose == ND_FOR_QUERY ? nd_witness_note_query(cx, entry)
                                                         : nd_entry_is_fresh(cx, entry))) {
         /* Only a client's query counts as use, or aliases would keep each other in use. */
         known = delivery_of(ND_OUTCOME_HIT, &entry->answer, nd_entry_ttl_s(cx, entry));
@@ -244,7 +244,7 @@ static bool follows(struct nd_fetch *fetch, const struct nd_found *found)
         return false;
 
     if (fetch->purpose == ND_FOR_GUESS) {
-        nd_entry_outdate(cx, fetch->inquiry.zone, &fetch->inquiry.key, found);
+        nd_entry_invalidate(cx, fetch->inquiry.zone, &fetch->inquiry.key, found);
         nd_pending_free(fetch);
         return true;
     }
@@ -261,11 +261,12 @@ static bool follows(struct nd_fetch *fetch, const struct nd_found *found)
 static void conclude(struct nd_fetch *fetch, const struct nd_found *found)
 {
     struct nd_context *cx = fetch->table->cx;
-    bool is_last_word = nd_zone_is_down_before(fetch->inquiry.zone, found->rank);
-    if (found->rank == 0 || (found->facts.ttl_s > 0 && (is_last_word || !found->facts.negative))) {
+    bool earlier_are_down = nd_zone_is_down_before(fetch->inquiry.zone, found->rank);
+    if (found->rank == 0 ||
+        (found->facts.ttl_s > 0 && (earlier_are_down || !found->facts.negative))) {
         give(fetch, found);
     } else {
-        nd_entry_outdate(cx, fetch->inquiry.zone, &fetch->inquiry.key, found);
+        nd_entry_invalidate(cx, fetch->inquiry.zone, &fetch->inquiry.key, found);
         deliver_to_all(fetch, uncached(fetch));
     }
     nd_pending_free(fetch);
@@ -357,7 +358,7 @@ static void give_stale_if_late(struct nd_fetch *fetch)
 }
 
 /* A client that asks again has given up on the first server, as it would without us. */
-static void give_to_those_who_ask_again(struct nd_fetch *fetch)
+static void answer_retrying_clients(struct nd_fetch *fetch)
 {
     if (!fetch->inquiry.asks_everyone || !fetch->kept.answer)
         return;
@@ -395,7 +396,7 @@ static void advance(struct nd_fetch *fetch)
         due_ms = nd_inquiry_advance(cx, &fetch->inquiry, !nd_list_empty(&fetch->waiters));
         if (end_if_settled(fetch))
             return;
-        give_to_those_who_ask_again(fetch);
+        answer_retrying_clients(fetch);
     }
 
     give_stale_if_late(fetch);
@@ -446,10 +447,10 @@ void nd_fetch_result(struct nd_pending *table, size_t rank, const struct nd_exch
 
 /* Joining a fetch. */
 
-static bool may_try(const struct nd_zone *zone, bool urgent, uint64_t now_ms)
+static bool allows_outage_query(const struct nd_zone *zone, bool urgent, uint64_t now_ms)
 {
     for (size_t rank = 0; rank < zone->options.server_count; rank++)
-        if (nd_server_has_trial(&zone->servers[rank], urgent, now_ms))
+        if (nd_server_has_outage_query(&zone->servers[rank], urgent, now_ms))
             return true;
     return false;
 }
@@ -483,7 +484,7 @@ static enum nd_ede find_obstacle(struct nd_context *cx, struct nd_zone *zone,
                                  const struct nd_fetch *fetch, const struct nd_waiter *waiter,
                                  bool has_stale)
 {
-    if (nd_zone_is_down(zone) && !may_try(zone, !has_stale, cx->now_ms))
+    if (nd_zone_is_down(zone) && !allows_outage_query(zone, !has_stale, cx->now_ms))
         return ND_EDE_UNREACHABLE;
     if (has_stale ? is_held(fetch, cx->now_ms) : holds_error(fetch, cx->now_ms))
         return ND_EDE_CACHED_ERROR;
@@ -532,7 +533,7 @@ static void find_earlier_tries(struct nd_fetch *fetch, struct nd_waiter *waiter)
             (gap_ms < ND_MUSL_REPEAT_MS - ND_MUSL_REPEAT_SLACK_MS ||
              gap_ms > ND_MUSL_REPEAT_MS + ND_MUSL_REPEAT_SLACK_MS)) {
             waiter->asks_again = true;
-            nd_pending_set_deadline(earlier, now_ms + waiter->patience_ms);
+            nd_pending_set_deadline(earlier, now_ms + waiter->max_wait_ms);
         }
     }
 }
@@ -572,9 +573,9 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
     waiter->client_id =
         waiter->client ? nd_client_id(&cx->random.secret, waiter->client) : ND_NO_CLIENT;
 
-    uint64_t patience_ms = waiter->patience_ms;
+    uint64_t max_wait_ms = waiter->max_wait_ms;
     if (nd_zone_is_down(zone))
-        patience_ms = ND_MIN(patience_ms, nd_server_short_wait_ms(nd_zone_best_server(zone)));
+        max_wait_ms = ND_MIN(max_wait_ms, nd_server_short_wait_ms(nd_zone_best_server(zone)));
 
     enum nd_ede obstacle = find_obstacle(cx, zone, fetch, waiter, stale);
     struct nd_failure failure = nd_own_failure(obstacle == ND_EDE_NONE ? ND_EDE_OTHER : obstacle);
@@ -586,7 +587,7 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
         fetch = nd_pending_begin(table, zone, key, waiter);
 
     if (obstacle != ND_EDE_NONE || !fetch ||
-        !nd_pending_add_waiter(fetch, waiter, cx->now_ms + patience_ms)) {
+        !nd_pending_add_waiter(fetch, waiter, cx->now_ms + max_wait_ms)) {
         struct nd_delivery delivery = nd_fetch_fallback(cx, zone, key, failure);
         waiter->done(waiter, &delivery);
         return;

@@ -4,18 +4,18 @@
 #include "resolver/policy.h"
 
 /* Snapshots hold these numbers. */
-enum demand {
-    DEMAND_NONE,
-    DEMAND_STEADY,
-    DEMAND_SPARSE,
+enum use_pattern {
+    USE_ONCE,
+    USE_STEADY,
+    USE_SPARSE,
 };
 
 bool nd_entry_is_in_use(const struct nd_context *cx, const struct nd_entry *entry)
 {
     static const unsigned lifetimes[] = {
-        [DEMAND_STEADY] = ND_STEADY_LIFETIMES, [DEMAND_SPARSE] = ND_SPARSE_LIFETIMES
+        [USE_STEADY] = ND_STEADY_LIFETIMES, [USE_SPARSE] = ND_SPARSE_LIFETIMES
     };
-    return nd_entry_idle_s(entry, cx->now_ms) < entry->ttl_s * lifetimes[entry->demand];
+    return nd_entry_idle_s(entry, cx->now_ms) < entry->ttl_s * lifetimes[entry->use_pattern];
 }
 
 uint64_t nd_entry_fresh_until_ms(const struct nd_entry *entry)
@@ -126,21 +126,21 @@ void nd_entry_use(struct nd_context *cx, struct nd_entry *entry)
     bool fresh = nd_entry_is_fresh(cx, entry);
     uint32_t idle_s = nd_entry_idle_s(entry, cx->now_ms), ttl_s = entry->ttl_s;
 
-    if (entry->demand == DEMAND_NONE) {
+    if (entry->use_pattern == USE_ONCE) {
         if (fresh || idle_s < ttl_s * ND_STEADY_LIFETIMES)
-            entry->demand = DEMAND_STEADY;
+            entry->use_pattern = USE_STEADY;
     } else if (!fresh && !nd_entry_is_in_use(cx, entry)) {
-        entry->demand = idle_s <= ttl_s * ND_NEAR_MISS_LIFETIMES ? DEMAND_SPARSE : DEMAND_NONE;
+        entry->use_pattern = idle_s <= ttl_s * ND_NEAR_MISS_LIFETIMES ? USE_SPARSE : USE_ONCE;
     }
 
     nd_cache_touch(cx->cache, entry, cx->now_ms);
-    if (entry->demand != DEMAND_NONE && !nd_timer_is_set(&entry->refresh))
+    if (entry->use_pattern != USE_ONCE && !nd_timer_is_set(&entry->refresh))
         plan_refresh(cx, entry);
 }
 
 /* The query that a guess foresaw would have been a miss. It pays for the guess, and is no sign that
  * the name is asked for twice. */
-bool nd_entry_ask(struct nd_context *cx, struct nd_entry *entry)
+bool nd_entry_note_query(struct nd_context *cx, struct nd_entry *entry)
 {
     bool fresh = nd_entry_is_fresh(cx, entry), foreseen = fresh && entry->guessed;
     entry->guessed = false;
@@ -154,7 +154,7 @@ bool nd_entry_ask(struct nd_context *cx, struct nd_entry *entry)
     return fresh;
 }
 
-static unsigned draw_trust(struct nd_context *cx)
+static unsigned random_trust_periods(struct nd_context *cx)
 {
     return (ND_DENIAL_TRUST_MS - nd_random_below(&cx->random, ND_DENIAL_SPREAD_MS)) /
            ND_TRUST_PERIOD_MS;
@@ -255,8 +255,8 @@ static void learn_from(struct nd_context *cx, struct nd_zone *zone, const struct
         zone->caches_denials_until_ms = cx->now_ms + ND_UPSTREAM_CACHE_MEMORY_MS;
 }
 
-void nd_entry_outdate(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
-                      const struct nd_found *found)
+void nd_entry_invalidate(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
+                         const struct nd_found *found)
 {
     learn_from(cx, zone, found);
     struct nd_entry *entry = nd_entry_find(cx, key);
@@ -295,7 +295,8 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
     entry->counting_down = false;
     entry->guessed = purpose == ND_FOR_GUESS;
     nd_entry_next_turn(entry);
-    trust_for(entry, zone->options.is_cluster_domain && found->rank == 0 ? draw_trust(cx) : 0);
+    trust_for(entry,
+              zone->options.is_cluster_domain && found->rank == 0 ? random_trust_periods(cx) : 0);
     begin_lifetime(cx, entry);
     return ttl_s;
 }
@@ -310,7 +311,7 @@ struct nd_entry *nd_entry_store_derived(struct nd_context *cx, const struct nd_a
     entry->answer.flags |= ND_ANSWER_DERIVED;
     entry->expires_ms = ND_MIN((uint64_t)entry->expires_ms, until_ms);
     entry->rank = 0;
-    entry->demand = DEMAND_NONE;
+    entry->use_pattern = USE_ONCE;
     entry->counting_down = entry->guessed = false;
     trust_for(entry, 0);
     return entry;
@@ -342,7 +343,7 @@ static bool fit_to_min_ttl(struct nd_context *cx, const struct nd_zone *zone,
     return true;
 }
 
-static bool is_outmoded(void *cx, const struct nd_answer *answer)
+static bool is_dropped_by_revision(void *cx, const struct nd_answer *answer)
 {
     struct nd_key key;
     nd_answer_key(answer, &key);
@@ -365,7 +366,7 @@ static void revise(void *cx, struct nd_entry *entry)
 void nd_entries_revise(struct nd_context *cx)
 {
     cx->has_derived_entries = false;
-    nd_purges_revise(&cx->purges, (struct nd_revision){ is_outmoded, revise, cx });
+    nd_purges_revise(&cx->purges, (struct nd_revision){ is_dropped_by_revision, revise, cx });
 }
 
 /* The next query for the entry plans a refresh again. */
@@ -415,7 +416,7 @@ bool nd_entry_claim_refresh(struct nd_context *cx, struct nd_zone *zone, struct 
     return verdict == ND_REFRESH_GRANTED;
 }
 
-struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *entry)
+struct nd_entry_status nd_entry_status_of(struct nd_context *cx, struct nd_entry *entry)
 {
     expire_if_outranked(cx, entry);
     int64_t left_ms = (uint64_t)entry->expires_ms - cx->now_ms;
@@ -436,7 +437,7 @@ struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *en
 
 bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_saved_entry *out)
 {
-    struct nd_entry_status status = nd_entry_judge(cx, entry);
+    struct nd_entry_status status = nd_entry_status_of(cx, entry);
     if (nd_entry_is_derived(entry) || status.state >= ND_ENTRY_EXPIRED)
         return false;
 
@@ -444,9 +445,9 @@ bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_save
         .answer = &entry->answer,
         .expires_ms = entry->expires_ms,
         .asked_ms = cx->now_ms - nd_entry_idle_s(entry, cx->now_ms) * UINT64_C(1000),
-        .origin = zone_of(cx, entry)->origin,
+        .first_server_hash = zone_of(cx, entry)->first_server_hash,
         .ttl_s = entry->ttl_s,
-        .demand = entry->demand,
+        .use_pattern = entry->use_pattern,
         .hits = entry->hits,
         .trusted_periods = trusted_periods(entry),
         .reused = entry->reused,
@@ -485,7 +486,7 @@ void nd_entry_restore(struct nd_context *cx, const struct nd_zone *zone, const s
     entry->guessed = false;
     trust_for(entry, saved->trusted_periods);
     if (!known) {
-        entry->demand = ND_MIN(saved->demand, DEMAND_SPARSE);
+        entry->use_pattern = ND_MIN(saved->use_pattern, USE_SPARSE);
         entry->hits = ND_MIN(saved->hits, ND_ENTRY_MAX_HITS);
         if (saved->reused)
             nd_cache_touch(cx->cache, entry, ND_MIN(saved->asked_ms, cx->now_ms));

@@ -41,7 +41,7 @@ bool nd_entry_is_in_use(const struct nd_context *cx, const struct nd_entry *entr
 void nd_entry_use(struct nd_context *cx, struct nd_entry *entry);
 
 /* Notes that the entry was asked for, and returns whether it is fresh. */
-bool nd_entry_ask(struct nd_context *cx, struct nd_entry *entry);
+bool nd_entry_note_query(struct nd_context *cx, struct nd_entry *entry);
 
 /* The TTL to give a fresh entry. It is rounded down, so that a client does not keep a record much
  * past its expiry, but never to 0, which some clients take for an error. */
@@ -65,8 +65,8 @@ uint64_t nd_entry_trusted_until_ms(const struct nd_entry *entry);
 void nd_entry_extend(struct nd_context *cx, struct nd_entry *entry, const struct nd_entry *witness);
 
 /* Removes the question's entry, because an answer has come that is not to be cached. */
-void nd_entry_outdate(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
-                      const struct nd_found *found);
+void nd_entry_invalidate(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
+                         const struct nd_found *found);
 
 /* Caches an answer as far as policy allows, and returns the TTL to give it. */
 uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const struct nd_key *key,
@@ -91,7 +91,7 @@ bool nd_entry_claim_refresh(struct nd_context *cx, struct nd_zone *zone, struct 
                             bool blocked);
 
 /* These three do what their namesakes in resolver.h promise. */
-struct nd_entry_status nd_entry_judge(struct nd_context *cx, struct nd_entry *entry);
+struct nd_entry_status nd_entry_status_of(struct nd_context *cx, struct nd_entry *entry);
 bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_saved_entry *out);
 void nd_entry_restore(struct nd_context *cx, const struct nd_zone *zone, const struct nd_key *key,
                       const struct nd_saved_entry *saved);

@@ -42,7 +42,7 @@ static bool can_pay(const struct nd_attempt *attempt, const struct nd_addressee 
                     enum nd_send_reason reason, bool urgent)
 {
     if (nd_server_is_down(to->server))
-        return reason == ND_SEND_FIRST && nd_server_has_trial(to->server, true, to->now_ms);
+        return reason == ND_SEND_FIRST && nd_server_has_outage_query(to->server, true, to->now_ms);
     return !nd_is_resend(reason) ||
            nd_server_has_resend(to->server, urgent && !attempt->silences, to->now_ms);
 }
@@ -51,7 +51,7 @@ static void pay(struct nd_context *cx, struct nd_zone *zone, struct nd_server *s
                 enum nd_send_reason reason)
 {
     if (nd_server_is_down(server)) {
-        nd_server_take_trial(server, cx->now_ms);
+        nd_server_take_outage_query(server, cx->now_ms);
     } else if (nd_is_resend(reason)) {
         nd_server_take_resend(server);
         cx->stats->upstream_resends++;
@@ -110,11 +110,11 @@ static void ask(struct nd_context *cx, struct nd_inquiry *inquiry, size_t rank, 
     nd_send(cx, to.server, &exchange);
 }
 
-static uint64_t patience_ends_ms(const struct nd_context *cx, const struct nd_inquiry *inquiry,
-                                 size_t rank)
+static uint64_t head_start_ends_ms(const struct nd_context *cx, const struct nd_inquiry *inquiry,
+                                   size_t rank)
 {
     return inquiry->attempts[rank].began_ms +
-           nd_server_patience_ms(&inquiry->zone->servers[rank], cx->now_ms);
+           nd_server_head_start_ms(&inquiry->zone->servers[rank], cx->now_ms);
 }
 
 uint64_t nd_inquiry_advance(struct nd_context *cx, struct nd_inquiry *inquiry, bool urgent)
@@ -127,7 +127,7 @@ uint64_t nd_inquiry_advance(struct nd_context *cx, struct nd_inquiry *inquiry, b
         ask(cx, inquiry, rank, urgent);
         due_ms = ND_MIN(due_ms, nd_attempt_due_ms(attempt));
 
-        uint64_t next_ms = patience_ends_ms(cx, inquiry, rank);
+        uint64_t next_ms = head_start_ends_ms(cx, inquiry, rank);
         if (nd_attempt_is_open(attempt) && !inquiry->asks_everyone && cx->now_ms < next_ms)
             return ND_MIN(due_ms, next_ms);
     }
@@ -195,7 +195,7 @@ void nd_inquiry_note_query(const struct nd_context *cx, struct nd_inquiry *inqui
 void nd_inquiry_try_again(const struct nd_context *cx, struct nd_inquiry *inquiry)
 {
     for (size_t rank = 0; rank < inquiry->zone->options.server_count; rank++)
-        if (nd_server_has_trial(&inquiry->zone->servers[rank], true, cx->now_ms))
+        if (nd_server_has_outage_query(&inquiry->zone->servers[rank], true, cx->now_ms))
             nd_attempt_restart(&inquiry->attempts[rank], ND_SEND_FIRST);
 }
 
@@ -237,7 +237,7 @@ bool nd_inquiry_is_settled_by(const struct nd_context *cx, const struct nd_inqui
         const struct nd_server *server = &inquiry->zone->servers[earlier];
         bool loops = inquiry->attempts[earlier].may_have_looped &&
                      !inquiry->attempts[earlier].truncated && nd_server_loops(server, cx->now_ms) &&
-                     cx->now_ms >= patience_ends_ms(cx, inquiry, earlier);
+                     cx->now_ms >= head_start_ends_ms(cx, inquiry, earlier);
         if (nd_attempt_is_open(&inquiry->attempts[earlier]) && !nd_server_is_down(server) && !loops)
             return false;
     }

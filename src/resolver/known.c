@@ -48,8 +48,8 @@ void nd_known_note(struct nd_known *known, const uint8_t *name, const uint8_t *d
     }
 }
 
-const uint8_t *nd_known_find_gap(const struct nd_known *known, const uint8_t *name,
-                                 const uint8_t *domain)
+const uint8_t *nd_known_find_witness(const struct nd_known *known, const uint8_t *name,
+                                     const uint8_t *domain)
 {
     size_t labels = nd_name_labels(name) - nd_name_labels(domain);
     for (size_t depth = 1; depth <= ND_WITNESS_DEPTH && depth < labels; depth++) {

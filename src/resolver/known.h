@@ -26,5 +26,5 @@ bool nd_known_has(const struct nd_known *known, const uint8_t *name);
 
 /* Returns the shortest ancestor that could be the name's witness, as a suffix of `name`, or NULL.
  */
-const uint8_t *nd_known_find_gap(const struct nd_known *known, const uint8_t *name,
-                                 const uint8_t *domain);
+const uint8_t *nd_known_find_witness(const struct nd_known *known, const uint8_t *name,
+                                     const uint8_t *domain);

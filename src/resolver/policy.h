@@ -79,8 +79,8 @@ enum {
 
     /* A server that is up has a name to itself for this long, or for some round trips on a slow
      * path. Then the next server is asked too, within the two tries of a stub with `timeout:1`. */
-    ND_PATIENCE_MS = 1500,
-    ND_PATIENCE_TRIPS = 4,
+    ND_HEAD_START_MS = 1500,
+    ND_HEAD_START_TRIPS = 4,
 
     /* A client that asks again gets a later server's denial only once each earlier server has had
      * this long, which is a little under the shortest timeout of a stub resolver. */
@@ -103,8 +103,8 @@ enum {
     /* A server that is down still gets eight queries a second, from all its zones together. With
      * the short wait they hold half a thread of an application. The burst is two tries of a
      * lookup's two questions. */
-    ND_TRIAL_MS = 125,
-    ND_TRIAL_BURST = 4,
+    ND_OUTAGE_QUERY_MS = 125,
+    ND_OUTAGE_QUERY_BURST = 4,
 
     /* One very slow name may move the server's usual time only so far. */
     ND_SAMPLE_MAX_MS = 2000,
@@ -134,8 +134,8 @@ enum {
 
     /* The queries that one connection takes before its first reply. Each quick reply allows one
      * more. */
-    ND_FIRST_LINE = 2,
-    ND_OUT_OF_ORDER_LINE = 32,
+    ND_FIRST_PIPELINE_LEN = 2,
+    ND_OUT_OF_ORDER_PIPELINE_LEN = 32,
 
     /* TCP mends loss by itself, so a query that is first in line on a connection is slow rather
      * than lost. After this long the connection may be dead, and another is tried. */
@@ -154,7 +154,7 @@ enum {
 
     /* A server that has closed a connection after one reply gets no lines for this long. It may
      * only have been restarting. */
-    ND_NO_LINES_MS = 10000,
+    ND_NO_PIPELINING_MS = 10000,
 };
 
 /* Failures. */

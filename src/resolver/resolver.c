@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "resolver/background.h"
 #include "resolver/client.h"
 #include "resolver/derived.h"
 #include "resolver/fetch.h"
 #include "resolver/local.h"
 #include "resolver/send.h"
-#include "resolver/unasked.h"
 #include "resolver/witness.h"
 
 #define TICK_WORK 256 /* timers of each kind in one tick, so that queries are read in between */
@@ -180,7 +180,7 @@ static void enforce_overrides(struct nd_resolver *r, uint64_t now_ms)
     nd_set_time(cx, now_ms);
     note_overrides(cx);
     nd_purges_drop_overridden(&cx->purges, &cx->overrides, &cx->io);
-    nd_clients_overrule(&r->pending);
+    nd_clients_apply_overrides(&r->pending);
 }
 
 int nd_resolver_set_override(struct nd_resolver *r, const struct nd_override *override,
@@ -256,7 +256,7 @@ void nd_resolver_tick(struct nd_resolver *r, uint64_t now_ms)
     struct nd_entry *entry;
     for (int n = 0;
          n < TICK_WORK && !r->refresh_paused && (entry = nd_cache_due(cx->cache, now_ms)); n++)
-        nd_unasked_refresh(&r->pending, entry);
+        nd_background_refresh(&r->pending, entry);
 
     nd_purges_step(&cx->purges);
     nd_cache_trim(cx->cache, now_ms);
@@ -296,7 +296,7 @@ void nd_resolver_note_hits(struct nd_resolver *r, struct nd_entry *entry, uint32
             return;
     }
     entry->hits = ND_MIN(entry->hits + hits - 1, ND_ENTRY_MAX_HITS);
-    nd_witness_ask(&r->cx, entry);
+    nd_witness_note_query(&r->cx, entry);
 }
 
 size_t nd_resolver_zone_count(const struct nd_resolver *r)
@@ -314,12 +314,12 @@ const struct nd_zone *nd_resolver_zone_for(const struct nd_resolver *r, const st
     return nd_zones_find(&r->cx.zones, key->question);
 }
 
-struct nd_entry_status nd_resolver_judge(struct nd_resolver *r, struct nd_entry *entry,
-                                         uint64_t now_ms)
+struct nd_entry_status nd_resolver_entry_status(struct nd_resolver *r, struct nd_entry *entry,
+                                                uint64_t now_ms)
 {
     nd_set_time(&r->cx, now_ms);
     nd_witness_revive(&r->cx, entry);
-    struct nd_entry_status status = nd_entry_judge(&r->cx, entry);
+    struct nd_entry_status status = nd_entry_status_of(&r->cx, entry);
     const struct nd_entry *witness = nd_witness_of(&r->cx, entry);
     if (witness && nd_entry_is_fresh(&r->cx, witness))
         status.witness = witness->answer.body;
@@ -359,16 +359,16 @@ void nd_resolver_restore(struct nd_resolver *r, const struct nd_saved_entry *sav
     struct nd_zone *zone = nd_zones_find(&cx->zones, key.question);
 
     /* At boot, a zone may not have its servers yet. */
-    if (!zone->origin)
-        zone->origin = saved->origin;
+    if (!zone->first_server_hash)
+        zone->first_server_hash = saved->first_server_hash;
 
     if (nd_purge_is_local(cx->records, &cx->zones, saved->answer) ||
         nd_overrides_find(&cx->overrides, &key))
         return;
-    if (saved->origin == zone->origin)
+    if (saved->first_server_hash == zone->first_server_hash)
         nd_entry_restore(cx, zone, &key, saved);
     else if (!saved->negative)
-        zone->disowned = (struct nd_proof){ key, saved->origin };
+        zone->dropped_question = (struct nd_test_question){ key, saved->first_server_hash };
 }
 
 void nd_resolver_inherit(struct nd_resolver *r, const uint8_t *zone_name,
@@ -380,7 +380,8 @@ void nd_resolver_inherit(struct nd_resolver *r, const uint8_t *zone_name,
     for (size_t rank = 0; rank < zone->options.server_count; rank++) {
         struct nd_server *server = &zone->servers[rank];
         if (nd_name_equal(zone->options.name.wire, zone_name) &&
-            zone->options.tcp == summary->tcp && nd_origin_of(&server->addr) == summary->origin)
+            zone->options.tcp == summary->tcp &&
+            nd_server_hash(&server->addr) == summary->addr_hash)
             nd_server_inherit(server, summary, cx->now_ms);
         cx->next_check_ms = ND_MIN(cx->next_check_ms, server->check_ms);
     }
@@ -402,13 +403,14 @@ void nd_resolver_probe(struct nd_resolver *r, size_t index, uint64_t now_ms)
 /* If the first server is the same as before, any reply from it will do. A different one must answer
  * what the old one did, since a server that is not meant for us often replies too, with a refusal.
  */
-const struct nd_zone *nd_resolver_prove(struct nd_resolver *r, const struct nd_key *key,
-                                        uint32_t origin, bool probe, uint64_t now_ms)
+const struct nd_zone *nd_resolver_unverified_zone(struct nd_resolver *r, const struct nd_key *key,
+                                                  uint32_t first_server_hash, bool probe,
+                                                  uint64_t now_ms)
 {
     struct nd_context *cx = &r->cx;
     nd_set_time(cx, now_ms);
     struct nd_zone *zone = nd_zones_find(&cx->zones, key->question);
-    bool moved = zone->origin != origin;
+    bool moved = zone->first_server_hash != first_server_hash;
     if (moved && nd_local_covers(cx->records, key, zone->options.name.wire))
         return NULL;
 

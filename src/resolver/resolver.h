@@ -87,14 +87,14 @@ const struct nd_zone *nd_resolver_zone_for(const struct nd_resolver *resolver,
                                            const struct nd_key *key);
 
 /* What policy makes of an entry. Adds and removes nothing, so it may be called in a walk. */
-struct nd_entry_status nd_resolver_judge(struct nd_resolver *resolver, struct nd_entry *entry,
-                                         uint64_t now_ms);
+struct nd_entry_status nd_resolver_entry_status(struct nd_resolver *resolver,
+                                                struct nd_entry *entry, uint64_t now_ms);
 
 /* Refreshes are allowed at first. A daemon that is not serving has no use for them. */
 void nd_resolver_allow_refresh(struct nd_resolver *resolver, bool allowed);
 
 /* Describes an entry for a snapshot, and returns false if it is not worth keeping. Like
- * nd_resolver_judge, it may be called in a walk. */
+ * nd_resolver_entry_status, it may be called in a walk. */
 bool nd_resolver_save(struct nd_resolver *resolver, struct nd_entry *entry,
                       struct nd_saved_entry *out, uint64_t now_ms);
 
@@ -111,5 +111,7 @@ void nd_resolver_probe(struct nd_resolver *resolver, size_t index, uint64_t now_
 
 /* Another daemon had `key` answered in a zone of that origin. Returns NULL if our zone for it has
  * shown that it works too. Otherwise returns the zone, after asking its servers if `probe`. */
-const struct nd_zone *nd_resolver_prove(struct nd_resolver *resolver, const struct nd_key *key,
-                                        uint32_t origin, bool probe, uint64_t now_ms);
+const struct nd_zone *nd_resolver_unverified_zone(struct nd_resolver *resolver,
+                                                  const struct nd_key *key,
+                                                  uint32_t first_server_hash, bool probe,
+                                                  uint64_t now_ms);

@@ -66,13 +66,13 @@ uint32_t nd_server_timeout_ms(const struct nd_server *server)
     return ND_MAX(usual_ms, quick_reply_ms(server));
 }
 
-uint32_t nd_server_patience_ms(const struct nd_server *server, uint64_t now_ms)
+uint32_t nd_server_head_start_ms(const struct nd_server *server, uint64_t now_ms)
 {
     if (server->health != ND_SERVER_UP)
         return 0;
     if (nd_server_loops(server, now_ms))
         return nd_server_timeout_ms(server);
-    return ND_MAX(ND_PATIENCE_MS, ND_PATIENCE_TRIPS * server->path_us / 1000);
+    return ND_MAX(ND_HEAD_START_MS, ND_HEAD_START_TRIPS * server->path_us / 1000);
 }
 
 uint32_t nd_server_short_wait_ms(const struct nd_server *server)
@@ -247,19 +247,21 @@ void nd_server_take_resend(struct nd_server *server)
     server->resend_credit_ms -= ND_RESEND_TRICKLE_MS;
 }
 
-static uint64_t trial_ms(const struct nd_server *server)
+static uint64_t outage_query_ms(const struct nd_server *server)
 {
-    return (uint64_t)ND_TRIAL_MS * ND_MAX(server->zones_down, 1);
+    return (uint64_t)ND_OUTAGE_QUERY_MS * ND_MAX(server->zones_down, 1);
 }
 
-bool nd_server_has_trial(const struct nd_server *server, bool urgent, uint64_t now_ms)
+bool nd_server_has_outage_query(const struct nd_server *server, bool urgent, uint64_t now_ms)
 {
-    return server->next_trial_ms <= now_ms + (urgent ? ND_TRIAL_BURST - 1 : 0) * trial_ms(server);
+    return server->next_outage_query_ms <=
+           now_ms + (urgent ? ND_OUTAGE_QUERY_BURST - 1 : 0) * outage_query_ms(server);
 }
 
-void nd_server_take_trial(struct nd_server *server, uint64_t now_ms)
+void nd_server_take_outage_query(struct nd_server *server, uint64_t now_ms)
 {
-    server->next_trial_ms = ND_MAX(server->next_trial_ms, now_ms) + trial_ms(server);
+    server->next_outage_query_ms =
+        ND_MAX(server->next_outage_query_ms, now_ms) + outage_query_ms(server);
 }
 
 static bool is_recent(uint64_t at_ms, uint64_t within_ms, uint64_t now_ms)

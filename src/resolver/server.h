@@ -58,7 +58,7 @@ struct nd_server {
 
     uint64_t resend_credit_ms; /* a re-send costs ND_RESEND_TRICKLE_MS */
     uint64_t resend_credit_at_ms;
-    uint64_t next_trial_ms;
+    uint64_t next_outage_query_ms;
 
     /* Other zones may use the same server. */
     uint64_t others_silent_since_ms; /* if it is down for another zone, else 0 */
@@ -71,7 +71,7 @@ struct nd_server {
 
 /* What one daemon tells the next about a server. */
 struct nd_server_summary {
-    uint32_t origin; /* stands for its address */
+    uint32_t addr_hash; /* stands for its address */
     enum nd_health health;
     bool tcp;
     uint32_t rtt_us, path_us, silent_ms;
@@ -88,7 +88,7 @@ void nd_server_init(struct nd_server *server, const union nd_addr *addr, bool is
 uint32_t nd_server_timeout_ms(const struct nd_server *server);
 
 /* How long it has a name to itself, before the next server is asked too. */
-uint32_t nd_server_patience_ms(const struct nd_server *server, uint64_t now_ms);
+uint32_t nd_server_head_start_ms(const struct nd_server *server, uint64_t now_ms);
 
 /* How long a quick answer from it would take, at most. */
 uint32_t nd_server_short_wait_ms(const struct nd_server *server);
@@ -124,8 +124,8 @@ void nd_server_take_resend(struct nd_server *server);
 
 /* Whether a server that is down may be sent a query now. One that is not urgent leaves the burst to
  * others. */
-bool nd_server_has_trial(const struct nd_server *server, bool urgent, uint64_t now_ms);
-void nd_server_take_trial(struct nd_server *server, uint64_t now_ms);
+bool nd_server_has_outage_query(const struct nd_server *server, bool urgent, uint64_t now_ms);
+void nd_server_take_outage_query(struct nd_server *server, uint64_t now_ms);
 
 bool nd_server_has_edns(const struct nd_server *server, uint64_t now_ms);
 bool nd_server_lacks_edns(const struct nd_server *server, uint64_t now_ms);

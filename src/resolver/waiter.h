@@ -25,7 +25,7 @@ struct nd_waiter {
     /* Called once, perhaps before nd_fetch_wait returns, and with NULL if the resolver is being
      * freed. It may free the waiter, but must not change the cache or start or end a fetch. */
     void (*done)(struct nd_waiter *waiter, const struct nd_delivery *delivery);
-    uint32_t patience_ms;
+    uint32_t max_wait_ms;
     const union nd_addr *client;        /* or NULL */
     const struct nd_fetch *follower_of; /* NULL for a client */
     uint16_t query_id;                  /* with which a stub resolver asks again */

@@ -1,6 +1,6 @@
 #include "resolver/walk.h"
 
-#include "resolver/unasked.h"
+#include "resolver/background.h"
 #include "resolver/witness.h"
 
 static bool is_denied(struct nd_context *cx, const uint8_t *namespace)
@@ -20,7 +20,7 @@ static bool lacks_namespace(struct nd_pending *table, struct nd_zone *zone,
     struct nd_key key;
     nd_witness_key(&key, namespace);
     if (!nd_known_has(&table->cx->known, namespace) && !nd_entry_peek(table->cx, &key))
-        nd_unasked_guess(table, zone, &key);
+        nd_background_guess(table, zone, &key);
     return is_denied(table->cx, namespace);
 }
 
@@ -31,9 +31,9 @@ static void fetch_step(struct nd_pending *table, struct nd_zone *zone, const str
     struct nd_entry *entry = nd_entry_find(cx, step);
     if (entry && nd_witness_is_fresh(cx, entry))
         return;
-    if (nd_unasked_guess(table, zone, step) && (entry = nd_entry_find(cx, step))) {
-        nd_witness_ask(cx, entry);
-        nd_unasked_witness(table, zone, step);
+    if (nd_background_guess(table, zone, step) && (entry = nd_entry_find(cx, step))) {
+        nd_witness_note_query(cx, entry);
+        nd_background_witness(table, zone, step);
     }
 }
 

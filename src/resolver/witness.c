@@ -5,13 +5,13 @@
 static const uint8_t default_namespace[] = "\7default\3svc";
 
 /* What a denial needs in order to be vouched for. Both answers are ordinary entries. */
-struct support {
+struct evidence {
     struct nd_zone *zone;
 
     /* `default.svc.DOMAIN` always has names below it and no record of its own. A server that denies
-     * it does not obey RFC 8020, so it is the control without which no witness counts. */
-    struct nd_key control_key, witness_key;
-    struct nd_entry *control, *witness; /* or NULL */
+     * it does not obey RFC 8020, so it is the default_ns without which no witness counts. */
+    struct nd_key default_ns_key, witness_key;
+    struct nd_entry *default_ns, *witness; /* or NULL */
 };
 
 void nd_witness_key(struct nd_key *key, const uint8_t *name)
@@ -48,7 +48,7 @@ static bool could_be_service(const uint8_t *name, const uint8_t *domain)
 }
 
 /* Returns false if the entry can have no witness. */
-static bool find_support(struct nd_context *cx, const struct nd_entry *entry, struct support *out)
+static bool find_evidence(struct nd_context *cx, const struct nd_entry *entry, struct evidence *out)
 {
     if (!nd_answer_denies_name(&entry->answer) || entry->rank > 0)
         return false;
@@ -57,12 +57,12 @@ static bool find_support(struct nd_context *cx, const struct nd_entry *entry, st
         return false;
 
     struct nd_key key;
-    struct nd_name control;
+    struct nd_name default_ns;
     nd_answer_key(&entry->answer, &key);
     const uint8_t *domain = zone->options.name.wire;
-    const uint8_t *witness = nd_known_find_gap(&cx->known, key.question, domain);
+    const uint8_t *witness = nd_known_find_witness(&cx->known, key.question, domain);
     if (!witness || nd_key_class(&key) != ND_CLASS_IN ||
-        !nd_name_join(default_namespace, sizeof(default_namespace) - 1, domain, &control))
+        !nd_name_join(default_namespace, sizeof(default_namespace) - 1, domain, &default_ns))
         return false;
 
     /* An upstream cache may go on denying the witness after it has begun to answer for a name below
@@ -73,57 +73,57 @@ static bool find_support(struct nd_context *cx, const struct nd_entry *entry, st
         return false;
 
     out->zone = zone;
-    nd_witness_key(&out->control_key, control.wire);
+    nd_witness_key(&out->default_ns_key, default_ns.wire);
     nd_witness_key(&out->witness_key, witness);
-    out->control = nd_entry_peek(cx, &out->control_key);
+    out->default_ns = nd_entry_peek(cx, &out->default_ns_key);
     out->witness = nd_entry_peek(cx, &out->witness_key);
     return true;
 }
 
-/* The control tells what kind of server this is, so it may be a little out of date. */
-static bool obeys_rfc_8020(const struct nd_context *cx, const struct nd_entry *control)
+/* The default_ns tells what kind of server this is, so it may be a little out of date. */
+static bool obeys_rfc_8020(const struct nd_context *cx, const struct nd_entry *default_ns)
 {
-    return control && nd_answer_rcode(&control->answer) == ND_NOERROR &&
-           cx->now_ms < (uint64_t)control->expires_ms + ND_OLD_AFTER_MS;
+    return default_ns && nd_answer_rcode(&default_ns->answer) == ND_NOERROR &&
+           cx->now_ms < (uint64_t)default_ns->expires_ms + ND_OLD_AFTER_MS;
 }
 
-static bool testifies(const struct nd_context *cx, const struct support *support)
+static bool has_valid_witness(const struct nd_context *cx, const struct evidence *evidence)
 {
-    const struct nd_entry *witness = support->witness;
-    return obeys_rfc_8020(cx, support->control) && witness && witness->rank == 0 &&
+    const struct nd_entry *witness = evidence->witness;
+    return obeys_rfc_8020(cx, evidence->default_ns) && witness && witness->rank == 0 &&
            nd_answer_denies_name(&witness->answer);
 }
 
 static bool can_extend(const struct nd_context *cx, const struct nd_entry *entry,
-                       const struct support *support)
+                       const struct evidence *evidence)
 {
-    return testifies(cx, support) && nd_entry_is_fresh(cx, support->witness) &&
-           support->witness->expires_ms <= nd_entry_trusted_until_ms(entry);
+    return has_valid_witness(cx, evidence) && nd_entry_is_fresh(cx, evidence->witness) &&
+           evidence->witness->expires_ms <= nd_entry_trusted_until_ms(entry);
 }
 
-static void extend(struct nd_context *cx, struct nd_entry *entry, const struct support *support)
+static void extend(struct nd_context *cx, struct nd_entry *entry, const struct evidence *evidence)
 {
-    if (can_extend(cx, entry, support) &&
-        nd_entry_fresh_until_ms(support->witness) > nd_entry_fresh_until_ms(entry))
-        nd_entry_extend(cx, entry, support->witness);
+    if (can_extend(cx, entry, evidence) &&
+        nd_entry_fresh_until_ms(evidence->witness) > nd_entry_fresh_until_ms(entry))
+        nd_entry_extend(cx, entry, evidence->witness);
 }
 
 /* Whether the entry can do without a refresh of its own. */
-static bool can_rely(const struct nd_context *cx, const struct nd_entry *entry,
-                     const struct support *support)
+static bool can_skip_refresh(const struct nd_context *cx, const struct nd_entry *entry,
+                             const struct evidence *evidence)
 {
     bool needs_recheck =
         nd_entry_trusted_until_ms(entry) < cx->now_ms + (ND_DENIAL_TRUST_MS - ND_DENIAL_RECHECK_MS);
-    return !needs_recheck && can_extend(cx, entry, support);
+    return !needs_recheck && can_extend(cx, entry, evidence);
 }
 
 /* Hits that the entry does not need go to its zone, to pay for the witness's refreshes. */
-static void lend_hits(const struct nd_context *cx, struct nd_entry *entry,
-                      const struct support *support)
+static void give_hits_to_zone(const struct nd_context *cx, struct nd_entry *entry,
+                              const struct evidence *evidence)
 {
-    if (!can_rely(cx, entry, support))
+    if (!can_skip_refresh(cx, entry, evidence))
         return;
-    nd_budget_save(&support->zone->budget, entry->hits);
+    nd_budget_save(&evidence->zone->budget, entry->hits);
     entry->hits = 0;
 }
 
@@ -143,30 +143,30 @@ static bool is_first_query_of_lifetime(const struct nd_context *cx, const struct
     return nd_entry_idle_s(entry, cx->now_ms) > cx->now_ms / 1000 % entry->ttl_s;
 }
 
-bool nd_witness_ask(struct nd_context *cx, struct nd_entry *entry)
+bool nd_witness_note_query(struct nd_context *cx, struct nd_entry *entry)
 {
-    struct support support;
+    struct evidence evidence;
     bool is_settled = nd_entry_idle_s(entry, cx->now_ms) == 0 && nd_entry_is_fresh(cx, entry);
-    if (is_settled || entry->guessed || !find_support(cx, entry, &support))
-        return nd_entry_ask(cx, entry);
+    if (is_settled || entry->guessed || !find_evidence(cx, entry, &evidence))
+        return nd_entry_note_query(cx, entry);
 
-    extend(cx, entry, &support);
-    if (can_extend(cx, entry, &support) && entry->expires_ms == support.witness->expires_ms)
+    extend(cx, entry, &evidence);
+    if (can_extend(cx, entry, &evidence) && entry->expires_ms == evidence.witness->expires_ms)
         cx->stats->saved_queries += is_first_query_of_lifetime(cx, entry);
 
-    bool fresh = nd_entry_ask(cx, entry);
-    lend_hits(cx, entry, &support);
-    if (obeys_rfc_8020(cx, support.control))
-        use(cx, support.zone, support.witness);
-    use(cx, support.zone, support.control);
+    bool fresh = nd_entry_note_query(cx, entry);
+    give_hits_to_zone(cx, entry, &evidence);
+    if (obeys_rfc_8020(cx, evidence.default_ns))
+        use(cx, evidence.zone, evidence.witness);
+    use(cx, evidence.zone, evidence.default_ns);
     return fresh;
 }
 
 void nd_witness_revive(struct nd_context *cx, struct nd_entry *entry)
 {
-    struct support support;
-    if (!nd_entry_is_fresh(cx, entry) && find_support(cx, entry, &support))
-        extend(cx, entry, &support);
+    struct evidence evidence;
+    if (!nd_entry_is_fresh(cx, entry) && find_evidence(cx, entry, &evidence))
+        extend(cx, entry, &evidence);
 }
 
 bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry)
@@ -177,16 +177,16 @@ bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry)
 
 /* An entry in use is extended ahead of its expiry, so that the kernel cache can go on giving it. If
  * the witness's refresh comes too late for that, the next query extends it. */
-bool nd_witness_stands_in(struct nd_context *cx, struct nd_entry *entry)
+bool nd_witness_replaces_refresh(struct nd_context *cx, struct nd_entry *entry)
 {
-    struct support support;
-    if (!nd_entry_is_in_use(cx, entry) || !find_support(cx, entry, &support))
+    struct evidence evidence;
+    if (!nd_entry_is_in_use(cx, entry) || !find_evidence(cx, entry, &evidence))
         return false;
 
-    extend(cx, entry, &support);
-    if (!can_rely(cx, entry, &support) || !nd_timer_is_set(&support.witness->refresh))
+    extend(cx, entry, &evidence);
+    if (!can_skip_refresh(cx, entry, &evidence) || !nd_timer_is_set(&evidence.witness->refresh))
         return false;
-    lend_hits(cx, entry, &support);
+    give_hits_to_zone(cx, entry, &evidence);
 
     uint64_t expires_ms = entry->expires_ms, due_ms = ND_NEVER;
     if (cx->now_ms + ND_LAST_CHANCE_MS < expires_ms)
@@ -195,19 +195,20 @@ bool nd_witness_stands_in(struct nd_context *cx, struct nd_entry *entry)
     return true;
 }
 
-bool nd_witness_lacks(struct nd_context *cx, const struct nd_entry *entry, struct nd_key *question)
+bool nd_witness_needs_fetch(struct nd_context *cx, const struct nd_entry *entry,
+                            struct nd_key *question)
 {
-    struct support support;
-    if (!find_support(cx, entry, &support))
+    struct evidence evidence;
+    if (!find_evidence(cx, entry, &evidence))
         return false;
-    *question = support.control ? support.witness_key : support.control_key;
-    return !support.control || (obeys_rfc_8020(cx, support.control) && !support.witness);
+    *question = evidence.default_ns ? evidence.witness_key : evidence.default_ns_key;
+    return !evidence.default_ns || (obeys_rfc_8020(cx, evidence.default_ns) && !evidence.witness);
 }
 
 const struct nd_entry *nd_witness_of(struct nd_context *cx, const struct nd_entry *entry)
 {
-    struct support support;
-    bool vouches = find_support(cx, entry, &support) && testifies(cx, &support) &&
-                   support.witness->expires_ms <= nd_entry_trusted_until_ms(entry);
-    return vouches ? support.witness : NULL;
+    struct evidence evidence;
+    bool is_valid = find_evidence(cx, entry, &evidence) && has_valid_witness(cx, &evidence) &&
+                    evidence.witness->expires_ms <= nd_entry_trusted_until_ms(entry);
+    return is_valid ? evidence.witness : NULL;
 }

@@ -21,9 +21,10 @@ static inline bool nd_is_services_label(const uint8_t *label)
  * would look up the target of an ExternalName Service, outside the cluster. */
 void nd_witness_key(struct nd_key *key, const uint8_t *name);
 
-/* nd_entry_ask, for an entry that may have a witness. The query counts as use of the witness too.
+/* nd_entry_note_query, for an entry that may have a witness. The query counts as use of the witness
+ * too.
  */
-bool nd_witness_ask(struct nd_context *cx, struct nd_entry *entry);
+bool nd_witness_note_query(struct nd_context *cx, struct nd_entry *entry);
 
 /* Lets the witness of an entry that has expired extend it, as a query for the entry would. */
 void nd_witness_revive(struct nd_context *cx, struct nd_entry *entry);
@@ -33,10 +34,11 @@ bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry);
 
 /* For an entry that has come due. Returns whether its witness stands in for a refresh, in which
  * case it is no longer due. */
-bool nd_witness_stands_in(struct nd_context *cx, struct nd_entry *entry);
+bool nd_witness_replaces_refresh(struct nd_context *cx, struct nd_entry *entry);
 
 /* Returns whether the entry could have a witness once the answer to *question is cached. */
-bool nd_witness_lacks(struct nd_context *cx, const struct nd_entry *entry, struct nd_key *question);
+bool nd_witness_needs_fetch(struct nd_context *cx, const struct nd_entry *entry,
+                            struct nd_key *question);
 
 /* Returns the entry's witness, which may have expired, or NULL. Adds and removes nothing. */
 const struct nd_entry *nd_witness_of(struct nd_context *cx, const struct nd_entry *entry);

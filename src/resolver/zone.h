@@ -13,9 +13,9 @@
 #include "wire/route.h"
 
 /* A question that was answered in a zone of this origin. key.len is 0 for none. */
-struct nd_proof {
+struct nd_test_question {
     struct nd_key key;
-    uint32_t origin;
+    uint32_t first_server_hash;
 };
 
 struct nd_zone {
@@ -26,9 +26,10 @@ struct nd_zone {
     /* Whose answers the cache holds: a hash of the first server or, while there is none, of the
      * last that was. 0 if there never was one. Snapshots hold it, so it must never be computed
      * otherwise. */
-    uint32_t origin;
+    uint32_t first_server_hash;
     struct nd_key answered; /* the latest question to get records, or else a denial; len may be 0 */
-    struct nd_proof disowned; /* of saved records that were left out for their origin */
+    struct nd_test_question
+        dropped_question; /* of saved records that were left out for their origin */
 
     uint64_t caches_denials_until_ms; /* its servers seem to, for longer than we do */
 

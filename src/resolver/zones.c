@@ -106,7 +106,7 @@ static void init_server(struct nd_server *server, const struct nd_zone_options *
 }
 
 /* Without the IPv6 scope, whose number changes from boot to boot. */
-uint32_t nd_origin_of(const union nd_addr *server)
+uint32_t nd_server_hash(const union nd_addr *server)
 {
     size_t len;
     const uint8_t *host = nd_addr_bytes(server, &len);
@@ -124,9 +124,9 @@ static struct nd_zone *new_zone(const struct nd_zone_options *options, const str
     zone->options = *options;
     zone->id = id;
     if (options->server_count)
-        zone->origin = nd_origin_of(&options->servers[0]);
+        zone->first_server_hash = nd_server_hash(&options->servers[0]);
     else if (before)
-        zone->origin = before->origin;
+        zone->first_server_hash = before->first_server_hash;
     zone->first_id = zone->id;
     if (before && nd_name_equal(before->options.name.wire, options->name.wire)) {
         zone->first_id = before->first_id;
@@ -187,7 +187,8 @@ int nd_zones_find_moved(const struct nd_zones *old, const struct nd_zones *new,
         for (size_t i = 0; i < both[t]->count; i++) {
             const struct nd_name *name = &both[t]->rows[i].name;
             struct nd_zone *from = zone_named(old, name), *to = zone_named(new, name);
-            bool moved = from && from->origin && from->origin != to->origin;
+            bool moved =
+                from && from->first_server_hash && from->first_server_hash != to->first_server_hash;
             nd_suffixes_add(out, name->wire, moved ? to : NULL);
         }
     }

@@ -18,7 +18,7 @@ static inline struct nd_zone *nd_zones_at(const struct nd_zones *zones, size_t i
 }
 
 /* A hash of a server's address, which is the same in every process and release. */
-uint32_t nd_origin_of(const union nd_addr *server);
+uint32_t nd_server_hash(const union nd_addr *server);
 
 /* The name that decides a question's zone. A DS record belongs to the parent (RFC 4035, 4.2). */
 const uint8_t *nd_deciding_name(const uint8_t *question);

@@ -55,7 +55,7 @@ struct nd_exchange {
 
     /* For the resolver alone. */
     bool is_probe;
-    uint32_t serial, line, position;
+    uint32_t serial, pipeline, position;
 
     struct nd_key key;
 };

@@ -26,8 +26,8 @@ static void check_copy(void *ctx, const struct nd_saved_entry *copy)
 {
     const struct nd_saved_entry **awaited = ctx, *entry = ND_MOVE(*awaited);
     REQUIRE(entry && nd_answer_same_data(copy->answer, entry->answer));
-    REQUIRE(copy->origin == entry->origin && copy->ttl_s == entry->ttl_s);
-    REQUIRE(copy->demand == entry->demand && copy->hits == entry->hits);
+    REQUIRE(copy->first_server_hash == entry->first_server_hash && copy->ttl_s == entry->ttl_s);
+    REQUIRE(copy->use_pattern == entry->use_pattern && copy->hits == entry->hits);
     REQUIRE(copy->reused == entry->reused && copy->counting_down == entry->counting_down);
     REQUIRE(copy->provenance.server.sa.sa_family == AF_UNSPEC ||
             nd_addr_equal(&copy->provenance.server, &entry->provenance.server));
@@ -60,8 +60,8 @@ static void restore(void *ctx, const struct nd_saved_entry *entry)
 
     /* The origin is a hash, and so as hard to guess as a checksum. */
     struct nd_saved_entry ours = *entry;
-    if (entry->origin % 2 == 0)
-        ours.origin = nd_resolver_zone(fixture->core.resolver, 0)->origin;
+    if (entry->first_server_hash % 2 == 0)
+        ours.first_server_hash = nd_resolver_zone(fixture->core.resolver, 0)->first_server_hash;
     nd_resolver_restore(fixture->core.resolver, &ours, fixture->now_ms);
 
     struct nd_key key;

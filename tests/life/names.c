@@ -38,7 +38,7 @@ uint32_t name_version_in(struct core *core, unsigned name, uint64_t now_ms)
     struct nd_key key;
     name_key(name, &key);
     struct nd_entry *entry = nd_cache_find(core->cache, &key);
-    if (!entry || nd_resolver_judge(core->resolver, entry, now_ms).state >= ND_ENTRY_EXPIRED)
+    if (!entry || nd_resolver_entry_status(core->resolver, entry, now_ms).state >= ND_ENTRY_EXPIRED)
         return NO_VERSION;
     return nd_get32(entry->answer.body + entry->answer.address_at);
 }

@@ -41,7 +41,8 @@ static struct nd_entry *entry_of(struct world *holder, unsigned name)
 
 static struct nd_entry_status judge(unsigned name, uint64_t after_ms)
 {
-    return nd_resolver_judge(world->core.resolver, entry_of(world, name), world->now_ms + after_ms);
+    return nd_resolver_entry_status(world->core.resolver, entry_of(world, name),
+                                    world->now_ms + after_ms);
 }
 
 static const struct {
@@ -178,9 +179,11 @@ START_TEST(zone_is_proven_by_its_servers)
     heir->servers[proofs[_i].server].state = proofs[_i].state;
     world_set_servers(heir, 0, &proofs[_i].server, 1);
 
-    ck_assert(nd_resolver_prove(resolver, &old->answered, old->origin, true, heir->now_ms));
+    ck_assert(nd_resolver_unverified_zone(resolver, &old->answered, old->first_server_hash, true,
+                                          heir->now_ms));
     world_run(heir, 100);
-    bool proven = !nd_resolver_prove(resolver, &old->answered, old->origin, false, heir->now_ms);
+    bool proven = !nd_resolver_unverified_zone(resolver, &old->answered, old->first_server_hash,
+                                               false, heir->now_ms);
     ck_assert_msg(proven == proofs[_i].proven, "%s", proofs[_i].label);
     world_end(heir);
 }

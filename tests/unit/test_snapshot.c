@@ -27,7 +27,7 @@ static const struct row {
     const char *answer, *authority;
     int64_t expires_ms, asked_ms;
     uint16_t ttl_s;
-    uint8_t demand, hits;
+    uint8_t use_pattern, hits;
     bool reused, counting_down;
 } rows[] = {
     { "a.test.", 1, 0, 0, "a.test. 0 IN A 192.0.2.1", NULL, 300000, -1000, 600, 1, 15, true, false },
@@ -77,9 +77,9 @@ static struct nd_saved_entry entry_of(const struct row *row, int64_t made_ms)
         .answer = &parsed.answer,
         .expires_ms = made_ms + row->expires_ms,
         .asked_ms = made_ms + row->asked_ms,
-        .origin = ORIGIN,
+        .first_server_hash = ORIGIN,
         .ttl_s = row->ttl_s,
-        .demand = row->demand,
+        .use_pattern = row->use_pattern,
         .hits = row->hits,
         .reused = row->reused,
         .counting_down = row->counting_down,
@@ -126,9 +126,9 @@ static void expect_row(void *ctx, const struct nd_saved_entry *got)
     ck_assert_mem_eq(got->answer, want.answer, nd_answer_size(want.answer));
     ck_assert_uint_eq(got->expires_ms, want.expires_ms);
     ck_assert_uint_eq(got->asked_ms, want.asked_ms);
-    ck_assert_uint_eq(got->origin, want.origin);
+    ck_assert_uint_eq(got->first_server_hash, want.first_server_hash);
     ck_assert_uint_eq(got->ttl_s, want.ttl_s);
-    ck_assert_uint_eq(got->demand, want.demand);
+    ck_assert_uint_eq(got->use_pattern, want.use_pattern);
     ck_assert_uint_eq(got->hits, want.hits);
     ck_assert_uint_eq(got->reused, want.reused);
     ck_assert_uint_eq(got->counting_down, want.counting_down);

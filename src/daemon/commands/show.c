@@ -149,7 +149,7 @@ static bool visit(void *ctx, struct nd_entry *entry)
     if (!is_selected && !completes(name, &show->selection))
         return true;
 
-    struct nd_entry_status status = nd_resolver_judge(resolver, entry, nd_now_ms());
+    struct nd_entry_status status = nd_resolver_entry_status(resolver, entry, nd_now_ms());
     bool exists = !nd_answer_denies_name(&entry->answer);
     if (status.state == ND_ENTRY_DROPPED)
         return true;

@@ -1,4 +1,4 @@
-#include "resolver/unasked.h"
+#include "resolver/background.h"
 
 #include "resolver/fetch.h"
 #include "resolver/local.h"
@@ -18,7 +18,7 @@ static bool can_take_guesses(const struct nd_zone *zone, uint64_t now_ms)
            nd_load_admits_refresh(&zone->load, options->max_pending);
 }
 
-bool nd_unasked_guess(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
+bool nd_background_guess(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
 {
     struct nd_context *cx = table->cx;
     if (nd_zones_find(&cx->zones, key->question) != zone ||
@@ -32,20 +32,20 @@ bool nd_unasked_guess(struct nd_pending *table, struct nd_zone *zone, const stru
     return true;
 }
 
-void nd_unasked_witness(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
+void nd_background_witness(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *key)
 {
     const struct nd_entry *entry = nd_entry_peek(table->cx, key);
     struct nd_key question;
-    if (entry && nd_witness_lacks(table->cx, entry, &question))
-        nd_unasked_guess(table, zone, &question);
+    if (entry && nd_witness_needs_fetch(table->cx, entry, &question))
+        nd_background_guess(table, zone, &question);
 }
 
-void nd_unasked_refresh(struct nd_pending *table, struct nd_entry *entry)
+void nd_background_refresh(struct nd_pending *table, struct nd_entry *entry)
 {
     struct nd_context *cx = table->cx;
     struct nd_key key;
     nd_answer_key(&entry->answer, &key);
-    if (!nd_entry_find(cx, &key) || nd_witness_stands_in(cx, entry))
+    if (!nd_entry_find(cx, &key) || nd_witness_replaces_refresh(cx, entry))
         return;
 
     struct nd_zone *zone = nd_zones_find(&cx->zones, key.question);
@@ -54,5 +54,5 @@ void nd_unasked_refresh(struct nd_pending *table, struct nd_entry *entry)
 
     cx->stats->refreshes++;
     nd_fetch_begin(table, zone, &key, ND_FOR_REFRESH);
-    nd_unasked_witness(table, zone, &key);
+    nd_background_witness(table, zone, &key);
 }

@@ -8,4 +8,5 @@
 /* Returns whether an override applies to the question, or to a name on the chain of the delivery's
  * answer if it has one. It has then rewritten the delivery, whose answer is valid until the next
  * call. Uses cx->message. */
-bool nd_overrule(struct nd_context *cx, const struct nd_key *key, struct nd_delivery *delivery);
+bool nd_override_delivery(struct nd_context *cx, const struct nd_key *key,
+                          struct nd_delivery *delivery);

@@ -1,4 +1,4 @@
-#include "resolver/overrule.h"
+#include "resolver/override_reply.h"
 
 #include <string.h>
 
@@ -38,9 +38,9 @@ static const struct nd_answer *own_answer(struct nd_context *cx, const struct nd
                                           const struct nd_key *key)
 {
     struct nd_answer_facts facts;
-    nd_answer_parse(key, cx->message, write_reply(override, key, cx->message), &cx->overruling.end,
+    nd_answer_parse(key, cx->message, write_reply(override, key, cx->message), &cx->overridden.end,
                     &facts);
-    return &cx->overruling.end.answer;
+    return &cx->overridden.end.answer;
 }
 
 /* The aliases are kept, so that the reply shows which name is overridden. Returns NULL if the chain
@@ -52,8 +52,8 @@ static const struct nd_answer *answer_after_aliases(struct nd_context *cx,
 {
     struct nd_answer_facts facts;
     int ret = nd_answer_join(real, chain->aliases, own_answer(cx, override, &chain->key),
-                             &cx->overruling.joined, &facts);
-    return ret == 0 ? &cx->overruling.joined.answer : NULL;
+                             &cx->overridden.joined, &facts);
+    return ret == 0 ? &cx->overridden.joined.answer : NULL;
 }
 
 static uint32_t ttl_s_of(const struct nd_override *override, uint64_t now_ms)
@@ -62,7 +62,8 @@ static uint32_t ttl_s_of(const struct nd_override *override, uint64_t now_ms)
     return ND_CLAMP(left_s, 1, ND_OVERRIDE_TTL_S);
 }
 
-bool nd_overrule(struct nd_context *cx, const struct nd_key *key, struct nd_delivery *delivery)
+bool nd_override_delivery(struct nd_context *cx, const struct nd_key *key,
+                          struct nd_delivery *delivery)
 {
     struct nd_chain chain = { .aliases = 0 };
     const struct nd_override *override =
