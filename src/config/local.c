@@ -66,6 +66,44 @@ static const char *fault_in_data(const char *text, const ldns_rr *rr)
     return NULL;
 }
 
+/* Returns where the addresses begin, if the text starts with an ipv6hint (key 6) of SVCB. */
+static const char *after_ipv6hint_key(const char *text)
+{
+    static const char key[] = "ipv6hint=";
+    if (strncmp(text, key, strlen(key)) == 0)
+        return text + strlen(key);
+    char *end;
+    bool is_key6 = strncmp(text, "key", 3) == 0 && strtoul(text + 3, &end, 10) == 6 && *end == '=';
+    return is_key6 ? end + 1 : NULL;
+}
+
+/* ldns 1.8.3 overruns a buffer on an ipv6hint address that is one character longer than any valid
+ * address. It drops brackets before it reads the addresses, so this check drops them too. Returns
+ * 0, -E2BIG or -ENOMEM. */
+static int check_ipv6hints(const char *text)
+{
+    ND_AUTO(nd_freep) char *bare = calloc(strlen(text) + 1, 1);
+    if (!bare)
+        return -ENOMEM;
+    for (char *end = bare; *text; text++)
+        if (*text != '(' && *text != ')')
+            *end++ = *text;
+
+    const char *at = bare;
+    while (*at) {
+        const char *address = after_ipv6hint_key(at++);
+        while (address) {
+            address += *address == '"';
+            size_t len = strspn(address, "0123456789abcdefABCDEF:.");
+            if (len >= INET6_ADDRSTRLEN)
+                return -E2BIG;
+            at = address + len;
+            address = *at == ',' ? at + 1 : NULL;
+        }
+    }
+    return 0;
+}
+
 /* Names count from the root, with or without their final dot. */
 static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config *config)
 {
@@ -73,6 +111,13 @@ static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config *
     const char *text = value->text + strspn(value->text, " \t");
     if (strchr(text, '\n'))
         return nd_config_fail(config, value->at, "\"%.64s\": give one record, on one line", text);
+
+    int ret = check_ipv6hints(text);
+    if (ret == -E2BIG)
+        return nd_config_fail(config, value->at, "\"%.64s\": an address in ipv6hint is too long",
+                              text);
+    if (ret < 0)
+        return ret;
 
     ldns_status status = ldns_rr_new_frm_str(out, text, DEFAULT_TTL_S, NULL, NULL);
     if (status == LDNS_STATUS_MEM_ERR)

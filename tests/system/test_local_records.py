@@ -139,6 +139,8 @@ def test_an_alias_outlives_its_target_in_hosts(serve):
     (["db.lan A fd00::1"], "write it like"),
     (["db.lan MX 10"], "write it like"),
     (["db.lan CH TXT x"], "must be IN"),
+    (["db.lan HTTPS 1 . ipv6hint=" + "a" * 46], "too long"),
+    (['db.lan SVCB 1 . key06="::1,' + "a" * 40 + '(aaa)aaa"'], "too long"),
     (["db.lan A \\# 1 00"], "db.lan A"),
     (["db.*.lan A 10.0.0.1"], "first label"),
     (["*db.lan A 10.0.0.1"], "first label"),
@@ -150,6 +152,11 @@ def test_an_alias_outlives_its_target_in_hosts(serve):
 def test_a_bad_record_is_refused(records, complaint):
     done = neardnsd("--check", "--upstream=127.0.0.10", *(f"--record={text}" for text in records))
     assert done.returncode == 2 and complaint in done.stderr
+
+
+def test_the_longest_valid_ipv6hint_is_accepted():
+    record = "db.lan HTTPS 1 . ipv6hint=::1," + "ffff:" * 6 + "255.255.255.255"
+    assert neardnsd("--check", "--upstream=127.0.0.10", f"--record={record}").returncode == 0
 
 
 @pytest.mark.parametrize("broken", ["nonsense = 1", 'listen = "127.0.0.10:53"'])
