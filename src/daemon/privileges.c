@@ -14,6 +14,12 @@
 #include "daemon/restart/disk.h"
 #include "util/log.h"
 
+/* The user and group ID to use if the default user does not exist. It lies in a range that neither
+ * Debian nor systemd hands out. The user nobody would not do: any other service that runs as nobody
+ * could then stop the daemon, or forge answers by rewriting its state directory. */
+#define SPARE_ID 65523
+#define SPARE_NAME "65523"
+
 /* Keeps those of `wanted` that the process has. */
 static int keep_capabilities(uint32_t wanted)
 {
@@ -66,6 +72,14 @@ static int become(const struct nd_config *config, const struct nd_user *user)
     return 0;
 }
 
+/* Returns NULL if an account or a group has the ID after all. */
+static const struct passwd *spare_user(void)
+{
+    static char name[] = SPARE_NAME;
+    static const struct passwd spare = { .pw_name = name, .pw_uid = SPARE_ID, .pw_gid = SPARE_ID };
+    return getpwuid(SPARE_ID) || getgrgid(SPARE_ID) ? NULL : &spare;
+}
+
 int nd_privileges_prepare(const struct nd_config *config, bool has_control, struct nd_user *out)
 {
     if (geteuid() != 0)
@@ -73,8 +87,9 @@ int nd_privileges_prepare(const struct nd_config *config, bool has_control, stru
 
     const char *name = config->user;
     const struct passwd *user = getpwnam(name);
-    if (!user && config->user_is_default)
-        user = getpwnam(name = "nobody");
+    bool is_spare = !user && config->user_is_default;
+    if (is_spare && (user = spare_user()))
+        name = SPARE_NAME;
     if (!user)
         return cannot_become(config, name, "there is no such user");
     if (user->pw_uid == 0)
@@ -83,8 +98,8 @@ int nd_privileges_prepare(const struct nd_config *config, bool has_control, stru
     if (config->state_dir && setgroups(0, NULL) == 0)
         give_state_dir(config, user);
 
-    /* Nobody's group is shared with strangers. Root stays the owner: it may lack capabilities. */
-    if (has_control && name == config->user && lchown(config->control_path, -1, user->pw_gid) < 0 &&
+    /* Root stays the socket's owner, because in a container it may lack CAP_DAC_OVERRIDE. */
+    if (has_control && !is_spare && lchown(config->control_path, -1, user->pw_gid) < 0 &&
         errno != EINVAL)
         nd_log("cannot give %s to the group of user %s: %s", config->control_path, name,
                strerror(errno));

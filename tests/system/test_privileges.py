@@ -13,13 +13,14 @@ CONFIG = Path("/run/neardns.conf")
 STATE = Path("/run/state")
 
 USERS = {"root": 0, "neardns": 5300, "other": 5301, "nobody": 65534}
+IDS = {**USERS, "spare": 65523}
 NET_BIND_SERVICE, DAC_READ_SEARCH = 1 << 10, 1 << 2
 
 
 def write_passwd(*names):
     Path("/etc/passwd").unlink()
     Path("/etc/passwd").write_text("".join(
-        f"{name}:x:{USERS[name]}:{USERS[name]}::/:/bin/false\n" for name in names))
+        f"{name}:x:{IDS[name]}:{IDS[name]}::/:/bin/false\n" for name in names))
 
 
 @pytest.fixture
@@ -36,8 +37,8 @@ def assert_confined(daemon, user, capabilities=NET_BIND_SERVICE):
     for thread in threads:
         lines = (line.split(":", 1) for line in (thread / "status").read_text().splitlines())
         status = {field: value.split() for field, value in lines}
-        assert status["Uid"] == status["Gid"] == [str(USERS[user])] * 4
-        assert user == "root" or set(status["Groups"]) <= {str(USERS[user])}
+        assert status["Uid"] == status["Gid"] == [str(IDS[user])] * 4
+        assert user == "root" or set(status["Groups"]) <= {str(IDS[user])}
         assert status["NoNewPrivs"] == ["1"]
         assert [int(status[f"Cap{kind}"][0], 16) for kind in ("Prm", "Eff", "Inh", "Amb")] == [
             capabilities, capabilities, 0, 0]
@@ -51,13 +52,24 @@ def test_root_becomes_the_user(start, flags, user):
     assert_confined(daemon, user)
 
 
-def test_without_the_default_user_it_is_nobody(start):
+def test_without_the_default_user_it_takes_an_id_that_no_account_has(start):
     write_passwd("root", "nobody")
-    assert_confined(start(), "nobody")
+    assert_confined(start("--state-dir", STATE), "spare")
+    assert STATE.stat().st_uid == IDS["spare"]
 
 
-def test_with_no_user_at_all_root_keeps_no_more_capabilities(start):
-    write_passwd("root")
+def test_a_snapshot_that_the_user_nobody_wrote_is_still_loaded(start, upstream):
+    write_passwd("root", "nobody")
+    old = start("--state-dir", STATE, "--user=nobody")
+    ask("a.test")
+    old.stop()
+    start("--state-dir", STATE)
+    with upstream.not_asked():
+        assert ask("a.test").addresses == ["192.0.2.1"]
+
+
+def test_if_an_account_has_that_id_it_stays_root_without_more_capabilities(start):
+    write_passwd("root", "spare")
     daemon = start()
     daemon.await_log("staying root, without its capabilities")
     assert_confined(daemon, "root")
@@ -125,7 +137,7 @@ def test_the_control_socket_may_be_in_the_state_directory(start):
 
 
 @pytest.mark.parametrize("users, group", [(USERS, "neardns"), (["root", "nobody"], "root")])
-def test_the_control_socket_admits_the_users_group_but_not_nobodys(start, users, group):
+def test_the_control_socket_admits_only_the_group_of_a_real_user(start, users, group):
     write_passwd(*users)
     start(control=CONTROL)
     assert (CONTROL.stat().st_uid, CONTROL.stat().st_gid) == (0, USERS[group])
