@@ -141,7 +141,7 @@ static void move_entry(void *ctx, void *from, void *to)
 
     struct nd_entry **link = link_to(cache, entry);
     *link = memcpy(to, entry, entry_size(&entry->answer));
-    nd_timers_follow(&cache->refreshes, &(*link)->refresh);
+    nd_timers_note_move(&cache->refreshes, &(*link)->refresh);
 }
 
 /* A hand goes round the buckets, which costs no memory in the entries. While there are enough

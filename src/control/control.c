@@ -97,7 +97,7 @@ static void on_acceptable(struct nd_io *io, int events)
     if (error)
         ND_LOG_LIMITED("cannot accept a control client: %s", strerror(error));
     if (error || events < 0)
-        nd_io_rest(io);
+        nd_io_back_off(io);
 }
 
 int nd_control_new(uv_loop_t *loop, const char *path, int fd,

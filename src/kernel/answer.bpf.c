@@ -26,10 +26,10 @@ enum way {
 
 /* Whether the daemon has lately admitted the client, and need not see it yet. */
 static __always_inline bool admits_host(struct nd_kernel_shared *shared,
-                                        const struct nd_kernel_ends *ends, __u64 now_ms)
+                                        const struct nd_kernel_endpoints *ends, __u64 now_ms)
 {
     struct nd_kernel_flow *flow = &shared->flows[nd_kernel_flow_index(ends)];
-    if (now_ms >= flow->until_ms || !nd_kernel_same_ends(&flow->ends, ends))
+    if (now_ms >= flow->until_ms || !nd_kernel_same_endpoints(&flow->ends, ends))
         return false;
     if (now_ms < flow->renew_ms)
         return true;
@@ -38,7 +38,7 @@ static __always_inline bool admits_host(struct nd_kernel_shared *shared,
 }
 
 static __always_inline bool serves_pods(const struct nd_kernel_shared *shared,
-                                        const struct nd_kernel_ends *ends)
+                                        const struct nd_kernel_endpoints *ends)
 {
     bool found = false;
     UNROLLED
@@ -49,7 +49,7 @@ static __always_inline bool serves_pods(const struct nd_kernel_shared *shared,
 
 /* The pod's own device may answer it for a moment from now on. The packet names that device, if the
  * program has seen it there. */
-static __always_inline bool admits_bounced(struct __sk_buff *skb, struct nd_kernel_ends *ends,
+static __always_inline bool admits_bounced(struct __sk_buff *skb, struct nd_kernel_endpoints *ends,
                                            bool over_ipv6, __u64 now_ms)
 {
     struct nd_kernel_range range = nd_kernel_range_of(&ends->client, over_ipv6, 128);
@@ -68,7 +68,7 @@ static __always_inline bool admits_bounced(struct __sk_buff *skb, struct nd_kern
 }
 
 static __always_inline bool admits_pod(struct __sk_buff *skb, const struct nd_kernel_shared *shared,
-                                       struct nd_kernel_ends *ends, __u64 now_ms)
+                                       struct nd_kernel_endpoints *ends, __u64 now_ms)
 {
     skb->tc_index = ends->device = skb->ifindex;
     const __u64 *known = bpf_map_lookup_elem(&neardns_pods, ends);
@@ -89,7 +89,7 @@ static __always_inline enum way find_way(struct __sk_buff *skb)
 
 static __always_inline bool admits(struct __sk_buff *skb, struct nd_kernel_shared *shared,
                                    enum way way, const struct datagram *packet,
-                                   struct nd_kernel_ends *ends, __u64 now_ms)
+                                   struct nd_kernel_endpoints *ends, __u64 now_ms)
 {
     if (way == FROM_HOST)
         return admits_host(shared, ends, now_ms);
@@ -121,7 +121,7 @@ static __always_inline void count_hit(struct nd_kernel_shared *shared,
                                       const struct nd_kernel_tally_key *key, __u32 now_ms)
 {
     __u64 slot = nd_kernel_slot_of(key->ticket);
-    PIN(slot);
+    KEEP_IN_REGISTER(slot);
     if (slot >= ND_KERNEL_ANSWERS)
         return;
 
@@ -169,8 +169,8 @@ int neardns_answer(struct __sk_buff *skb)
         return TC_ACT_UNSPEC;
     }
 
-    struct nd_kernel_ends ends = { .port = packet.udp.dest };
-    read_ends(&packet, &ends);
+    struct nd_kernel_endpoints ends = { .port = packet.udp.dest };
+    read_endpoints(&packet, &ends);
     if (!admits(skb, shared, way, &packet, &ends, now_ms))
         return TC_ACT_UNSPEC;
     struct nd_kernel_tally_key hit = { .client = ends.client };

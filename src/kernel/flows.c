@@ -42,14 +42,14 @@ bool nd_flows_admit(struct nd_flows *flows, struct nd_kernel_shared *shared,
     if (!comes_through_loopback(client, server))
         return false;
 
-    struct nd_kernel_ends ends = { nd_kernel_address_of(client), nd_kernel_address_of(server),
-                                   .port = htons(nd_addr_port(server)) };
+    struct nd_kernel_endpoints ends = { nd_kernel_address_of(client), nd_kernel_address_of(server),
+                                        .port = htons(nd_addr_port(server)) };
     size_t index = nd_kernel_flow_index(&ends);
     struct nd_kernel_flow *flow = &shared->flows[index];
 
     /* Of two clients with one place, the first keeps it. */
     bool admitted = now_ms < flow->until_ms;
-    if (admitted && !nd_kernel_same_ends(&flow->ends, &ends))
+    if (admitted && !nd_kernel_same_endpoints(&flow->ends, &ends))
         return false;
     if (now_ms + ADMITTED_MS < flow->until_ms + RENEW_MS ||
         now_ms < flows->tested_ms[index] + RETEST_MS)

@@ -25,9 +25,9 @@ struct nd_kernel {
 
     struct nd_stats *stats;
     struct nd_kernel_events events;
-    bool out_of_step; /* an answer could not be removed, so the program may never answer again */
+    bool removal_failed; /* an answer could not be removed, so the program may never answer again */
 
-    size_t free_count, hand;
+    size_t free_count, sweep_slot;
     uint16_t free_slots[ND_KERNEL_ANSWERS];
     struct nd_tallies tallies; /* has the slots */
 };
@@ -152,7 +152,7 @@ void nd_kernel_withdraw(struct nd_kernel *kernel, struct nd_entry *entry)
         return;
 
     if (take_answer(&kernel->program, &key, &answer) < 0) {
-        kernel->out_of_step = true;
+        kernel->removal_failed = true;
         nd_kernel_lease(kernel, 0);
         for (answer.ticket = 0; kernel->tallies.slots[answer.ticket].entry != entry;)
             answer.ticket++;
@@ -214,7 +214,7 @@ void nd_kernel_free(struct nd_kernel *kernel)
 
 void nd_kernel_lease(struct nd_kernel *kernel, uint64_t until_ms)
 {
-    until_ms = kernel->out_of_step ? 0 : until_ms;
+    until_ms = kernel->removal_failed ? 0 : until_ms;
     __atomic_store_n(&kernel->program.shared->lease_ms, until_ms, __ATOMIC_SEQ_CST);
     kernel->stats->kernel_active = until_ms != 0;
 }
@@ -268,8 +268,8 @@ void nd_kernel_collect(struct nd_kernel *kernel, uint64_t now_ms)
 
     for (int n = 0;
          n < SWEEP_SLOTS && kernel->stats->kernel_entries + LITTLE_ROOM > ND_KERNEL_ANSWERS; n++) {
-        kernel->hand = (kernel->hand + 1) % ND_KERNEL_ANSWERS;
-        struct nd_entry *entry = kernel->tallies.slots[kernel->hand].entry;
+        kernel->sweep_slot = (kernel->sweep_slot + 1) % ND_KERNEL_ANSWERS;
+        struct nd_entry *entry = kernel->tallies.slots[kernel->sweep_slot].entry;
         if (entry && nd_entry_idle_s(entry, now_ms) > IDLE_S)
             nd_kernel_withdraw(kernel, entry);
     }

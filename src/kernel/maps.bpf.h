@@ -54,7 +54,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, ND_KERNEL_PODS);
-    __type(key, struct nd_kernel_ends);
+    __type(key, struct nd_kernel_endpoints);
     __type(value, __u64);
 } neardns_pods SEC(".maps");
 

@@ -108,7 +108,8 @@ static __always_inline bool was_translated(const struct sk_buff *skb)
     return conn && BPF_CORE_READ(conn, status) & IPS_NAT_MASK;
 }
 
-static __always_inline void read_ends(const struct datagram *packet, struct nd_kernel_ends *ends)
+static __always_inline void read_endpoints(const struct datagram *packet,
+                                           struct nd_kernel_endpoints *ends)
 {
     if (is_ipv6(packet)) {
         __builtin_memcpy(&ends->client, &packet->ip.v6.saddr, sizeof(ends->client));

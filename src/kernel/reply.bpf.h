@@ -10,7 +10,7 @@
 #define UNROLLED _Pragma("clang loop unroll(full)")
 
 /* Makes clang test and use the same register, which is where the verifier keeps its bounds. */
-#define PIN(value) asm volatile("" : "+r"(value))
+#define KEEP_IN_REGISTER(value) asm volatile("" : "+r"(value))
 
 struct header {
     __be16 id, flags, questions, counts[3];
@@ -41,7 +41,7 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
         if (bpf_skb_load_bytes(skb, at + len, &label, 1))
             return 0;
         len += 1 + label;
-        PIN(len);
+        KEEP_IN_REGISTER(len);
         if (len > ND_KERNEL_NAME_MAX)
             return 0;
         if (!label)
@@ -50,7 +50,7 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
 
     /* This changes no length. Linux 6.1 forgets the test above if clang keeps `len` on the stack.
      */
-    PIN(len);
+    KEEP_IN_REGISTER(len);
     len = (len - 1) % sizeof(*key) + 1;
     if (label || bpf_skb_load_bytes(skb, at, key->name, len) ||
         bpf_skb_load_bytes(skb, at + len, &key->type_and_class, sizeof(key->type_and_class)))
@@ -115,7 +115,7 @@ static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
 {
     /* An older verifier learns nothing from a test for zero. */
     __u64 last = answer->len - 1;
-    PIN(last);
+    KEEP_IN_REGISTER(last);
     if (last >= ND_KERNEL_RECORD_BYTES)
         return;
     bpf_skb_store_bytes(skb, at, answer->records, last + 1, 0);
@@ -140,11 +140,11 @@ static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
     UNROLLED
     for (__u32 i = 0; i < ND_KERNEL_RECORDS_MAX; i++) {
         __u32 left = count;
-        PIN(left); /* or clang makes it a loop of unknown length again */
+        KEEP_IN_REGISTER(left); /* or clang makes it a loop of unknown length again */
         if (i >= left)
             break;
         __u64 from = answer->address_at + (answer->turn + i) % count * step;
-        PIN(from);
+        KEEP_IN_REGISTER(from);
         bpf_skb_store_bytes(skb, at + answer->address_at + i * step,
                             &answer->records[from % ND_KERNEL_RECORD_BYTES], size, 0);
     }

@@ -51,7 +51,7 @@ struct nd_kernel_address {
 };
 
 /* A client's address, and the address and port that it asks. */
-struct nd_kernel_ends {
+struct nd_kernel_endpoints {
     struct nd_kernel_address client, server;
     __u16 port;
     __u16 device; /* the low bits of a pod's interface index, or 0 */
@@ -65,7 +65,7 @@ struct nd_kernel_range {
 };
 
 struct nd_kernel_flow {
-    struct nd_kernel_ends ends;
+    struct nd_kernel_endpoints ends;
     __aligned_u64 until_ms;
     __aligned_u64 renew_ms; /* from then on, one query goes up to the daemon now and then */
 };
@@ -106,7 +106,7 @@ struct nd_kernel_shared {
 /* BPF and the daemon each check these sizes, so neither can pad a struct in its own way. */
 _Static_assert(sizeof(struct nd_kernel_key) == 128, "layout");
 _Static_assert(sizeof(struct nd_kernel_answer) == 624, "layout");
-_Static_assert(sizeof(struct nd_kernel_ends) == 36, "layout");
+_Static_assert(sizeof(struct nd_kernel_endpoints) == 36, "layout");
 _Static_assert(sizeof(struct nd_kernel_range) == 24, "layout");
 _Static_assert(sizeof(struct nd_kernel_flow) == 56, "layout");
 _Static_assert(sizeof(struct nd_kernel_shared) == 342704, "layout");
@@ -144,7 +144,7 @@ static inline struct nd_kernel_range nd_kernel_range_of(const struct nd_kernel_a
     return (struct nd_kernel_range){ 8 * sizeof(__u32) + bits, is_ipv6, *address };
 }
 
-static inline __u32 nd_kernel_flow_index(const struct nd_kernel_ends *ends)
+static inline __u32 nd_kernel_flow_index(const struct nd_kernel_endpoints *ends)
 {
     __u32 mixed = (ends->client.words[3] * 0x9e3779b1 + ends->server.words[3]) * 0x9e3779b1;
     return (mixed + ends->port) * 0x9e3779b1 >> 24;
@@ -159,8 +159,8 @@ static inline int nd_kernel_same_address(const struct nd_kernel_address *a,
     return difference == 0;
 }
 
-static inline int nd_kernel_same_ends(const struct nd_kernel_ends *a,
-                                      const struct nd_kernel_ends *b)
+static inline int nd_kernel_same_endpoints(const struct nd_kernel_endpoints *a,
+                                           const struct nd_kernel_endpoints *b)
 {
     return a->port == b->port && nd_kernel_same_address(&a->client, &b->client) &&
            nd_kernel_same_address(&a->server, &b->server);

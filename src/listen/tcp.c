@@ -443,7 +443,7 @@ static void handle_accept_error(struct nd_port *port, int error)
     }
 
     ND_LOG_LIMITED("cannot accept on %s: %s", nd_addr_text(&port->addr).s, strerror(error));
-    nd_io_rest(&port->io);
+    nd_io_back_off(&port->io);
 }
 
 void nd_tcp_accept(struct nd_port *port)

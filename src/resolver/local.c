@@ -129,7 +129,7 @@ static bool records_answer(const struct nd_records *records, const struct builti
 bool nd_local_alias_leads_out(const struct nd_records *records, const struct nd_key *key,
                               const uint8_t *zone, struct nd_key *target)
 {
-    return records && nd_records_lead_out(records, key, target) &&
+    return records && nd_records_outside_target(records, key, target) &&
            records_answer(records, builtin_for(key, zone), key, true);
 }
 
@@ -144,6 +144,7 @@ size_t nd_local_reply(const struct nd_records *records, const struct nd_key *key
         return builtin ? write_builtin(builtin, key, out) : 0;
 
     struct nd_key target;
-    return nd_records_lead_out(records, key, &target) ? 0
-                                                      : nd_records_reply(records, key, remote, out);
+    return nd_records_outside_target(records, key, &target)
+               ? 0
+               : nd_records_reply(records, key, remote, out);
 }

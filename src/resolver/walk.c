@@ -55,8 +55,8 @@ void nd_walk_fetch_ahead(struct nd_pending *table, struct nd_zone *zone, const s
     /* The walk is likely to end at a step whose last label is known to exist under that suffix. */
     struct nd_key second, third;
     size_t own_len = namespace - key->question, last_at = last_label - key->question;
-    nd_key_move(key, own_len, services, &second);
-    nd_key_move(key, own_len, zone->options.name.wire, &third);
+    nd_key_with_suffix(key, own_len, services, &second);
+    nd_key_with_suffix(key, own_len, zone->options.name.wire, &third);
     if (nd_known_has(&cx->known, last_label) ||
         (labels == 4 && !lacks_namespace(table, zone, second.question + last_at)))
         return;

@@ -34,11 +34,11 @@ static bool walk_ends_elsewhere(struct nd_context *cx, const struct nd_zone *zon
     size_t len = nd_name_skip(witness, 1) - denied->question;
     struct nd_name suffix;
     struct nd_key end;
-    if (nd_key_move(denied, len, (const uint8_t *)"", &end) && has_name(cx, &end))
+    if (nd_key_with_suffix(denied, len, (const uint8_t *)"", &end) && has_name(cx, &end))
         return true;
     return nd_name_join(ND_SERVICES_LABEL, ND_SERVICES_LABEL_LEN, zone->options.name.wire,
                         &suffix) &&
-           nd_key_move(denied, len, suffix.wire, &end) && has_name(cx, &end);
+           nd_key_with_suffix(denied, len, suffix.wire, &end) && has_name(cx, &end);
 }
 
 static bool could_be_service(const uint8_t *name, const uint8_t *domain)

@@ -5,7 +5,7 @@
 static bool is_good_socket(const struct flow *flow)
 {
     return flow && flow->generation == flow->pool->generation && !nd_flow_is_silent(flow) &&
-           !nd_flow_is_worn(flow) && flow->pending < UDP_PENDING_MAX;
+           !nd_flow_needs_replacing(flow) && flow->pending < UDP_PENDING_MAX;
 }
 
 /* The sends of one turn share a socket, and so a system call. A new socket takes just one, so that
@@ -98,7 +98,7 @@ struct flow *nd_choose_connection(struct pool *pool, const struct nd_exchange *e
 {
     assert(exchange->connection < ND_CONNECTIONS_MAX);
     struct flow *flow = nd_flow_in_slot(pool, exchange->connection);
-    return flow && !exchange->renew && !nd_flow_is_worn(flow)
+    return flow && !exchange->renew && !nd_flow_needs_replacing(flow)
                ? flow
                : nd_flow_open(pool, exchange->connection);
 }

@@ -58,7 +58,7 @@ static bool is_out_of_use(const struct flow *flow)
     return has_passed(flow->pool->upstream, flow->sent_ms, SILENT_MS);
 }
 
-bool nd_flow_is_worn(const struct flow *flow)
+bool nd_flow_needs_replacing(const struct flow *flow)
 {
     const struct pool *pool = flow->pool;
     if (pool->tcp && flow->pending > 0)

@@ -153,7 +153,7 @@ bool nd_flow_is_silent(const struct flow *flow);
 
 /* Whether it is time to replace the flow, for its age or the use that it has had. A connection that
  * owes replies is kept, because the resolver keeps track of which queries share one. */
-bool nd_flow_is_worn(const struct flow *flow);
+bool nd_flow_needs_replacing(const struct flow *flow);
 
 /* Queries that have long gone unanswered give way to a new one. They are taken from the pool that
  * holds most, and never from one that holds fewer than this one. Returns false if there are none.

@@ -179,7 +179,7 @@ static void on_tick(uv_timer_t *tick)
     ND_LIST_FOR_EACH (struct flow, flow, &upstream->flows, in_upstream) {
         nd_channel_expire(flow->channel);
         bool idle = flow->pending == 0 && has_passed(upstream, flow->active_ms, flow->idle_max_ms);
-        if (idle || nd_flow_is_worn(flow) || nd_channel_is_spent(flow->channel))
+        if (idle || nd_flow_needs_replacing(flow) || nd_channel_is_spent(flow->channel))
             nd_flow_retire(flow);
     }
 

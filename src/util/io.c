@@ -6,8 +6,8 @@
 #include "util/macro.h"
 
 enum {
-    REST_MS = 100,
-    RESTING = -1, /* as a value of `watched` */
+    BACK_OFF_MS = 100,
+    BACKING_OFF = -1, /* as a value of `watched` */
 };
 
 static ssize_t receive_plain(struct nd_io *io, void *bytes, size_t len)
@@ -31,8 +31,8 @@ void *nd_io_new(size_t size, uv_loop_t *loop, int fd, nd_io_ready_fn *ready)
         return NULL;
     }
 
-    uv_timer_init(loop, &io->rest);
-    io->poll.data = io->rest.data = io;
+    uv_timer_init(loop, &io->back_off);
+    io->poll.data = io->back_off.data = io;
     io->holds = 2; /* one for each handle */
     io->fd = fd;
     io->ready = ready;
@@ -57,7 +57,7 @@ static void on_handle_closed(uv_handle_t *handle)
 void nd_io_close(struct nd_io *io)
 {
     uv_close((uv_handle_t *)&io->poll, on_handle_closed);
-    uv_close((uv_handle_t *)&io->rest, on_handle_closed);
+    uv_close((uv_handle_t *)&io->back_off, on_handle_closed);
     nd_buffer_deinit(&io->output);
     close(io->fd);
     io->fd = -1;
@@ -77,20 +77,20 @@ void nd_io_watch(struct nd_io *io, int events)
     if (nd_io_is_closed(io) || events == io->watched)
         return;
     io->watched = events;
-    uv_timer_stop(&io->rest);
+    uv_timer_stop(&io->back_off);
     uv_poll_start(&io->poll, events, on_poll);
 }
 
-static void on_rested(uv_timer_t *timer)
+static void on_back_off_ended(uv_timer_t *timer)
 {
     nd_io_watch(timer->data, UV_READABLE);
 }
 
-void nd_io_rest(struct nd_io *io)
+void nd_io_back_off(struct nd_io *io)
 {
-    io->watched = RESTING;
+    io->watched = BACKING_OFF;
     uv_poll_stop(&io->poll);
-    uv_timer_start(&io->rest, on_rested, REST_MS, 0);
+    uv_timer_start(&io->back_off, on_back_off_ended, BACK_OFF_MS, 0);
 }
 
 ssize_t nd_io_read(struct nd_io *io, size_t room, size_t most)

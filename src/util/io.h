@@ -30,7 +30,7 @@ struct nd_io {
     unsigned holds; /* Add one to keep the memory until nd_io_release. */
     nd_io_ready_fn *ready;
     uv_poll_t poll;
-    uv_timer_t rest;
+    uv_timer_t back_off;
 };
 
 /* Returns the owner's struct, of `size` bytes and otherwise zeroed, or NULL if out of memory. Owns
@@ -47,7 +47,7 @@ void nd_io_watch(struct nd_io *io, int events);
 
 /* Watches nothing for a moment, and then UV_READABLE. For a listening socket whose client cannot
  * be accepted: it stays readable, and the loop would spin. */
-void nd_io_rest(struct nd_io *io);
+void nd_io_back_off(struct nd_io *io);
 
 /* Each makes one attempt, and returns the bytes moved, 0 if it has to wait, or a negative errno.
  * A read makes room for at least `room` bytes and takes at most `most`. At the end of the stream,

@@ -28,7 +28,7 @@ int nd_timers_set(struct nd_timers *timers, struct nd_timer *timer, uint64_t due
 void nd_timers_cancel(struct nd_timers *timers, struct nd_timer *timer);
 
 /* Call after a timer, set or not, has been copied to another place. */
-static inline void nd_timers_follow(struct nd_timers *timers, struct nd_timer *copy)
+static inline void nd_timers_note_move(struct nd_timers *timers, struct nd_timer *copy)
 {
     if (copy->slot)
         timers->heap[copy->slot] = copy;

@@ -114,7 +114,8 @@ void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_
     key->bits = 0;
 }
 
-bool nd_key_move(const struct nd_key *key, size_t len, const uint8_t *suffix, struct nd_key *out)
+bool nd_key_with_suffix(const struct nd_key *key, size_t len, const uint8_t *suffix,
+                        struct nd_key *out)
 {
     struct nd_name name;
     if (!nd_name_join(key->question, len, suffix, &name))

@@ -39,7 +39,8 @@ void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_
 
 /* The same question about another name: the first `len` bytes of the key's own, before `suffix`.
  * Returns false if that name would be too long. */
-bool nd_key_move(const struct nd_key *key, size_t len, const uint8_t *suffix, struct nd_key *out);
+bool nd_key_with_suffix(const struct nd_key *key, size_t len, const uint8_t *suffix,
+                        struct nd_key *out);
 
 /* The same question for another type. */
 struct nd_key nd_key_with_type(const struct nd_key *key, uint16_t type);

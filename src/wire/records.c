@@ -400,8 +400,8 @@ bool nd_records_resolve_alias(const struct nd_records *records, const uint8_t *n
     return end && (has_records || !in_local_zone(records, end));
 }
 
-bool nd_records_lead_out(const struct nd_records *records, const struct nd_key *key,
-                         struct nd_key *target)
+bool nd_records_outside_target(const struct nd_records *records, const struct nd_key *key,
+                               struct nd_key *target)
 {
     if (!records->has_aliases || nd_key_class(key) != ND_CLASS_IN || !follows_aliases(key))
         return false;

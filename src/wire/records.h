@@ -66,8 +66,8 @@ size_t nd_records_reply(const struct nd_records *records, const struct nd_key *k
 
 /* Whether the question is to be followed along an alias to a name that has no records here. If so,
  * *target is the same question about that name. */
-bool nd_records_lead_out(const struct nd_records *records, const struct nd_key *key,
-                         struct nd_key *target);
+bool nd_records_outside_target(const struct nd_records *records, const struct nd_key *key,
+                               struct nd_key *target);
 
 /* Whether a name's aliases end within a few steps, at a name that has records here or that lies
  * outside the local zones. */
