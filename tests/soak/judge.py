@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import dns.edns
 
 import rig
-from truth import Name, now_ms, version_in
+from truth import Name, now_ms
 
 AFTERMATH_MS = 6000  # a failure is held for up to 4 s, and the fetch after it takes a moment
 COUNTDOWN_MS = 1200  # for which an entry may be served past its expiry, with TTL 1
@@ -88,7 +88,7 @@ class Judge:
         if not reply.addresses and not reply.message.authority:
             return "no records"
 
-        version = version_in(reply)
+        version = name.version_in(reply)
         if (version > now_ms() or version % name.version_ms
                 or sorted(reply.addresses) != sorted(name.addresses(version))
                 or reply.rcode != ("NOERROR" if name.exists(version) else "NXDOMAIN")):

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import rig
 from rig import control, footprint, web
 from judge import AFTERMATH_MS, Judge, Pulse
-from truth import HOT_ZONE, Server
+from node import DAEMON_FLAGS, HTTP_ENDPOINT, PodNode
+from truth import CLUSTER_DOMAIN, HOT_ZONE, Server
 
 FOLDER = Path("/run/soak")
 FAULT_S = 5
@@ -40,6 +41,8 @@ class Ordeal:
         self.done: Counter[str] = Counter()
         self.lives: list[list[Sample]] = []  # a sample a second, for each daemon
         self._stack, self._judge = stack, judge
+        self.saved_queries = 0  # by witnesses, over all daemons
+        self.node = PodNode(stack)
         self._servers = [Server("127.0.0.10"), Server("127.0.0.11")]
         for server in self._servers:
             stack.enter_context(server)
@@ -54,7 +57,7 @@ class Ordeal:
             time.sleep(1)
             self.lives[-1].append(Sample(footprint.anonymous_bytes(self.daemon) // 1024,
                                          footprint.descriptors(self.daemon)))
-            assert web.get("/metrics").status == 200
+            assert web.get("/metrics", HTTP_ENDPOINT).status == 200
         for server in self._servers:
             server.forget()
 
@@ -87,21 +90,29 @@ class Ordeal:
         self.done["flushes"] += 1
 
     def hand_over(self) -> None:
+        self.note_saved_queries()
         old, self.daemon = self.daemon, self._start(wait=False)
         old.await_log("the new daemon has taken over")
         old.stop()
         self.rest(1)
         self.done["hand-overs"] += 1
 
+    def note_saved_queries(self) -> None:
+        """Call once at the end of each daemon's life."""
+        self.saved_queries += self.daemon.stats()["saved_queries"]
+
     def _write_settings(self) -> None:
-        """A zone comes and goes. The cache is small, so that it is soon full."""
+        """A zone comes and goes. The cache and the history are small, so that they are soon full."""
         zone = 'zone "other.test" { upstream = {"127.0.0.11"} }\n' * (self.done["reloads"] % 2)
-        (FOLDER / "new").write_text(f"cache-size = 128K\n{zone}")
+        (FOLDER / "new").write_text(f"""cache-size = 128K
+            history-size = 256K
+            zone "{CLUSTER_DOMAIN}" {{ kubernetes = true }}
+            {zone}""")
         (FOLDER / "new").rename(FOLDER / "conf")
 
     def _start(self, wait: bool) -> rig.Daemon:
         self.lives.append([])
         return self._stack.enter_context(rig.Daemon(
             *(f"--upstream={server.endpoint}" for server in self._servers),
-            f"--config={FOLDER}/conf", f"--state-dir={FOLDER}/state", f"--http={web.ENDPOINT}",
+            *DAEMON_FLAGS, f"--config={FOLDER}/conf", f"--state-dir={FOLDER}/state",
             control=FOLDER / "control", wait=wait))

@@ -1,6 +1,8 @@
 """Runs neardnsd through faults, reloads, flushes and hand-overs, and checks every answer.
 
-Exits 1 on a wrong answer, a lost query, or memory or descriptors that grow.
+The clients are on the host and in pods, and the kernel cache, witnesses and the history are on.
+Exits 1 on a wrong answer, a lost query, a reply that the history does not account for, or memory
+or descriptors that grow. It needs root.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "system"))
 
 import rig  # noqa: E402
+from rig import control  # noqa: E402
 
 from judge import Judge  # noqa: E402
 from ordeal import Ordeal, Sample  # noqa: E402
@@ -25,11 +28,28 @@ GROWTH_MAX = Sample(memory_kib=1024, descriptors=8)
 BREACHES_SHOWN = 5
 
 
+def judge_features(ordeal: Ordeal, judge: Judge) -> None:
+    """The history must account for the replies of every daemon. It also shows whether the kernel
+    has answered pods."""
+    *rows, end = control.lines(ordeal.daemon, "history")
+    recorded = sum(row["count"] for row in rows) + sum(gap["replies"] for gap in end["gaps"])
+    pod_ips = {ip for pod in ordeal.node.pods for ip in pod.ips}
+    pod_hits = sum(row["from"].get("kernel", 0) for row in rows if row["client"] in pod_ips)
+    print(f"history       accounts for {recorded:,} replies; its rows have {pod_hits:,} that the "
+          f"kernel gave to pods\nwitnesses     saved {ordeal.saved_queries:,} queries")
+
+    if recorded != judge.counts["answers"]:
+        judge.breach("history", f"the history accounts for {recorded:,} replies")
+    if not pod_hits or not ordeal.saved_queries:
+        judge.breach("unused", "the kernel has not answered pods, or no witness was used")
+
+
 def soak(minutes: float, judge: Judge) -> Ordeal:
     with rig.sandbox(), contextlib.ExitStack() as stack:
         ordeal = Ordeal(stack, judge)
         stop = threading.Event()
-        traffic = stack.enter_context(ThreadPoolExecutor(1)).submit(Traffic(judge).run, stop)
+        clients = Traffic(judge, ordeal.node.intercept())
+        traffic = stack.enter_context(ThreadPoolExecutor(1)).submit(clients.run, stop)
         stack.callback(stop.set)
 
         ordeal.rest(3)
@@ -42,6 +62,8 @@ def soak(minutes: float, judge: Judge) -> Ordeal:
             ordeal.flush()
         stop.set()
         traffic.result()
+        ordeal.note_saved_queries()
+        judge_features(ordeal, judge)
     return ordeal
 
 

@@ -1,4 +1,5 @@
-"""Steady queries over UDP and TCP, each sent once. Every reply, or its lack, goes to the judge."""
+"""Steady queries from the host and from pods. Each is sent once, and the judge gets its reply, or
+is told that there was none."""
 
 import random
 import select
@@ -6,8 +7,9 @@ import threading
 
 import rig
 from judge import Judge, Pulse, Question
-from truth import HOT_NAMES, Name, now_ms
+from truth import HOT_NAMES, WALK_NAMES, name_of, now_ms
 
+NAMES = HOT_NAMES + WALK_NAMES
 INTERVAL_MS = 6
 NEW_NAME_EVERY = 11
 LOST_MS = 5000  # when a stub resolver gives up
@@ -15,12 +17,12 @@ UDP_ADDRESSES_MAX = 16
 
 
 class Traffic:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, pods: list[rig.Connection]) -> None:
         self._judge = judge
         self._chance = random.Random(0)
         self._sent = 0
         self._unanswered: dict[tuple[rig.Connection, int], Question] = {}
-        self._udp = [rig.Connection(), rig.Connection("::1")]
+        self._udp = [rig.Connection(), rig.Connection("::1"), *pods]
         self._tcp = [rig.Connection(tcp=True), rig.Connection("::1", tcp=True)]
         self._brief: set[rig.Connection] = set()
 
@@ -43,7 +45,7 @@ class Traffic:
     def _send(self) -> None:
         self._sent += 1
         is_new = self._sent % NEW_NAME_EVERY == 0
-        name = Name(f"n{self._sent}.new.test" if is_new else HOT_NAMES[self._sent % len(HOT_NAMES)])
+        name = name_of(f"n{self._sent}.new.test" if is_new else NAMES[self._sent % len(NAMES)])
 
         draw = self._chance.random()
         if draw < 0.02:

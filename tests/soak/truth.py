@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import dns.message
 import dns.rcode
+import dns.rdatatype
 import dns.rrset
 from dns.message import Message
 
@@ -15,6 +16,13 @@ import rig
 
 HOT_ZONE = "hot.test"
 HOT_NAMES = [f"n{n}.{HOT_ZONE}" for n in range(80)]
+
+# Steps of search walks, in groups that each have one witness, such as com0.prod.svc.cluster.local.
+CLUSTER_DOMAIN = "cluster.local"
+NAMESPACES = [f"{name}svc.{CLUSTER_DOMAIN}" for name in ("", "default.", "prod.")]
+WALK_NAMES = [f"n{n}.com{n % 4}.prod.svc.{CLUSTER_DOMAIN}" for n in range(16)]
+CLUSTER_TTL_S = 5
+CLUSTER_VERSION_MS = 97_000
 
 _START_S = time.monotonic()
 
@@ -57,14 +65,49 @@ class Name:
         return [str(ipaddress.IPv6Address(prefix | n << 32 | version))
                 for n in range(self.address_count if self.exists(version) else 0)]
 
+    def version_now(self) -> int:
+        return now_ms() // self.version_ms * self.version_ms
+
+    def version_in(self, reply: rig.Reply) -> int:
+        if reply.addresses:
+            return int(ipaddress.IPv6Address(reply.addresses[0])) & 0xffffffff
+        return int(reply.message.authority[0][0].serial)
+
     def _pick(self, aspect: str, *choices: int) -> int:
         return choices[zlib.crc32(f"{aspect} {self.text}".encode()) % len(choices)]
 
 
-def version_in(reply: rig.Reply) -> int:
-    if reply.addresses:
-        return int(ipaddress.IPv6Address(reply.addresses[0])) & 0xffffffff
-    return int(reply.message.authority[0][0].serial)
+class ClusterName(Name):
+    """The names below com0 and com1 come to exist in every other version, together with their
+    witness, as when a Service is created. No other name in the namespace ever exists."""
+
+    @property
+    def ttl_s(self) -> int:
+        return CLUSTER_TTL_S
+
+    @property
+    def version_ms(self) -> int:
+        return CLUSTER_VERSION_MS
+
+    @property
+    def address_count(self) -> int:
+        return int(self.text in WALK_NAMES)
+
+    def exists(self, version: int) -> bool:
+        comes_and_goes = not {"com0", "com1"}.isdisjoint(self.text.split("."))
+        return self.text in NAMESPACES or (comes_and_goes and version // self.version_ms % 2 == 1)
+
+    def version_in(self, reply: rig.Reply) -> int:
+        """A witness keeps an old denial fresh, so a denial counts as the latest version that has
+        one."""
+        if reply.addresses:
+            return super().version_in(reply)
+        version = self.version_now()
+        return version - self.version_ms if self.exists(version) else version
+
+
+def name_of(text: str) -> Name:
+    return ClusterName(text) if text.endswith(CLUSTER_DOMAIN) else Name(text)
 
 
 class Server(rig.Upstream):
@@ -78,12 +121,13 @@ class Server(rig.Upstream):
     def answer(self, query: Message) -> Message:
         reply = dns.message.make_response(query, recursion_available=True)
         owner = query.question[0].name
-        name = Name(owner.to_text(omit_final_dot=True).lower())
-        version = now_ms() // name.version_ms * name.version_ms
-        if addresses := name.addresses(version):
+        name = name_of(owner.to_text(omit_final_dot=True).lower())
+        version = name.version_now()
+        if query.question[0].rdtype == dns.rdatatype.AAAA and (addresses := name.addresses(version)):
             reply.answer.append(dns.rrset.from_text(owner, name.ttl_s, "IN", "AAAA", *addresses))
-        else:
-            reply.set_rcode(dns.rcode.NXDOMAIN)
-            reply.authority.append(
-                dns.rrset.from_text(".", name.ttl_s, "IN", "SOA", f". . {version} 1 1 1 3600"))
+            return reply
+
+        reply.set_rcode(dns.rcode.NOERROR if name.exists(version) else dns.rcode.NXDOMAIN)
+        reply.authority.append(
+            dns.rrset.from_text(".", name.ttl_s, "IN", "SOA", f". . {version} 1 1 1 {name.ttl_s}"))
         return reply
