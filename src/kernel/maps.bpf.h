@@ -33,13 +33,18 @@ struct {
     __type(value, struct nd_kernel_shared);
 } neardns_shared SEC(".maps");
 
-/* An answer is too large for the stack. */
+/* Working memory for one run of the program, since BPF has only 512 bytes of stack. */
+struct scratch {
+    struct nd_kernel_key key;
+    struct nd_kernel_answer answer;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct nd_kernel_answer);
-} neardns_copy SEC(".maps");
+    __type(value, struct scratch);
+} neardns_scratch SEC(".maps");
 
 /* The daemon's `allow` ranges. */
 struct {

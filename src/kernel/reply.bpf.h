@@ -85,15 +85,14 @@ static __always_inline void fence(void)
 /* The map reuses a removed element at once, even under a reader, who would then see part of
  * another name's answer. So this returns a copy, and only if nothing was removed meanwhile. */
 static __always_inline const struct nd_kernel_answer *
-find_answer(const struct nd_kernel_shared *shared, const struct nd_kernel_key *key)
+find_answer(const struct nd_kernel_shared *shared, struct scratch *scratch)
 {
     __u64 removals = shared->removals;
     fence();
 
-    __u32 zero = 0;
-    struct nd_kernel_answer *copy = bpf_map_lookup_elem(&neardns_copy, &zero);
-    struct nd_kernel_answer *answer = bpf_map_lookup_elem(&neardns_answers, key);
-    if (!copy || !answer)
+    struct nd_kernel_answer *copy = &scratch->answer;
+    struct nd_kernel_answer *answer = bpf_map_lookup_elem(&neardns_answers, &scratch->key);
+    if (!answer)
         return NULL;
     __builtin_memcpy(copy, answer, ND_KERNEL_HEAD_SIZE);
     if (copy->address_count > 1)
@@ -163,15 +162,20 @@ static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
         header.counts[0] || header.counts[1] || edns > 1)
         return false;
 
-    struct nd_kernel_key key = { 0 };
+    __u32 zero = 0;
+    struct scratch *scratch = bpf_map_lookup_elem(&neardns_scratch, &zero);
+    if (!scratch)
+        return false;
+
+    scratch->key = (struct nd_kernel_key){ 0 };
     struct opt opt = { 0 };
-    __u32 records_at = read_question(skb, at + sizeof(header), &key);
+    __u32 records_at = read_question(skb, at + sizeof(header), &scratch->key);
     if (!records_at || (edns ? !read_opt(skb, records_at, &opt) : records_at != skb->len))
         return false;
 
     __be16 dnssec_ok = opt.flags & bpf_htons(ND_EDNS_DO);
-    key.bits = (flags & ND_KEY_CD) | (dnssec_ok ? ND_KEY_DO : 0);
-    const struct nd_kernel_answer *answer = find_answer(shared, &key);
+    scratch->key.bits = (flags & ND_KEY_CD) | (dnssec_ok ? ND_KEY_DO : 0);
+    const struct nd_kernel_answer *answer = find_answer(shared, scratch);
     if (!answer || now_ms >= answer->expires_ms)
         return false;
 
