@@ -101,7 +101,8 @@ def flood(cache_mib: int, kernel_cache: str) -> bool:
              and p99_ms <= HIT_P99_MS)
     print(f"--kernel-cache {kernel_cache}: {'ok' if holds else 'FAILED'}\n"
           f"  queries      {stats['queries']:,}, with {stats['misses']:,} misses\n"
-          f"  peak memory  {cache_mib} + {HISTORY_MIB} + {over_mib:.1f} MiB (at most + {CONSTANT_MIB})\n"
+          f"  peak memory  {cache_mib} + {HISTORY_MIB} + {over_mib:.1f} MiB "
+          f"(at most + {CONSTANT_MIB})\n"
           f"  BPF maps     {bpf_bytes / MIB:.1f} MiB (at most {KERNEL_ALLOWANCE_MIB})\n"
           f"  hits         median {median_ms:.2f} ms, p99 {p99_ms:.2f} ms (at most {HIT_P99_MS}), "
           f"longest {waits_ms[-1]:.1f} ms, of {len(waits_ms):,}", flush=True)

@@ -102,7 +102,7 @@ class Ordeal:
         self.saved_queries += self.daemon.stats()["saved_queries"]
 
     def _write_settings(self) -> None:
-        """A zone comes and goes. The cache and the history are small, so that they are soon full."""
+        """A zone comes and goes. The cache and the history are small, so that they fill up."""
         zone = 'zone "other.test" { upstream = {"127.0.0.11"} }\n' * (self.done["reloads"] % 2)
         (FOLDER / "new").write_text(f"""cache-size = 128K
             history-size = 256K

@@ -123,7 +123,8 @@ class Server(rig.Upstream):
         owner = query.question[0].name
         name = name_of(owner.to_text(omit_final_dot=True).lower())
         version = name.version_now()
-        if query.question[0].rdtype == dns.rdatatype.AAAA and (addresses := name.addresses(version)):
+        addresses = name.addresses(version)
+        if addresses and query.question[0].rdtype == dns.rdatatype.AAAA:
             reply.answer.append(dns.rrset.from_text(owner, name.ttl_s, "IN", "AAAA", *addresses))
             return reply
 
