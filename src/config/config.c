@@ -121,7 +121,7 @@ struct nd_config *nd_config_follow(const struct nd_config *old, struct nd_config
         return NULL;
 
     config->settings = old->settings;
-    config->settings->sharers++;
+    config->settings->extra_owners++;
     config->files = ND_MOVE(refused->files);
     config->file_count = refused->file_count;
     config->stamp = refused->stamp;
@@ -133,13 +133,13 @@ struct nd_config *nd_config_follow(const struct nd_config *old, struct nd_config
 
 struct nd_config *nd_config_hold(struct nd_config *config)
 {
-    config->holds++;
+    config->extra_owners++;
     return config;
 }
 
 void nd_config_free(struct nd_config *config)
 {
-    if (!config || config->holds-- > 0)
+    if (!config || config->extra_owners-- > 0)
         return;
     free(config->listen);
     free(config->zones);

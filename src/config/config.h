@@ -42,7 +42,7 @@ struct nd_values {
 /* Owns all that it points to. For help and version, only the action is set. */
 struct nd_config {
     enum nd_config_action action;
-    unsigned holds; /* see nd_config_hold */
+    unsigned extra_owners; /* see nd_config_hold */
     bool control_is_default, user_is_default;
     bool kernel_cache, uses_tls;
 
@@ -91,7 +91,7 @@ struct nd_config {
     struct nd_config_error error; /* what the last step of loading that failed had to say */
 
     /* The first error in a file that others write, or empty. It is among the warnings too. */
-    char fault[ND_CONFIG_MESSAGE_BYTES];
+    char source_error[ND_CONFIG_MESSAGE_BYTES];
 
     /* Lines for the log, without a newline. Each kind is cut short after a few. */
     char *warnings[ND_CONFIG_MAX_WARNINGS];

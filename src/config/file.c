@@ -107,7 +107,7 @@ static int add_value(struct nd_scope *scope, cfg_t *cfg, cfg_opt_t *opt, const c
         return nd_scope_add(scope, id, text, at, parser->config);
 
     /* Whoever empties a list does not expect its default to apply. */
-    if (setting->fallback && !earlier->count)
+    if (setting->default_text && !earlier->count)
         return nd_config_fail(parser->config, at,
                               "the list is empty (give a value, or remove it for the default)");
     return 0;

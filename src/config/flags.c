@@ -44,8 +44,8 @@ static void print_settings(FILE *stream, int first, int end)
         int column =
             fprintf(stream, "  --%s%s%s", s->name, placeholders[s->kind], s->list_max ? " *" : "");
         fprintf(stream, "%*s %s\n", ND_MAX(HELP_COLUMN - 1 - column, 0), "", s->help);
-        if (s->fallback)
-            print_default(stream, s->fallback);
+        if (s->default_text)
+            print_default(stream, s->default_text);
     }
 }
 

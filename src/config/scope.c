@@ -64,7 +64,7 @@ int nd_scope_add_default(struct nd_scope *scope, enum nd_setting_id id, struct n
                          struct nd_config *config)
 {
     int ret = 0;
-    const char *rest = nd_settings[id].fallback ?: "";
+    const char *rest = nd_settings[id].default_text ?: "";
     char word[64];
     for (int len; ret == 0 && sscanf(rest, "%63s%n", word, &len) == 1; rest += len)
         ret = nd_scope_add(scope, id, word, at, config);
@@ -89,7 +89,7 @@ void nd_scope_deinit(struct nd_scope *scope)
 
 void nd_scopes_release(struct nd_scopes *scopes)
 {
-    if (!scopes || scopes->sharers-- > 0)
+    if (!scopes || scopes->extra_owners-- > 0)
         return;
     nd_scope_deinit(&scopes->flags);
     nd_scope_deinit(&scopes->file);

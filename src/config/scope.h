@@ -24,7 +24,7 @@ struct nd_scopes {
     size_t section_count;
     char **files; /* the names that places point to */
     size_t file_count;
-    atomic_uint sharers; /* owners besides the first */
+    atomic_uint extra_owners; /* owners besides the first */
 };
 
 /* Appends a copy of the value, or of the text. The latter returns the copy, or NULL. */

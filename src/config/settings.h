@@ -76,11 +76,11 @@ static inline bool nd_kind_is_number(enum nd_kind kind)
 struct nd_setting {
     const char *name;
     enum nd_kind kind;
-    bool zero_is_off;       /* 0 is allowed, although it is below min */
-    bool default_gives_way; /* to another file or to a fall-back, as a given value does not */
-    size_t list_max;        /* 0 if it takes a single value */
-    uint64_t min, max;      /* of a number, seconds, bytes or a text's length (0 for a path's) */
-    const char *fallback;   /* the default as it is typed, or NULL; spaces separate values */
+    bool zero_is_off;         /* 0 is allowed, although it is below min */
+    bool default_gives_way;   /* to another file or to a fall-back, as a given value does not */
+    size_t list_max;          /* 0 if it takes a single value */
+    uint64_t min, max;        /* of a number, seconds, bytes or a text's length (0 for a path's) */
+    const char *default_text; /* the default as it is typed, or NULL; spaces separate values */
     const char *help;
 };
 

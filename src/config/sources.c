@@ -211,8 +211,8 @@ static int follow(struct nd_config *config, const struct nd_config *old, const c
 
     nd_config_warn(config, (struct nd_place){ 0 }, "%s; keeping its last good values, if any",
                    config->error.text);
-    if (!*config->fault)
-        memcpy(config->fault, config->error.text, sizeof(config->fault));
+    if (!*config->source_error)
+        memcpy(config->source_error, config->error.text, sizeof(config->source_error));
     return old ? keep_values(config, old, file) : 0;
 }
 
@@ -238,7 +238,7 @@ int nd_sources_follow(struct nd_config *config, const struct nd_config *old)
     if (ret == 0 && config->follows_resolv_conf)
         ret = follow(config, old, resolv_conf->text, parse_resolv_conf, ND_CONFIG_MAX_FILE_BYTES,
                      has_cluster_dns(config) ? NULL : "there is no upstream");
-    else if (strcmp(resolv_conf->text, nd_settings[ND_SET_RESOLV_CONF].fallback) != 0)
+    else if (strcmp(resolv_conf->text, nd_settings[ND_SET_RESOLV_CONF].default_text) != 0)
         nd_config_warn(config, resolv_conf->at, "not read, because upstream servers are set");
 
     const struct nd_values *hosts = nd_scopes_get(config->settings, ND_SET_HOSTS);

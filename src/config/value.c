@@ -59,7 +59,7 @@ static int parse_quantity(const struct nd_setting *setting, const struct scale *
     if (suffix == text || *suffix == '.' || *suffix == ',')
         return nd_config_fail(config, value->at,
                               "\"%.64s\" is not a whole number (write it like %s)", text,
-                              setting->fallback);
+                              setting->default_text);
 
     const struct unit *unit = scale->units;
     for (; strcasecmp(suffix, unit->name) != 0; unit++)
@@ -103,7 +103,7 @@ static int parse_text(const struct nd_setting *setting, const char *text, struct
                        : setting->kind == ND_KIND_RECORD ? "record"
                        : setting->kind == ND_KIND_TERM   ? "term"
                                                          : "path";
-    if (!*text && !setting->fallback && !setting->list_max)
+    if (!*text && !setting->default_text && !setting->list_max)
         return 0;
     if (!*text)
         return nd_config_fail(config, value->at, "the %s is empty", what);

@@ -72,7 +72,7 @@ static bool reaches_wildcard(const union nd_addr *to)
     return !is_docker && nd_addr_is_local(to);
 }
 
-static bool is_our_own(const struct nd_config *config, const union nd_addr *server)
+static bool is_own_address(const struct nd_config *config, const union nd_addr *server)
 {
     union nd_addr to = destination(*server);
     for (size_t i = 0; i < config->listen_count; i++) {
@@ -86,11 +86,11 @@ static bool is_our_own(const struct nd_config *config, const union nd_addr *serv
 }
 
 /* Returns the server in resolv.conf that is the daemon itself, or NULL. */
-static const struct nd_value *find_us_in_resolv_conf(const struct nd_config *config)
+static const struct nd_value *find_self_in_resolv_conf(const struct nd_config *config)
 {
     for (size_t i = 0; i < config->servers.count; i++) {
         const struct nd_value *server = &config->servers.items[i];
-        if (!server->zone.wire[0] && is_our_own(config, &server->addr))
+        if (!server->zone.wire[0] && is_own_address(config, &server->addr))
             return server;
     }
     return NULL;
@@ -111,7 +111,7 @@ static int add_server(struct nd_config *config, struct nd_zone_options *zone,
                               "%s has servers with TLS and without, so its queries could fall "
                               "back to clear text (use one kind)",
                               nd_name_text(zone->name.wire).s);
-    if (is_our_own(config, &server->addr)) {
+    if (is_own_address(config, &server->addr)) {
         nd_config_warn(config, server->at, "skipping %s, which is our own address",
                        nd_addr_text(&server->addr).s);
         return 0;
@@ -161,19 +161,19 @@ static bool is_node_local_dns(const union nd_addr *server)
  * names us, asking either of them would make a loop, and CoreDNS exits when it finds one. */
 static int fill_root_in_cluster(struct nd_config *config, struct nd_zone_options *root)
 {
-    const struct nd_value *us = find_us_in_resolv_conf(config);
-    if (!us)
+    const struct nd_value *self = find_self_in_resolv_conf(config);
+    if (!self)
         return take_from_list(config, root, nd_scopes_get(config->settings, ND_SET_CLUSTER_DNS));
 
     for (size_t i = 0; i < config->servers.count && root->server_count < ND_ZONE_MAX_SERVERS; i++) {
         const struct nd_value *server = &config->servers.items[i];
-        if (!server->zone.wire[0] && !is_our_own(config, &server->addr) &&
+        if (!server->zone.wire[0] && !is_own_address(config, &server->addr) &&
             !is_node_local_dns(&server->addr))
             root->servers[root->server_count++] = server->addr;
     }
-    nd_config_warn(config, us->at,
+    nd_config_warn(config, self->at,
                    "%s is our own address, so the cluster's DNS would send outside names back; %s",
-                   nd_addr_text(&us->addr).s,
+                   nd_addr_text(&self->addr).s,
                    root->server_count ? "they go to this file's other servers"
                                       : "no other server is left for them (set upstream)");
     return 0;
@@ -209,7 +209,7 @@ const struct nd_value *nd_zones_first_named(const struct nd_config *config,
                                             const struct nd_zone_options *zone, bool *is_given)
 {
     *is_given = false;
-    if (zone == config->zones && may_ask_cluster_dns(config) && !find_us_in_resolv_conf(config))
+    if (zone == config->zones && may_ask_cluster_dns(config) && !find_self_in_resolv_conf(config))
         return nd_scopes_get(config->settings, ND_SET_CLUSTER_DNS)->items;
 
     const struct nd_values *found[3];
@@ -244,7 +244,7 @@ static void fill_limits(const struct nd_config *config, struct nd_zone_options *
     zone->refresh_rate = number(scopes, section, ND_SET_REFRESH_RATE);
 
     /* A zone with the servers of resolv.conf follows its use-vc, unless the settings say. */
-    bool asks_cluster_dns = may_ask_cluster_dns(config) && !find_us_in_resolv_conf(config);
+    bool asks_cluster_dns = may_ask_cluster_dns(config) && !find_self_in_resolv_conf(config);
     if (!asks_cluster_dns && nd_scopes_is_default(scopes, ND_SET_TCP) &&
         !(section && section->scope.of[ND_SET_TCP].count))
         zone->tcp = config->use_vc && nd_addr_equal(zone->servers, config->zones->servers);

@@ -127,7 +127,7 @@ static enum nd_reload_event end_load(struct nd_reload *reload)
 {
     if (apply(reload)) {
         reload->stats->reloads++;
-        show_error(reload, (*reload->current)->fault);
+        show_error(reload, (*reload->current)->source_error);
         ND_LOG_LIMITED("reloaded the settings");
         answer_calls(reload, reload->served, NULL);
         return ND_RELOAD_DONE;
@@ -200,7 +200,7 @@ void nd_reload_start(struct nd_reload *reload, uv_loop_t *loop, struct nd_stats 
     reload->apply = apply_fn;
     reload->ctx = ctx;
     reload->work.data = reload;
-    show_error(reload, (*current)->fault);
+    show_error(reload, (*current)->source_error);
     enter(reload, ND_RELOAD_HELD);
     uv_timer_init(loop, &reload->timer);
     uv_timer_start(&reload->timer, on_poll, POLL_MS, POLL_MS);

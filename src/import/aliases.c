@@ -97,9 +97,9 @@ void nd_aliases_make_records(struct nd_plan *plan)
     for (const struct nd_plan_alias *alias = plan->aliases; alias; alias = alias->next) {
         const char *obstacle = find_obstacle(plan, alias);
         if (obstacle) {
-            nd_job_leave(plan->job, alias->line,
-                         "%.64s: left out, as %s; if you want it, write a CNAME in record",
-                         alias->name, obstacle);
+            nd_job_leftover(plan->job, alias->line,
+                            "%.64s: left out, as %s; if you want it, write a CNAME in record",
+                            alias->name, obstacle);
             continue;
         }
 

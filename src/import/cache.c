@@ -15,7 +15,7 @@ static void read_ttl(struct nd_plan_block *block, const struct nd_statement *sta
 {
     long given_s = nd_word_number(statement->words[at]);
     if (given_s < 1 || given_s > ND_PLAN_MAX_TTL_S)
-        nd_job_leave(
+        nd_job_leftover(
             block->job, statement->line,
             "%.64s: a TTL is from 1 to %d seconds here, and not %.64s; choose one of those",
             statement->words[0], ND_PLAN_MAX_TTL_S, statement->words[at]);
@@ -32,10 +32,11 @@ static void carry_limits(struct nd_plan_block *block, const struct nd_statement 
 
     long entries = nd_word_number(option->words[1]);
     if (entries < 0 || entries > ROOMY_ENTRIES)
-        nd_job_leave(block->job, option->line,
-                     "%s: the capacity may not fit; raise cache-size, which is in bytes, and the "
-                     "DaemonSet's memory limit",
-                     name);
+        nd_job_leftover(
+            block->job, option->line,
+            "%s: the capacity may not fit; raise cache-size, which is in bytes, and the "
+            "DaemonSet's memory limit",
+            name);
     else
         nd_job_note(block->job, option->line, "capacities: all zones share cache-size, in bytes");
 
@@ -46,17 +47,18 @@ static void carry_limits(struct nd_plan_block *block, const struct nd_statement 
     if (is_success)
         read_ttl(block, option, 3, &cache->min_ttl_s);
     else
-        nd_job_leave(block->job, option->line,
-                     "denial: neardns raises no denial's TTL to a minimum of %.64s; raise it at "
-                     "its source",
-                     option->words[3]);
+        nd_job_leftover(block->job, option->line,
+                        "denial: neardns raises no denial's TTL to a minimum of %.64s; raise it at "
+                        "its source",
+                        option->words[3]);
 }
 
 static void carry_serve_stale(struct nd_plan_block *block, const struct nd_statement *option)
 {
     long stale_s = option->count > 1 ? nd_word_duration_s(option->words[1]) : DEFAULT_STALE_S;
     if (stale_s < 0 || stale_s > MAX_STALE_S)
-        nd_job_leave(block->job, option->line, "serve_stale: set max-stale, which is at most 7d");
+        nd_job_leftover(block->job, option->line,
+                        "serve_stale: set max-stale, which is at most 7d");
     block->cache.stale_s = ND_MIN(stale_s, MAX_STALE_S);
     nd_job_note(block->job, option->line,
                 "serve_stale: a stale answer is served only if a fresh one does not come in time");
@@ -69,9 +71,10 @@ static void carry_disable(struct nd_plan_block *block, const struct nd_statement
     else if (option->count == 2 && strcasecmp(option->words[1], "denial") == 0)
         block->cache.negative_ttl_s = 0;
     else
-        nd_job_leave(block->job, option->line,
-                     "disable: give each of its zones a section, with max-ttl = 0 for success or "
-                     "max-negative-ttl = 0 for denial");
+        nd_job_leftover(
+            block->job, option->line,
+            "disable: give each of its zones a section, with max-ttl = 0 for success or "
+            "max-negative-ttl = 0 for denial");
 }
 
 static const struct nd_directive options[] = {
@@ -89,7 +92,8 @@ void nd_carry_cache(struct nd_plan_block *block, const struct nd_statement *stat
 {
     struct nd_plan_cache *cache = &block->cache;
     if (cache->zones) {
-        nd_job_leave(block->job, statement->line, "cache: the block has one already; merge them");
+        nd_job_leftover(block->job, statement->line,
+                        "cache: the block has one already; merge them");
         return;
     }
 
@@ -107,7 +111,7 @@ void nd_carry_cache(struct nd_plan_block *block, const struct nd_statement *stat
         read_ttl(block, statement, 1, &cache->ttl_s);
         cache->negative_ttl_s = cache->ttl_s;
     }
-    nd_plan_split(block, cache->zones, statement->line);
+    nd_plan_add_zones(block, cache->zones, statement->line);
     nd_directives_apply(options, block, statement->body);
     nd_job_note(block->job, statement->line,
                 "cache: TTLs are not raised to %d s by default (see min-ttl), and max-stale lets "

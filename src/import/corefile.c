@@ -145,9 +145,10 @@ static const struct nd_statement *find_snippet(struct parser *p, const struct nd
     for (const struct nd_statement *each = p->snippets; each; each = each->next, p->expanded++)
         if (import->count == 2 && strcmp(each->words[0], import->words[1]) == 0)
             return each;
-    nd_job_leave(p->job, import->line,
-                 "import %.64s: other files are not read; paste their text in place of this line",
-                 import->words[1] ?: "");
+    nd_job_leftover(
+        p->job, import->line,
+        "import %.64s: other files are not read; paste their text in place of this line",
+        import->words[1] ?: "");
     return NULL;
 }
 

@@ -27,14 +27,14 @@ static void carry_bind(struct nd_plan_block *block, const struct nd_statement *b
                         "bind %.64s: taken to be the DNS Service's ClusterIP, which is in listen",
                         word);
         else
-            nd_job_leave(block->job, bind->line,
-                         "bind %.64s: the DaemonSet has 169.254.20.10 and the DNS Service's "
-                         "ClusterIP; if pods use another address, add it to listen and to the "
-                         "--address arguments of neardns-node",
-                         word);
+            nd_job_leftover(block->job, bind->line,
+                            "bind %.64s: the DaemonSet has 169.254.20.10 and the DNS Service's "
+                            "ClusterIP; if pods use another address, add it to listen and to the "
+                            "--address arguments of neardns-node",
+                            word);
     }
     if (bind->body)
-        nd_job_leave(block->job, bind->body->line, "bind: name each address in listen instead");
+        nd_job_leftover(block->job, bind->body->line, "bind: name each address in listen instead");
 }
 
 static void carry_prometheus(struct nd_plan_block *block, const struct nd_statement *prometheus)
@@ -44,16 +44,16 @@ static void carry_prometheus(struct nd_plan_block *block, const struct nd_statem
         nd_job_note(block->job, prometheus->line,
                     "prometheus: http serves /metrics, under the names in monitoring.md");
     else
-        nd_job_leave(block->job, prometheus->line,
-                     "prometheus: metrics are on port 9253, like the probes; scrape that port");
+        nd_job_leftover(block->job, prometheus->line,
+                        "prometheus: metrics are on port 9253, like the probes; scrape that port");
 }
 
 static void carry_bufsize(struct nd_plan_block *block, const struct nd_statement *bufsize)
 {
     long size = bufsize->count == 1 ? DEFAULT_BUFSIZE : nd_word_number(bufsize->words[1]);
     if (size < MIN_BUFSIZE || size > MAX_BUFSIZE) {
-        nd_job_leave(block->job, bufsize->line, "bufsize: give a number from %d to %d", MIN_BUFSIZE,
-                     MAX_BUFSIZE);
+        nd_job_leftover(block->job, bufsize->line, "bufsize: give a number from %d to %d",
+                        MIN_BUFSIZE, MAX_BUFSIZE);
         return;
     }
     block->udp_size = size;
@@ -65,7 +65,7 @@ static void carry_loadbalance(struct nd_plan_block *block, const struct nd_state
 {
     block->rotates = true;
     if (balance->body || (balance->count > 1 && strcmp(balance->words[1], "round_robin") != 0))
-        nd_job_leave(
+        nd_job_leftover(
             block->job, balance->line,
             "loadbalance: addresses have no weights or preferences; " ND_MOVE_TO_CLUSTER_DNS);
     else
@@ -107,8 +107,8 @@ static void note_built_in(struct nd_job *job, const struct nd_directive *row,
 {
     nd_job_note(job, statement->line, "%s: %s", row->name, row->note);
     for (const struct nd_statement *option = statement->body; option; option = option->next)
-        nd_job_leave(job, option->line, "%.64s: neardns has no such option of %s; remove it",
-                     option->words[0], row->name);
+        nd_job_leftover(job, option->line, "%.64s: neardns has no such option of %s; remove it",
+                        option->words[0], row->name);
 }
 
 void nd_directives_apply(const struct nd_directive *table, struct nd_plan_block *block,
@@ -120,15 +120,15 @@ void nd_directives_apply(const struct nd_directive *table, struct nd_plan_block 
             row++;
 
         if (nd_is_template_tag(list->words[0]))
-            nd_job_leave(block->job, list->line, "%.64s: render the template, and import that",
-                         list->words[0]);
+            nd_job_leftover(block->job, list->line, "%.64s: render the template, and import that",
+                            list->words[0]);
         else if (row->carry)
             row->carry(block, list);
         else if (row->note)
             note_built_in(block->job, row, list);
         else
-            nd_job_leave(block->job, list->line, "%.64s: %s", row->name ?: list->words[0],
-                         row->leftover);
+            nd_job_leftover(block->job, list->line, "%.64s: %s", row->name ?: list->words[0],
+                            row->leftover);
     }
 }
 

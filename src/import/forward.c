@@ -18,7 +18,7 @@ enum {
 static void carry_except(struct nd_plan_block *block, const struct nd_statement *except)
 {
     struct nd_word *zones = except->count > 1 ? nd_directive_zones(block, except, 1) : NULL;
-    nd_plan_split(block, zones, except->line);
+    nd_plan_add_zones(block, zones, except->line);
     for (; zones; zones = zones->next)
         nd_words_push(block->job, &block->forward->except, zones->text);
 }
@@ -36,9 +36,9 @@ static void carry_max_concurrent(struct nd_plan_block *block, const struct nd_st
     if (most >= MIN_PENDING && most <= MAX_PENDING)
         block->forward->max_pending = most;
     else
-        nd_job_leave(block->job, option->line,
-                     "max_concurrent: set max-pending, which is from %d to %d", MIN_PENDING,
-                     MAX_PENDING);
+        nd_job_leftover(block->job, option->line,
+                        "max_concurrent: set max-pending, which is from %d to %d", MIN_PENDING,
+                        MAX_PENDING);
 }
 
 static void carry_policy(struct nd_plan_block *block, const struct nd_statement *policy)
@@ -46,20 +46,21 @@ static void carry_policy(struct nd_plan_block *block, const struct nd_statement 
     block->forward->is_sequential =
         policy->count == 2 && strcasecmp(policy->words[1], "sequential") == 0;
     if (!block->forward->is_sequential)
-        nd_job_leave(block->job, policy->line,
-                     "policy: servers are asked in their order; put the best first");
+        nd_job_leftover(block->job, policy->line,
+                        "policy: servers are asked in their order; put the best first");
 }
 
 static void carry_tls(struct nd_plan_block *block, const struct nd_statement *tls)
 {
     if (tls->count > 2)
-        nd_job_leave(block->job, tls->line,
-                     "tls: neardns shows no client certificate; forward through a proxy that does");
+        nd_job_leftover(
+            block->job, tls->line,
+            "tls: neardns shows no client certificate; forward through a proxy that does");
     else if (tls->count == 2)
-        nd_job_leave(block->job, tls->line,
-                     "tls: mount %.64s in the DaemonSet and name it in tls-ca-file, which holds "
-                     "for all zones",
-                     tls->words[1]);
+        nd_job_leftover(block->job, tls->line,
+                        "tls: mount %.64s in the DaemonSet and name it in tls-ca-file, which holds "
+                        "for all zones",
+                        tls->words[1]);
 }
 
 static void carry_tls_servername(struct nd_plan_block *block, const struct nd_statement *option)
@@ -68,8 +69,8 @@ static void carry_tls_servername(struct nd_plan_block *block, const struct nd_st
     if (name && strcmp(name, ".") != 0)
         block->forward->tls_name = name;
     else
-        nd_job_leave(block->job, option->line,
-                     "tls_servername: not a name; write it after the # of each server");
+        nd_job_leftover(block->job, option->line,
+                        "tls_servername: not a name; write it after the # of each server");
 }
 
 static const struct nd_directive options[] = {
@@ -135,7 +136,7 @@ static void add_server(struct nd_plan_block *block, const char *word, bool with_
         forward->servers[forward->server_count++] = server;
 
     if (advice)
-        nd_job_leave(block->job, forward->line, "forward to %.64s: %s", word, advice);
+        nd_job_leftover(block->job, forward->line, "forward to %.64s: %s", word, advice);
 }
 
 static void add_servers(struct nd_plan_block *block, const char *const *words)
@@ -165,7 +166,7 @@ static struct nd_plan_forward *insert(struct nd_plan_block *block, struct nd_pla
 void nd_carry_forward(struct nd_plan_block *block, const struct nd_statement *statement)
 {
     if (statement->count < 3) {
-        nd_job_leave(block->job, statement->line, "forward: give a zone, and then its servers");
+        nd_job_leftover(block->job, statement->line, "forward: give a zone, and then its servers");
         return;
     }
 
@@ -176,11 +177,12 @@ void nd_carry_forward(struct nd_plan_block *block, const struct nd_statement *st
 
     nd_word_zones(block->job, forward->line, statement->words[1], &forward->zones);
     if (forward->zones && forward->zones->next)
-        nd_job_leave(block->job, forward->line,
-                     "forward %.64s: CoreDNS forwards only the first reverse zone of this range, "
-                     "and these settings all; remove those that you do not want",
-                     statement->words[1]);
-    nd_plan_split(block, forward->zones, forward->line);
+        nd_job_leftover(
+            block->job, forward->line,
+            "forward %.64s: CoreDNS forwards only the first reverse zone of this range, "
+            "and these settings all; remove those that you do not want",
+            statement->words[1]);
+    nd_plan_add_zones(block, forward->zones, forward->line);
     nd_directives_apply(options, block, statement->body);
     add_servers(block, statement->words + 2);
 }
@@ -191,12 +193,13 @@ void nd_carry_kubernetes(struct nd_plan_block *block, const struct nd_statement 
     struct nd_plan_forward *forward = insert(block, &block->forwards, statement->line);
     forward->zones = nd_directive_zones(block, statement, 1);
     forward->servers[forward->server_count++] = ND_PLAN_CLUSTER_DNS;
-    nd_plan_split(block, forward->zones, forward->line);
+    nd_plan_add_zones(block, forward->zones, forward->line);
 
     for (const struct nd_word *zone = forward->zones; zone; zone = zone->next)
         if (!nd_word_within(zone->text, "arpa") && strcmp(zone->text, ".") != 0)
             block->plan->cluster_domain = zone->text;
-    nd_job_leave(block->job, statement->line,
-                 "kubernetes: its zones are forwarded to the cluster's DNS; keep CoreDNS running "
-                 "there, with this directive and its options");
+    nd_job_leftover(
+        block->job, statement->line,
+        "kubernetes: its zones are forwarded to the cluster's DNS; keep CoreDNS running "
+        "there, with this directive and its options");
 }

@@ -32,15 +32,16 @@ static void carry_ttl(struct nd_plan_block *block, const struct nd_statement *op
     if (ttl_s >= 1 && ttl_s <= ND_PLAN_MAX_TTL_S)
         block->hosts.ttl_s = ttl_s;
     else
-        nd_job_leave(block->job, option->line, "ttl: choose one from 1 to %d", ND_PLAN_MAX_TTL_S);
+        nd_job_leftover(block->job, option->line, "ttl: choose one from 1 to %d",
+                        ND_PLAN_MAX_TTL_S);
 }
 
 static void check_entry(struct nd_plan_block *block, const struct nd_statement *entry)
 {
     union nd_addr addr;
     if (entry->count < 2 || !parse_address(entry->words[0], &addr))
-        nd_job_leave(block->job, entry->line, "%.64s: write an IP address, and then its names",
-                     entry->words[0]);
+        nd_job_leftover(block->job, entry->line, "%.64s: write an IP address, and then its names",
+                        entry->words[0]);
 }
 
 static const struct nd_directive options[] = {
@@ -54,7 +55,8 @@ static const struct nd_directive options[] = {
 void nd_carry_hosts(struct nd_plan_block *block, const struct nd_statement *statement)
 {
     if (block->hosts.statement) {
-        nd_job_leave(block->job, statement->line, "hosts: the block has one already; merge them");
+        nd_job_leftover(block->job, statement->line,
+                        "hosts: the block has one already; merge them");
         return;
     }
     block->hosts = (struct nd_plan_hosts){
@@ -65,16 +67,16 @@ void nd_carry_hosts(struct nd_plan_block *block, const struct nd_statement *stat
     nd_directives_apply(options, block, statement->body);
 
     if (statement->count > 1 || !statement->body)
-        nd_job_leave(block->job, statement->line,
-                     "hosts %.64s: mount the file in the DaemonSet and name it in hosts, which "
-                     "holds for all zones",
-                     statement->words[1] ?: "/etc/hosts");
+        nd_job_leftover(block->job, statement->line,
+                        "hosts %.64s: mount the file in the DaemonSet and name it in hosts, which "
+                        "holds for all zones",
+                        statement->words[1] ?: "/etc/hosts");
     else
         nd_job_note(block->job, statement->line, "hosts: the pod's own /etc/hosts is not read");
     if (!block->hosts.falls_through)
-        nd_job_leave(block->job, statement->line,
-                     "hosts: without a plain fallthrough CoreDNS fails other names, but neardns "
-                     "forwards them; to deny them, add their zone to local-zone");
+        nd_job_leftover(block->job, statement->line,
+                        "hosts: without a plain fallthrough CoreDNS fails other names, but neardns "
+                        "forwards them; to deny them, add their zone to local-zone");
 }
 
 void nd_plan_add_record(struct nd_plan_block *block, unsigned line, const char *name, long ttl_s,
@@ -114,15 +116,15 @@ static void add_entry(struct nd_plan_block *block, const struct nd_statement *en
     for (size_t i = 1; i < entry->count; i++) {
         const char *name = nd_word_name(job, entry->words[i]);
         if (!name || !nd_word_is_host_name(name)) {
-            nd_job_leave(job, entry->line, "%.64s: not a host's name; write it in record",
-                         entry->words[i]);
+            nd_job_leftover(job, entry->line, "%.64s: not a host's name; write it in record",
+                            entry->words[i]);
             continue;
         }
         if (!add_record(block, name, is_ipv4 ? "A" : "AAAA", host.s))
-            nd_job_leave(job, entry->line,
-                         "%.64s: left out, as CoreDNS never looks for it in this block; if you "
-                         "want it, write it in record",
-                         name);
+            nd_job_leftover(job, entry->line,
+                            "%.64s: left out, as CoreDNS never looks for it in this block; if you "
+                            "want it, write it in record",
+                            name);
         if (reverse && !block->hosts.no_reverse)
             add_record(block, reverse->text, "PTR", nd_job_format(job, "%s.", name));
     }

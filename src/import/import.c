@@ -46,8 +46,8 @@ static long find_main_port(struct nd_job *job, const struct nd_statement *blocks
         }
     }
     if (port)
-        nd_job_leave(job, line, "port %ld: these zones are served on port 53; else change listen",
-                     port);
+        nd_job_leftover(job, line,
+                        "port %ld: these zones are served on port 53; else change listen", port);
     return port;
 }
 
@@ -59,24 +59,25 @@ static void add_key(struct nd_plan_block *block, const char *word, long main_por
     struct nd_word *zones = NULL;
 
     if (!key.zone)
-        nd_job_leave(job, line, "%.64s: left out, as neardns serves plain DNS; keep CoreDNS for it",
-                     word);
+        nd_job_leftover(job, line,
+                        "%.64s: left out, as neardns serves plain DNS; keep CoreDNS for it", word);
     else if (key.port != main_port)
-        nd_job_leave(job, line,
-                     "%.64s: left out, as ports cannot have zones of their own; if a zone is "
-                     "forwarded to this port, give it this block's servers",
-                     word);
+        nd_job_leftover(job, line,
+                        "%.64s: left out, as ports cannot have zones of their own; if a zone is "
+                        "forwarded to this port, give it this block's servers",
+                        word);
     else
         nd_word_zones(job, line, key.zone, &zones);
 
     for (; zones; zones = zones->next) {
         struct nd_plan_zone *zone = nd_plan_zone(block->plan, zones->text, line);
-        if (zone->keyed) {
-            nd_job_leave(job, line, "%.64s: left out, as line %u has this zone too; merge the two",
-                         word, zone->line);
+        if (zone->key_block) {
+            nd_job_leftover(job, line,
+                            "%.64s: left out, as line %u has this zone too; merge the two", word,
+                            zone->line);
             continue;
         }
-        zone->keyed = block;
+        zone->key_block = block;
         zone->line = line;
         nd_words_push(job, &block->zones, zone->name);
     }
@@ -86,9 +87,10 @@ static bool is_for_all_clients(struct nd_job *job, const struct nd_statement *bl
 {
     for (const struct nd_statement *each = block->body; each; each = each->next) {
         if (nd_statement_is(each, "view")) {
-            nd_job_leave(job, each->line,
-                         "view: this whole block is left out, as all clients get the same answers; "
-                         "keep CoreDNS for the clients that need it");
+            nd_job_leftover(
+                job, each->line,
+                "view: this whole block is left out, as all clients get the same answers; "
+                "keep CoreDNS for the clients that need it");
             return false;
         }
     }
@@ -103,8 +105,8 @@ static void add_blocks(struct nd_plan *plan, const struct nd_statement *statemen
 
     for (const struct nd_statement *each = statements; each; each = each->next) {
         if (!each->has_braces) {
-            nd_job_leave(job, each->line, "%.64s: not in a server block; move it into one",
-                         each->words[0]);
+            nd_job_leftover(job, each->line, "%.64s: not in a server block; move it into one",
+                            each->words[0]);
         } else if (is_for_all_clients(job, each)) {
             struct nd_plan_block *block = nd_job_alloc(job, sizeof(*block));
             *block = (struct nd_plan_block){ .job = job, .plan = plan, .statement = each };

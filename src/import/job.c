@@ -91,7 +91,7 @@ void nd_job_note(struct nd_job *job, unsigned line, const char *format, ...)
     check_count(job, line);
 }
 
-void nd_job_leave(struct nd_job *job, unsigned line, const char *format, ...)
+void nd_job_leftover(struct nd_job *job, unsigned line, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

@@ -20,5 +20,5 @@ __attribute__((nonnull)) char *nd_job_format(struct nd_job *job, const char *for
 
 /* A note is made once, however many lines give rise to it. */
 ND_PRINTF(3) void nd_job_note(struct nd_job *job, unsigned line, const char *format, ...);
-ND_PRINTF(3) void nd_job_leave(struct nd_job *job, unsigned line, const char *format, ...);
+ND_PRINTF(3) void nd_job_leftover(struct nd_job *job, unsigned line, const char *format, ...);
 _Noreturn ND_PRINTF(3) void nd_job_fail(struct nd_job *job, unsigned line, const char *format, ...);

@@ -28,8 +28,9 @@ static unsigned read_classes(struct nd_job *job, const struct nd_statement *opti
             classes |= classes_named(option->words[i]);
         }
         if (!is_known)
-            nd_job_leave(job, option->line, "%.64s: write class with success, denial, error or all",
-                         option->words[0]);
+            nd_job_leftover(job, option->line,
+                            "%.64s: write class with success, denial, error or all",
+                            option->words[0]);
     }
     return classes ?: ND_PLAN_LOG_ALL;
 }

@@ -77,7 +77,7 @@ struct nd_plan_block {
 struct nd_plan_zone {
     const char *name;
     unsigned line;
-    struct nd_plan_block *keyed; /* the block that has this name as a key, or NULL */
+    struct nd_plan_block *key_block; /* the block that has this name as a key, or NULL */
 
     /* Set by nd_plan_settle. */
     const struct nd_plan_forward *forward; /* NULL if its servers could not be carried over */
@@ -138,7 +138,7 @@ void nd_plan_check_log(const struct nd_plan *plan);
 
 /* zones.c */
 struct nd_plan_zone *nd_plan_zone(struct nd_plan *plan, const char *name, unsigned line);
-void nd_plan_split(struct nd_plan_block *block, const struct nd_word *zones, unsigned line);
+void nd_plan_add_zones(struct nd_plan_block *block, const struct nd_word *zones, unsigned line);
 struct nd_plan_block *nd_plan_block_for(const struct nd_plan *plan, const char *name);
 void nd_plan_filter_aaaa(struct nd_plan_block *block, const struct nd_word *zones, unsigned line);
 

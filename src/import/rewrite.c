@@ -54,7 +54,7 @@ void nd_carry_rewrite(struct nd_plan_block *block, const struct nd_statement *st
     else if (!statement->body && is_word(words[0], "type"))
         carried = carry_type(block, words + 1, statement->line);
     if (!carried)
-        nd_job_leave(block->job, statement->line,
-                     "rewrite: only \"name FROM TO\" and \"type AAAA A\" have a "
-                     "match; " ND_MOVE_TO_CLUSTER_DNS);
+        nd_job_leftover(block->job, statement->line,
+                        "rewrite: only \"name FROM TO\" and \"type AAAA A\" have a "
+                        "match; " ND_MOVE_TO_CLUSTER_DNS);
 }

@@ -119,9 +119,10 @@ static bool carry_alias(struct nd_plan_block *block, const struct nd_statement *
                     ? "template: its CNAME is followed for every type, not only A and AAAA"
                     : "template: its CNAME applies to every type, not only A");
     if (!alias.with_subtree && !options->falls_through)
-        nd_job_leave(block->job, statement->line,
-                     "template: without a plain fallthrough CoreDNS fails its zones' other names, "
-                     "but neardns forwards them; to deny them, add their zone to local-zone");
+        nd_job_leftover(
+            block->job, statement->line,
+            "template: without a plain fallthrough CoreDNS fails its zones' other names, "
+            "but neardns forwards them; to deny them, add their zone to local-zone");
     return true;
 }
 
@@ -135,7 +136,7 @@ void nd_carry_template(struct nd_plan_block *block, const struct nd_statement *s
         is_known &= read_option(option, &options);
 
     if (!is_known || !(options.answer ? carry_alias : carry_empty_aaaa)(block, statement, &options))
-        nd_job_leave(block->job, statement->line,
-                     "template: only an empty AAAA answer and a CNAME to a fixed name have a "
-                     "match; use record or local-zone, or " ND_MOVE_TO_CLUSTER_DNS);
+        nd_job_leftover(block->job, statement->line,
+                        "template: only an empty AAAA answer and a CNAME to a fixed name have a "
+                        "match; use record or local-zone, or " ND_MOVE_TO_CLUSTER_DNS);
 }

@@ -66,10 +66,10 @@ const char *nd_word_variable(struct nd_job *job, unsigned line, const char *word
     if (*port && (*port != ':' || nd_word_number(port + 1) < 1 || nd_word_number(port + 1) > 65535))
         return NULL;
 
-    nd_job_leave(job, line,
-                 "{$%.*s}: the settings use this variable too; set it in the DaemonSet, to one "
-                 "address or zone, or write its value",
-                 len, name);
+    nd_job_leftover(job, line,
+                    "{$%.*s}: the settings use this variable too; set it in the DaemonSet, to one "
+                    "address or zone, or write its value",
+                    len, name);
     return nd_job_format(job, "${%.*s}%s", len, name, port);
 }
 
@@ -148,10 +148,11 @@ void nd_word_zones(struct nd_job *job, unsigned line, const char *word, struct n
     if (zone)
         nd_words_push(job, list, zone);
     else
-        nd_job_leave(job, line,
-                     "%.64s: not a zone, so what is set for it is left out; write a name such as "
-                     "corp.example, which covers the names below it",
-                     word);
+        nd_job_leftover(
+            job, line,
+            "%.64s: not a zone, so what is set for it is left out; write a name such as "
+            "corp.example, which covers the names below it",
+            word);
 }
 
 long nd_word_number(const char *word)

@@ -31,7 +31,7 @@ static const struct nd_plan_zone *closest(const struct nd_plan *plan, const char
 
 static bool is_key(const struct nd_plan_zone *zone)
 {
-    return zone->keyed != NULL;
+    return zone->key_block != NULL;
 }
 
 static bool has_own_servers(const struct nd_plan_zone *zone)
@@ -42,10 +42,10 @@ static bool has_own_servers(const struct nd_plan_zone *zone)
 struct nd_plan_block *nd_plan_block_for(const struct nd_plan *plan, const char *name)
 {
     const struct nd_plan_zone *zone = closest(plan, name, is_key);
-    return zone ? zone->keyed : NULL;
+    return zone ? zone->key_block : NULL;
 }
 
-void nd_plan_split(struct nd_plan_block *block, const struct nd_word *zones, unsigned line)
+void nd_plan_add_zones(struct nd_plan_block *block, const struct nd_word *zones, unsigned line)
 {
     for (; zones; zones = zones->next)
         if (nd_plan_block_for(block->plan, zones->text) == block)
@@ -54,7 +54,7 @@ void nd_plan_split(struct nd_plan_block *block, const struct nd_word *zones, uns
 
 void nd_plan_filter_aaaa(struct nd_plan_block *block, const struct nd_word *zones, unsigned line)
 {
-    nd_plan_split(block, zones, line);
+    nd_plan_add_zones(block, zones, line);
     for (; zones; zones = zones->next)
         nd_words_push(block->job, &block->without_aaaa, zones->text);
     nd_job_note(block->job, line,
@@ -102,10 +102,11 @@ static const char *guess_cluster_domain(const struct nd_plan *plan)
         }
         if (*server && strcmp(server, only_server(plan, "in-addr.arpa")) == 0 &&
             strcmp(server, only_server(plan, "ip6.arpa")) == 0) {
-            nd_job_leave(plan->job, zone->line,
-                         "%.64s: taken to be the cluster's domain; if %.64s is the DNS Service's "
-                         "ClusterIP, which neardns takes over, write %s in its place",
-                         zone->name, server, ND_PLAN_CLUSTER_DNS);
+            nd_job_leftover(
+                plan->job, zone->line,
+                "%.64s: taken to be the cluster's domain; if %.64s is the DNS Service's "
+                "ClusterIP, which neardns takes over, write %s in its place",
+                zone->name, server, ND_PLAN_CLUSTER_DNS);
             return zone->name;
         }
     }
@@ -113,9 +114,10 @@ static const char *guess_cluster_domain(const struct nd_plan *plan)
         nd_job_note(plan->job, 0, "the cluster's domain is taken to be " ND_USUAL_CLUSTER_DOMAIN);
         return ND_USUAL_CLUSTER_DOMAIN;
     }
-    nd_job_leave(plan->job, 0,
-                 "no block is for the cluster's domain; give it a section with kubernetes = true, "
-                 "and write " ND_PLAN_CLUSTER_DNS " for the cluster's DNS");
+    nd_job_leftover(
+        plan->job, 0,
+        "no block is for the cluster's domain; give it a section with kubernetes = true, "
+        "and write " ND_PLAN_CLUSTER_DNS " for the cluster's DNS");
     return NULL;
 }
 
@@ -160,11 +162,11 @@ static void settle_zone(const struct nd_plan *plan, struct nd_plan_zone *zone)
     if (forward)
         forward->is_used = true;
     if (!block || !forward || (!forward->server_count && !forward->uses_resolv_conf)) {
-        nd_job_leave(plan->job, zone->line,
-                     "zone \"%.64s\": has no servers, so its names go to %s; give it an upstream, "
-                     "or add it to local-zone to deny them",
-                     zone->name,
-                     zone == plan->zones ? "the cluster's DNS" : "those of the zone around it");
+        nd_job_leftover(
+            plan->job, zone->line,
+            "zone \"%.64s\": has no servers, so its names go to %s; give it an upstream, "
+            "or add it to local-zone to deny them",
+            zone->name, zone == plan->zones ? "the cluster's DNS" : "those of the zone around it");
         return;
     }
 
@@ -187,10 +189,10 @@ static void check_resolv_conf(const struct nd_plan *plan, const struct nd_plan_z
 {
     if (zone->forward && zone->forward->uses_resolv_conf &&
         (!plan->zones->forward || closest(plan, zone->name, has_own_servers)))
-        nd_job_leave(plan->job, zone->forward->line,
-                     "zone \"%.64s\": cannot follow resolv.conf within a zone that has other "
-                     "servers, and so gets those; write the node's servers in its upstream",
-                     zone->name);
+        nd_job_leftover(plan->job, zone->forward->line,
+                        "zone \"%.64s\": cannot follow resolv.conf within a zone that has other "
+                        "servers, and so gets those; write the node's servers in its upstream",
+                        zone->name);
 }
 
 static void settle_blocks(struct nd_plan *plan)
@@ -202,13 +204,15 @@ static void settle_blocks(struct nd_plan *plan)
 
     for (const struct nd_plan_block *block = plan->blocks; block; block = block->next) {
         if (block->udp_size && !plan->udp_size)
-            nd_job_leave(plan->job, block->udp_size_line,
-                         "bufsize: the blocks differ; set max-udp-size, which holds for all zones");
+            nd_job_leftover(
+                plan->job, block->udp_size_line,
+                "bufsize: the blocks differ; set max-udp-size, which holds for all zones");
         for (const struct nd_plan_forward *each = block->forwards; each; each = each->next)
             if (!each->is_used && each->zones)
-                nd_job_leave(plan->job, each->line,
-                             "forward: left out, as another block or an earlier forward gets its "
-                             "names first; remove it, or give its zone a block");
+                nd_job_leftover(
+                    plan->job, each->line,
+                    "forward: left out, as another block or an earlier forward gets its "
+                    "names first; remove it, or give its zone a block");
     }
 }
 

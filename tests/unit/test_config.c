@@ -623,7 +623,7 @@ START_TEST(each_source_keeps_its_last_good_values)
         config = next;
 
         expect_followed_files(config, digit, _i);
-        expect("fault", config->fault, followed_files[_i]);
+        expect("fault", config->source_error, followed_files[_i]);
         ck_assert_uint_eq(config->zones[0].max_ttl_s, 7);
         ck_assert(nd_config_stamp(config) == config->stamp);
         write_file("conf", digit % 2 ? "nonsense" : "more nonsense");
@@ -763,7 +763,7 @@ START_TEST(help_and_manuals_cover_each_setting)
     const char *stated = strstr(strstr(page, want), "\nDefault: ");
     ck_assert_ptr_nonnull(stated);
     ck_assert_int_eq(sscanf(stated, "\nDefault: %511[^\n]", want), 1);
-    ck_assert_str_eq(want, setting->fallback ?: "none");
+    ck_assert_str_eq(want, setting->default_text ?: "none");
 
     snprintf(want, sizeof(want), " --%s ", setting->name);
     expect("neardnsd.8", read_document(ND_SOURCE_DIR "/docs/man/neardnsd.8"), want);
