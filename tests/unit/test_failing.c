@@ -75,6 +75,30 @@ START_TEST(the_worst_are_found_among_very_many_clients_that_walk)
 }
 END_TEST
 
+static void deny(const char *text, uint32_t count)
+{
+    union nd_addr addr = address_of(1);
+    struct nd_name name;
+    ck_assert_int_eq(nd_name_parse(text, &name), 0);
+    nd_failing_note(&table, &(struct nd_event){ &addr, .question = name.wire, .rcode = ND_NXDOMAIN,
+                                                .count = count, .last_ms = START_MS });
+}
+
+START_TEST(the_example_is_the_name_that_fails_most_without_its_search_suffix)
+{
+    deny("x", 5);
+    for (int i = 0; i < 10; i++) {
+        deny("typo.prod.shop.svc.cluster.local", 10);
+        deny("typo.prod", 10);
+        deny("typo.prod.cluster.local", 10);
+        deny("y", 1);
+    }
+    ck_assert_uint_eq(find(START_MS), 1);
+    struct nd_name_text example = nd_name_text(worst[0].example);
+    ck_assert_str_eq(example.s, "typo.prod.");
+}
+END_TEST
+
 static void empty_table(void)
 {
     memset(&table, 0, sizeof(table));
@@ -88,5 +112,6 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tcase, a_search_list_excuses_nxdomain_but_not_errors, 0, ND_LEN(mixes));
     tcase_add_test(tcase, replies_count_for_10_to_15_seconds);
     tcase_add_test(tcase, the_worst_are_found_among_very_many_clients_that_walk);
+    tcase_add_test(tcase, the_example_is_the_name_that_fails_most_without_its_search_suffix);
     return suite;
 }

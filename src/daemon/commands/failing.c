@@ -71,11 +71,20 @@ static void begin_period(struct nd_failing_row *row, uint64_t period)
     row->period = period;
 }
 
-/* Of a search walk, the shortest name is the one that the application asked for. */
-static void keep_example(struct nd_name *example, const uint8_t *name, bool is_first)
+/* A name that has most of the failures ends up as the example (Boyer and Moore's majority vote).
+ * Names with the same first label count as steps of one search walk, of which the shortest is the
+ * one that the application asked for. */
+static void keep_example(struct nd_failing_example *example, const uint8_t *name, uint32_t count,
+                         bool is_first)
 {
-    if (is_first || !example->wire[0] || nd_name_len(name) < nd_name_len(example->wire))
-        memcpy(example->wire, name, nd_name_len(name));
+    bool is_same_walk = memcmp(example->name.wire, name, 1 + *name) == 0;
+    example->lead += is_same_walk ? count : -(int64_t)count;
+
+    bool is_beaten = is_first || example->lead < 0;
+    if (is_beaten)
+        example->lead = count;
+    if (is_beaten || (is_same_walk && nd_name_len(name) < nd_name_len(example->name.wire)))
+        nd_name_set(&example->name, name);
 }
 
 void nd_failing_note(struct nd_failing *table, const struct nd_event *event)
@@ -91,7 +100,8 @@ void nd_failing_note(struct nd_failing *table, const struct nd_event *event)
         return;
 
     keep_example(&table->examples[row - table->rows],
-                 event->question ? event->question : (const uint8_t *)"", failures(counts) == 0);
+                 event->question ? event->question : (const uint8_t *)"", event->count,
+                 failures(counts) == 0);
     if (event->rcode == ND_NXDOMAIN)
         counts->nxdomain += event->count;
     else
@@ -122,7 +132,7 @@ size_t nd_failing_worst(const struct nd_failing *table, uint64_t now_ms, bool bl
         for (; at > 0 && failures(&out[at - 1].counts) < failures(&counts); at--)
             out[at] = out[at - 1];
         out[at] = (struct nd_failing_client){ nd_addr_unmapped(&row->client), counts,
-                                              table->examples[i].wire };
+                                              table->examples[i].name.wire };
     }
     return count;
 }

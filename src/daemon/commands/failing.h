@@ -22,7 +22,10 @@ struct nd_failing {
     } rows[ND_FAILING_ROWS];
 
     /* For each row. They are apart, so that successes do not touch their memory. */
-    struct nd_name examples[ND_FAILING_ROWS];
+    struct nd_failing_example {
+        struct nd_name name;
+        int64_t lead; /* its failures, less those of other names, since it was chosen */
+    } examples[ND_FAILING_ROWS];
 };
 
 struct nd_failing_client {
