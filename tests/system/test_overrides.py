@@ -71,6 +71,8 @@ def test_mistakes_are_refused_with_the_reason(start):
         ("pin localhost 192.0.2.1", 1, "their own host"),
         ("block *.a.test", 1, "has a wildcard"),
         ("block https://a.test/", 1, "without a scheme"),
+        ("block a[.]test", 1, "is not a domain name"),
+        ("block bücher.test", 1, "in its xn-- form"),
         ("pin 192.0.2.1 a.test", 1, "is an address, not a name"),
         ("pin a.test 192.0.2.1:80", 1, "is not an IPv4 or IPv6 address"),
         ("pin a.test " + " ".join(f"192.0.2.{n}" for n in range(13)), 1, "from 1 to 12"),

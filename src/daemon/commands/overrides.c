@@ -62,9 +62,12 @@ static const char *find_slip(const char *text)
         return "is an address, not a name";
     if (strchr(text, '*'))
         return "has a wildcard; a block takes all names below it, and a pin takes one name";
-    return strpbrk(text, ":/, ") ? "is not a domain name; give one name, without a scheme, port "
-                                   "or path"
-                                 : NULL;
+    for (const char *at = text; *at; at++)
+        if ((uint8_t)*at < ' ' || (uint8_t)*at > '~')
+            return "is not plain ASCII; give an international name in its xn-- form";
+    return strpbrk(text, ":/, []") ? "is not a domain name; give one name, without a scheme, port "
+                                     "or path"
+                                   : NULL;
 }
 
 static bool read_name(struct nd_control_call *call, const char *text, struct nd_name *out)
