@@ -125,8 +125,10 @@ static void before_sleep(uv_prepare_t *prepare)
 {
     struct nd_daemon *daemon = prepare->loop->data;
     uint64_t now_ms = nd_now_ms();
-    if (nd_recorder_is_due(&daemon->recorder))
+    if (nd_recorder_is_due(&daemon->recorder)) {
+        review_lease(daemon, now_ms); /* so that the kernel gives no hit after they are collected */
         nd_publisher_collect_all(&daemon->publisher);
+    }
     nd_recorder_step(&daemon->recorder, now_ms);
     bool is_busy = nd_life_step(&daemon->restart.life, now_ms);
     review_lease(daemon, now_ms);

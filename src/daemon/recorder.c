@@ -106,8 +106,16 @@ void nd_recorder_add(struct nd_recorder *recorder, const struct nd_event *event)
     nd_transfer_add_row(recorder->transfer, &row);
 }
 
+/* An older daemon may still be sending when we have handed over in our turn. Our successor sends
+ * nothing until we serve again, unless we are both stopping. */
 void nd_recorder_receive(struct nd_recorder *recorder, const uint8_t *piece, size_t len)
 {
+    struct nd_life *life = recorder->life;
+    if (recorder->transfer && recorder->link == recipient_link(life) &&
+        !nd_phase_tasks[life->phase].stopping) {
+        nd_life_send(&life->cx, recorder->link, ND_PACKET_HISTORY, piece, len);
+        return;
+    }
     nd_transfer_read(recorder->history, piece, len, nd_clock_wall_offset_ms(),
                      recorder->passed_on_ms, nd_now_ms());
 }

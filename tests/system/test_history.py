@@ -91,6 +91,14 @@ def test_each_filter_selects_its_rows(daemon, upstream):
     assert "Nothing matches" in daemon.ctl("history", "--pod", "web").stdout
 
 
+def test_an_address_is_not_taken_for_a_name_unless_it_ends_with_a_dot(daemon):
+    ask("192.0.2.1")
+    for address in "192.0.2.1", "10.244.0.0/16", "fd00::1":
+        refused = daemon.ctl("history", address)
+        assert refused.returncode == 1 and "--client or --address" in refused.stderr
+    assert names(daemon, "192.0.2.1.") == ["192.0.2.1."]
+
+
 def test_bytes_from_the_wire_stay_text(daemon, upstream):
     name = dns.name.Name([b'\x1b[2J"\n\xff', b"test", b""]).to_text()
     upstream.add(f"{name} 300 CNAME x{name}", f'x{name} 300 TXT "\\027[2J\\010\\255"')
@@ -111,7 +119,7 @@ def test_a_flood_drops_only_its_own_rows_and_the_history_says_so(start):
 
     *kept, end = control.lines(daemon, "history")
     [gap] = end["gaps"]
-    assert kept[0]["name"] == "a.test."
+    assert "a.test." in [row["name"] for row in kept]
     assert (gap["cause"], gap["client"]) == ("crowding", "127.0.0.3")
     assert gap["replies"] + sum(row["count"] for row in kept) == kernel.stats(daemon)["queries"]
     assert f"{gap['replies']:,} replies to 127.0.0.3" in daemon.ctl("history").stdout
@@ -161,6 +169,40 @@ def test_it_goes_to_the_successor_and_comes_back_with_each_reply_once(start, ups
     old.await_log("serving again")
     wait_for(lambda: replies(old, "a.test") == 21, "the new daemon's history")
     assert replies(old, "test") == 8022
+
+
+def test_what_arrives_after_a_second_hand_over_is_passed_on(start, upstream):
+    first = start()
+    upstream.fault("slow.test", delay_s=1)
+    with Connection() as waiting:
+        waiting.send(query("slow.test"))
+        second = start(wait=False)
+        first.await_log("the new daemon has taken over")
+        with control.frozen(first):
+            third = start(wait=False)
+            second.await_log("the new daemon has taken over")
+        waiting.receive()
+    wait_for(lambda: names(third) == ["slow.test."], "the first daemon's last reply")
+
+
+def test_the_kernels_last_hits_before_a_hand_over_are_passed_on(kernel_cache, start):
+    old = start("--local-zone=many.test")
+    with Flood() as flood:
+        flood.ask(f"n{n}.many.test" for n in range(30000))
+        flood.await_replies()
+
+    asked, wire = 0, query("a.test")
+    new = start(wait=False)
+    with Connection() as connection:
+        while "the new daemon has taken over" not in old.log:
+            for _ in range(1000):
+                connection.send(wire)
+                connection.receive_wire()
+                asked += 1
+    old.stop()
+
+    # The kernel may have been in the middle of one hit as it was stopped.
+    wait_for(lambda: asked - replies(new, "a.test") in (0, 1), "the old daemon's hits")
 
 
 def test_the_kernels_hits_keep_their_answer_when_it_leaves_the_kernel(kernel_cache, daemon,

@@ -131,6 +131,16 @@ static void release(struct nd_listing *listing)
     free(search);
 }
 
+/* An address would pass for a name, and the empty result would suggest that nobody was given it. */
+static bool check_name(struct nd_control_call *call, const json_t *request)
+{
+    const char *text = json_string_value(json_object_get(request, "name"));
+    bool is_address = text && nd_cidr_parse(text, &(struct nd_cidr){ 0 }) == 0;
+    if (is_address)
+        nd_control_fail(call, "\"%s\" is an address, not a name; use --client or --address", text);
+    return !is_address;
+}
+
 void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request)
 {
     struct nd_commands *commands = ctx;
@@ -138,7 +148,8 @@ void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *r
     struct nd_filter filter;
     double since_s = 1e9;
     json_auto_t *rest = nd_filter_read(call, request, *commands->config, &filter);
-    if (!rest || !nd_request_read(call, rest, "{s?F}", "since_seconds", &since_s))
+    if (!rest || !check_name(call, request) ||
+        !nd_request_read(call, rest, "{s?F}", "since_seconds", &since_s))
         return;
     if (nd_history_began_ms(history) == ND_NEVER) {
         nd_control_fail(call, "the daemon keeps no history, because history-size is 0");
