@@ -248,8 +248,8 @@ void nd_history_each_gap(const struct nd_history *history, nd_history_gap_fn *vi
                   &(struct nd_history_gap){ cause, NULL, NULL, loss->replies, loss->until_ms });
     }
 
-    for (size_t class = history->pages ? ND_SIZE_CLASSES : 0; class -- > 0;) {
-        const struct nd_list *owners = &history->pages->size_classes[class];
+    for (size_t i = history->pages ? ND_SIZE_CLASSES : 0; i-- > 0;) {
+        const struct nd_list *owners = &history->pages->size_classes[i];
         ND_LIST_FOR_EACH (struct nd_page_owner, owner, owners, in_size_class) {
             const char *pod = nd_owner_pod(owner);
             if (owner->crowded_out.replies)

@@ -102,10 +102,10 @@ static void set_page_count(struct nd_pages *pages, struct nd_page_owner *owner, 
 
 static struct nd_page_owner *largest_owner(const struct nd_pages *pages)
 {
-    const struct nd_list *class = &pages->size_classes[ND_SIZE_CLASSES - 1];
-    while (nd_list_empty(class))
-        class --;
-    return ND_CONTAINER(class->next, struct nd_page_owner, in_size_class);
+    const struct nd_list *owners = &pages->size_classes[ND_SIZE_CLASSES - 1];
+    while (nd_list_empty(owners))
+        owners--;
+    return ND_CONTAINER(owners->next, struct nd_page_owner, in_size_class);
 }
 
 static void forget_owner(struct nd_history *history, struct nd_page_owner *owner)

@@ -11,9 +11,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct shared {
+struct shared {
     _Atomic uint32_t one_in, failures;
-} * shared;
+};
+
+static struct shared *shared;
 
 static _Thread_local unsigned seed = 1;
 
