@@ -17,10 +17,10 @@ enum {
     HELP_COLUMN = 21,
 };
 
-/* A command is given at most one of these. */
+/* The arguments that choose what a command acts on. At most one of them may be given. */
 #define SELECTORS (ND_CTL_NAME | ND_CTL_ZONE | ND_CTL_ALL | ND_CTL_FILE)
 
-/* What a flag's value is. */
+/* The type of a flag's value. */
 enum kind {
     SWITCH,
     TEXT,
@@ -31,31 +31,31 @@ enum kind {
 /* clang-format off */
 static const struct flag {
     int id;
-    unsigned bit; /* 0 if every command takes it */
+    unsigned bit; /* its ND_CTL_ bit, or 0 if every command takes the flag */
     enum kind kind;
-    const char *key; /* in the request, or NULL if the daemon is not told */
+    const char *key; /* its key in the request, or NULL if the flag is not sent */
     const char *name, *value, *help;
 } flags[] = {
     { 'N', ND_CTL_NAME, TEXT, "name", "name", "NAME", "another way to give NAME" },
-    { 'z', ND_CTL_ZONE, TEXT, "zone", "zone", "ZONE", "this name, and all below it" },
-    { 'a', ND_CTL_ALL, SWITCH, "all", "all", NULL, "every entry" },
+    { 'z', ND_CTL_ZONE, TEXT, "zone", "zone", "ZONE", "this name and all names below it" },
+    { 'a', ND_CTL_ALL, SWITCH, "all", "all", NULL, "every cached answer" },
     { 'S', ND_CTL_SINCE, TIME, "since_seconds", "since", "TIME",
       "only this far back, such as 90s, 10m, 2h or 1d" },
     { 'F', ND_CTL_FOR, TIME, "for_seconds", "for", "TIME",
       "only for this long, such as 90s, 10m, 2h or 1d" },
     { 'f', ND_CTL_CLIENT, TEXT, "client", "client", "ADDRESS",
-      "only from this address, or this CIDR range" },
+      "only replies to this address or CIDR range" },
     { 'p', ND_CTL_POD, TEXT, "pod", "pod", "POD",
-      "only from [NAMESPACE/]NAME, a Deployment, or NAMESPACE/" },
+      "only replies to [NAMESPACE/]NAME, a Deployment or NAMESPACE/" },
     { 'A', ND_CTL_ADDRESS, TEXT, "address", "address", "ADDRESS",
-      "only answers with this address, or one in this range" },
+      "only answers that hold this address or one in this range" },
     { 'r', ND_CTL_RCODE, TEXT, "rcode", "rcode", "RCODE",
       "only replies with this code, such as NXDOMAIN" },
     { 's', ND_CTL_SLOWER_THAN, MILLISECONDS, "slower_than_ms", "slower-than", "MS",
       "only replies that took at least this long" },
     { 'w', ND_CTL_STEPS, SWITCH, NULL, "steps", NULL, "show each step of a search walk by itself" },
-    { 'n', ND_CTL_COUNT, TEXT, NULL, "count", "N", "stop after this many" },
-    { 'o', ND_CTL_OWN, SWITCH, NULL, "own", NULL, "only a daemon in this PID namespace counts" },
+    { 'n', ND_CTL_COUNT, TEXT, NULL, "count", "N", "stop after N frames of top, or N replies of trace" },
+    { 'o', ND_CTL_OWN, SWITCH, NULL, "own", NULL, "fail unless the daemon is in this PID namespace" },
     { 'H', ND_CTL_HELM, SWITCH, NULL, "helm", NULL,
       "print only what the chart's extraConfig needs" },
     { 'c', 0, TEXT, NULL, "control", "PATH",
@@ -149,16 +149,16 @@ static json_t *parse_value(const struct flag *flag, const char *text)
     }
 }
 
-static void give_up_request(struct nd_ctl_arguments *args)
+static void discard_request(struct nd_ctl_arguments *args)
 {
     json_decref(ND_MOVE(args->request));
 }
 
-/* Takes the value. */
+/* Adds a key to the request, and takes ownership of the value. */
 static void put(struct nd_ctl_arguments *args, const char *key, json_t *value)
 {
     if (json_object_set_new(args->request, key, value) < 0)
-        give_up_request(args);
+        discard_request(args);
 }
 
 static void take_address(struct nd_ctl_arguments *args, const char *word)
@@ -167,7 +167,7 @@ static void take_address(struct nd_ctl_arguments *args, const char *word)
         put(args, "addresses", json_array());
     args->given |= ND_CTL_ADDRESSES;
     if (json_array_append_new(json_object_get(args->request, "addresses"), json_string(word)) < 0)
-        give_up_request(args);
+        discard_request(args);
 }
 
 static void take_flag(struct nd_ctl_arguments *args, int id, const char *value)
@@ -176,7 +176,8 @@ static void take_flag(struct nd_ctl_arguments *args, int id, const char *value)
     while (flag->id != id)
         flag++;
 
-    /* A second --zone that replaced the first would flush less than was asked. */
+    /* Repeats are refused, because a second --zone that silently replaced the first would flush
+     * less than the user asked for. */
     if (args->given & flag->bit)
         usage_error("--%s may be given only once", flag->name);
     args->given |= flag->bit;
@@ -223,7 +224,7 @@ static void take_word(struct nd_ctl_arguments *args, const char *word)
     }
 }
 
-static void check_fit(const struct nd_ctl_arguments *args)
+static void check_against_command(const struct nd_ctl_arguments *args)
 {
     const struct nd_ctl_command *command = args->command;
     if (!command)
@@ -233,10 +234,10 @@ static void check_fit(const struct nd_ctl_arguments *args)
         if (flag->bit & args->given & ~command->takes)
             usage_error("%s does not take --%s", command->name, flag->name);
 
-    /* Where there is --all, everything is never the default. Nor is any file. */
+    /* A command that has --all never acts on everything by default: the user must ask for it. */
     int selectors = __builtin_popcount(args->given & SELECTORS);
-    if (selectors > 1 || (selectors == 0 && command->takes & (ND_CTL_ALL | ND_CTL_FILE)) ||
-        command->takes & ~args->given & ND_CTL_ADDRESSES)
+    if (selectors > 1 || (selectors == 0 && command->takes & ND_CTL_ALL) ||
+        command->needs & ~args->given)
         usage_error("usage: neardnsctl %s%s", command->name, command->operands);
 }
 
@@ -252,8 +253,8 @@ struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv)
         .request = json_object(),
     };
 
-    /* "-" gives words in their place, as option 1, whatever POSIXLY_CORRECT says. ":" leaves the
-     * messages to us. */
+    /* The "-" makes getopt_long return each operand in its place, as option 1, even if
+     * POSIXLY_CORRECT is set. The ":" stops it from printing error messages of its own. */
     for (int at = optind, id; (id = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
          at = optind) {
         if (id == 1)
@@ -269,7 +270,7 @@ struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv)
         take_word(&args, argv[i]);
 
     if (!args.help && !args.version) {
-        check_fit(&args);
+        check_against_command(&args);
         put(&args, ND_CONTROL_KEY_COMMAND, json_string(args.command->name));
     }
     return args;

@@ -1,10 +1,10 @@
-/* The command line of neardnsctl, and its help. */
+/* Parses the command line of neardnsctl into a request for the daemon, and prints the help. */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 
-/* What only some commands take. */
+/* A bit for each argument that only some commands take. */
 enum {
     ND_CTL_NAME = 1 << 0,
     ND_CTL_ZONE = 1 << 1,
@@ -23,7 +23,7 @@ enum {
     ND_CTL_RCODE = 1 << 14,
     ND_CTL_STEPS = 1 << 15,
 
-    /* What selects replies; see daemon/commands/filter.h. */
+    /* The arguments that select replies; see daemon/commands/filter.h. */
     ND_CTL_FILTER = ND_CTL_NAME | ND_CTL_CLIENT | ND_CTL_POD | ND_CTL_ADDRESS | ND_CTL_RCODE |
                     ND_CTL_SLOWER_THAN,
 };
@@ -34,15 +34,15 @@ struct nd_ctl_arguments {
     unsigned timeout_s;
     bool json, help, version;
 
-    unsigned given; /* the bits above */
+    unsigned given; /* the bits of the arguments that were given */
     const char *name, *file;
-    unsigned long count; /* 0 for no end */
+    unsigned long count; /* from --count, or 0 for no limit */
 
     json_t *request; /* for the daemon; NULL if an argument is not UTF-8 */
 };
 
-/* Exits with ND_CTL_EXIT_USAGE if they are wrong. */
+/* Exits with ND_CTL_EXIT_USAGE if the arguments are wrong. */
 struct nd_ctl_arguments nd_ctl_parse_arguments(int argc, char **argv);
 
-/* With NULL, lists the commands. */
+/* Prints the help for one command, or the list of commands if `command` is NULL. */
 void nd_ctl_print_help(const struct nd_ctl_command *command);

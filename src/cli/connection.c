@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "cli/commands.h"
+#include "cli/format.h"
 #include "util/clock.h"
 #include "util/macro.h"
 #include "util/unix.h"
@@ -46,7 +47,8 @@ static int write_request(int fd, const json_t *request)
         return -EMSGSIZE;
     line[len++] = '\n';
 
-    /* A daemon that has hung up already may have left its reason for us to read. */
+    /* EPIPE is not an error here: a daemon that has already hung up may have sent its reason, which
+     * the caller goes on to read. */
     if (send(fd, line, len, MSG_NOSIGNAL) < 0 && errno != EPIPE)
         return -errno;
     shutdown(fd, SHUT_WR);
@@ -69,7 +71,8 @@ static bool send_request(struct nd_ctl_connection *conn)
     return ret == 0;
 }
 
-/* With its newline, or 0 if it has not all come. */
+/* Returns the length of the next line with its newline, or 0 if the line has not arrived in
+ * full. */
 static size_t line_len(const struct nd_ctl_connection *conn)
 {
     const char *line = conn->input + conn->start;
@@ -87,8 +90,7 @@ bool nd_ctl_is_time_to_stop(const struct nd_ctl_connection *conn)
     return conn->stop_ms && nd_now_ms() >= conn->stop_ms;
 }
 
-/* For poll. */
-static int patience_ms(const struct nd_ctl_connection *conn)
+static int poll_timeout_ms(const struct nd_ctl_connection *conn)
 {
     if (conn->stop_ms)
         return ND_CLAMP((int64_t)(conn->stop_ms - nd_now_ms()), 0, INT_MAX);
@@ -105,7 +107,7 @@ static int read_more(struct nd_ctl_connection *conn)
         return -EMSGSIZE;
 
     struct pollfd readable = { conn->fd, POLLIN, 0 };
-    int ready = poll(&readable, 1, patience_ms(conn));
+    int ready = poll(&readable, 1, poll_timeout_ms(conn));
     if (ready == 0)
         return conn->stop_ms ? 0 : -ETIMEDOUT;
 
@@ -135,11 +137,11 @@ static bool await_line(struct nd_ctl_connection *conn)
     return ret == 0;
 }
 
-/* Looks at the line that has come, and leaves it in the input. */
+/* Looks at the line that has arrived, without consuming it. */
 static bool is_told_to_retry(const struct nd_ctl_connection *conn)
 {
     json_auto_t *reply = json_loadb(conn->input + conn->start, line_len(conn), 0, NULL);
-    return json_is_true(json_object_get(reply, ND_CONTROL_KEY_RETRY));
+    return nd_ctl_is_true(reply, ND_CONTROL_KEY_RETRY);
 }
 
 json_t *nd_ctl_ask(struct nd_ctl_connection *conn)
@@ -179,4 +181,17 @@ json_t *nd_ctl_receive(struct nd_ctl_connection *conn)
     if (conn->args->json)
         fwrite(line, 1, len, stdout);
     return ND_MOVE(reply);
+}
+
+json_t *nd_ctl_ask_for_listing(struct nd_ctl_connection *conn, nd_ctl_print_row_fn *print_row,
+                               void *ctx)
+{
+    json_t *line = nd_ctl_ask(conn);
+    while (line && !nd_ctl_has(line, "shown")) {
+        if (!conn->args->json)
+            print_row(ctx, line);
+        json_decref(line);
+        line = nd_ctl_receive(conn);
+    }
+    return line;
 }

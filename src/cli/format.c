@@ -16,6 +16,22 @@ double nd_ctl_number(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+bool nd_ctl_is_true(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+bool nd_ctl_has(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return value && !json_is_null(value);
+}
+
+bool nd_ctl_equals(const json_t *object, const char *key, const char *text)
+{
+    return strcmp(nd_ctl_string(object, key), text) == 0;
+}
+
 struct nd_ctl_text nd_ctl_count(uint64_t value)
 {
     char digits[24];
@@ -86,13 +102,23 @@ struct nd_ctl_text nd_ctl_ms(const json_t *object, const char *key)
     return text;
 }
 
-struct nd_ctl_text nd_ctl_clock(time_t when)
+static struct nd_ctl_text local_time(time_t when, const char *format)
 {
     struct nd_ctl_text text = { "-" };
     struct tm local;
     if (localtime_r(&when, &local))
-        strftime(text.s, sizeof(text.s), "%T", &local);
+        strftime(text.s, sizeof(text.s), format, &local);
     return text;
+}
+
+struct nd_ctl_text nd_ctl_date(time_t when)
+{
+    return local_time(when, "%F");
+}
+
+struct nd_ctl_text nd_ctl_clock(time_t when)
+{
+    return local_time(when, "%T");
 }
 
 struct nd_ctl_client_text nd_ctl_client(const json_t *object)
@@ -102,4 +128,15 @@ struct nd_ctl_client_text nd_ctl_client(const json_t *object)
     snprintf(text.s, sizeof(text.s), "%s%s%s", nd_ctl_string(object, "client"), pod ? " " : "",
              pod ? pod : "");
     return text;
+}
+
+size_t nd_ctl_print_answer(const json_t *object, size_t most)
+{
+    const json_t *records = json_object_get(object, "answer");
+    size_t shown = ND_MIN(json_array_size(records), most);
+    for (size_t i = 0; i < shown; i++)
+        printf("%s%s", i ? ", " : "", json_string_value(json_array_get(records, i)) ?: "-");
+    if (shown < json_array_size(records) || nd_ctl_is_true(object, "cut"))
+        fputs(", ...", stdout);
+    return shown;
 }

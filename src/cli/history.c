@@ -1,4 +1,5 @@
-/* `history`: a line for each row, then the clients by their share, and what was dropped. */
+/* The `history` command. It prints a line for each row of the history, then each client's share of
+ * the replies, and then a line for each set of replies that the history had to drop. */
 #include "cli/commands.h"
 
 #include <string.h>
@@ -8,50 +9,20 @@
 
 #define CLIENTS_SHOWN 10
 
-struct moment_text {
-    char s[40];
-};
-
-/* What the lines so far have added up to. */
+/* The sums of the rows that have been printed so far. */
 struct totals {
-    json_t *by_client; /* replies, under the client's text */
+    json_t *by_client; /* the number of replies, keyed by the client as it is printed */
     double replies;
-    struct moment_text day; /* of the last line */
+    struct nd_ctl_text day; /* the date of the last row */
 };
 
-static struct moment_text moment(const json_t *object, const char *key, const char *format)
+static void print_outcome(const json_t *row)
 {
-    struct moment_text text = { "-" };
-    struct tm local;
-    time_t when = nd_ctl_number(object, key);
-    if (localtime_r(&when, &local))
-        strftime(text.s, sizeof(text.s), format, &local);
-    return text;
-}
-
-/* The caller frees it. */
-static json_t *client_text(const json_t *object)
-{
-    const char *client = nd_ctl_string(object, "client");
-    const char *pod = json_string_value(json_object_get(object, "pod"));
-    return pod ? json_sprintf("%s %s", client, pod) : json_string(client);
-}
-
-static void print_answer(const json_t *row)
-{
-    const json_t *answer = json_object_get(row, "answer"), *record;
-    const char *rcode = nd_ctl_string(row, "rcode");
-    bool is_error = strcmp(rcode, "NOERROR") != 0;
-
-    size_t i;
-    json_array_foreach (answer, i, record)
-        printf("%s%s", i ? ", " : "", json_string_value(record) ?: "-");
-    if (json_is_true(json_object_get(row, "cut")))
-        printf(", ...");
-    if (is_error)
-        nd_ctl_print(strcmp(rcode, "NXDOMAIN") == 0 ? ND_CTL_PLAIN : ND_CTL_BAD, "%s%s",
-                     i ? ", " : "", rcode);
-    else if (i == 0)
+    bool has_records = nd_ctl_print_answer(row, SIZE_MAX) > 0;
+    if (!nd_ctl_equals(row, "rcode", "NOERROR"))
+        nd_ctl_print(nd_ctl_equals(row, "rcode", "NXDOMAIN") ? ND_CTL_PLAIN : ND_CTL_BAD, "%s%s",
+                     has_records ? ", " : "", nd_ctl_string(row, "rcode"));
+    else if (!has_records)
         printf("no such record");
 }
 
@@ -67,33 +38,34 @@ static void print_sources(const json_t *row)
         separator = ", ";
     }
 
-    /* The kernel answers without a wait, and does not time itself. */
+    /* The kernel cache does not time its replies, so a row that has only those has no time. */
     if (nd_ctl_number(row, "max_ms") > 0)
         printf("; %s %s", nd_ctl_number(row, "count") > 1 ? "at most" : "took",
                nd_ctl_ms(row, "max_ms").s);
     puts(")");
 }
 
-static void print_row(const json_t *row, struct totals *totals)
+static void print_row(void *ctx, const json_t *row)
 {
+    struct totals *totals = ctx;
+    time_t first = nd_ctl_number(row, "first"), last = nd_ctl_number(row, "last");
     if (totals->replies == 0)
         nd_ctl_print(ND_CTL_BOLD, "%-8s  %-8s %9s  %s\n", "FIRST", "LAST", "REPLIES",
                      "CLIENT  QUESTION -> ANSWER  (FROM WHERE; HOW LONG)");
-    struct moment_text day = moment(row, "first", "%F");
+    struct nd_ctl_text day = nd_ctl_date(first);
     if (strcmp(day.s, totals->day.s) != 0)
         nd_ctl_print(ND_CTL_FAINT, "%s\n", day.s);
     totals->day = day;
 
-    json_auto_t *client_json = client_text(row);
-    const char *client = json_string_value(client_json) ?: "-";
+    struct nd_ctl_client_text client = nd_ctl_client(row);
     double count = nd_ctl_number(row, "count");
     totals->replies += count;
-    json_object_set_new(totals->by_client, client,
-                        json_real(nd_ctl_number(totals->by_client, client) + count));
+    json_object_set_new(totals->by_client, client.s,
+                        json_real(nd_ctl_number(totals->by_client, client.s) + count));
 
-    printf("%s  %s %9s  %s  %s %s -> ", moment(row, "first", "%T").s, moment(row, "last", "%T").s,
-           nd_ctl_count(count).s, client, nd_ctl_string(row, "name"), nd_ctl_string(row, "type"));
-    print_answer(row);
+    printf("%s  %s %9s  %s  %s %s -> ", nd_ctl_clock(first).s, nd_ctl_clock(last).s,
+           nd_ctl_count(count).s, client.s, nd_ctl_string(row, "name"), nd_ctl_string(row, "type"));
+    print_outcome(row);
     print_sources(row);
 }
 
@@ -107,7 +79,7 @@ static const char *busiest_client(json_t *by_client)
     return busiest;
 }
 
-/* Uses up the totals. */
+/* Prints the busiest clients, and removes them from `totals` as it goes. */
 static void print_clients(struct totals *totals)
 {
     nd_ctl_print(ND_CTL_BOLD, "\n%9s%8s  %s\n", "REPLIES", "SHARE", "CLIENT");
@@ -124,32 +96,30 @@ static void print_clients(struct totals *totals)
 
 static void print_gap(const json_t *gap)
 {
-    const char *cause = nd_ctl_string(gap, "cause");
-    nd_ctl_print(ND_CTL_ODD, "Missing up to %s: %s replies", moment(gap, "until", "%F %T").s,
-                 nd_ctl_count(nd_ctl_number(gap, "replies")).s);
+    time_t until = nd_ctl_number(gap, "until");
+    nd_ctl_print(ND_CTL_ODD, "Missing up to %s %s: %s replies", nd_ctl_date(until).s,
+                 nd_ctl_clock(until).s, nd_ctl_count(nd_ctl_number(gap, "replies")).s);
 
-    if (strcmp(cause, "kernel") == 0) {
+    if (nd_ctl_equals(gap, "cause", "kernel"))
         puts(" that the kernel gave faster than it could record them.");
-    } else if (strcmp(cause, "crowding") == 0) {
-        json_auto_t *client = client_text(gap);
-        bool is_named = json_is_string(json_object_get(gap, "client"));
+    else if (nd_ctl_equals(gap, "cause", "crowding"))
         printf(" to %s, which used the most of history-size.\n",
-               is_named && client ? json_string_value(client) : "other clients");
-    } else {
+               nd_ctl_has(gap, "client") ? nd_ctl_client(gap).s : "other clients");
+    else
         puts(" that were the oldest when history-size was full.");
-    }
 }
 
-static void print_end(const json_t *end, struct totals *totals)
+static void print_summary(const json_t *summary, struct totals *totals)
 {
+    time_t began = nd_ctl_number(summary, "began");
     if (json_object_size(totals->by_client) > 1)
         print_clients(totals);
-    printf("%sRecording began at %s.\n", totals->replies ? "\n" : "Nothing matches. ",
-           moment(end, "began", "%F %T").s);
+    printf("%sRecording began at %s %s.\n", totals->replies ? "\n" : "Nothing matches. ",
+           nd_ctl_date(began).s, nd_ctl_clock(began).s);
 
     const json_t *gap;
     size_t i;
-    json_array_foreach (json_object_get(end, "gaps"), i, gap)
+    json_array_foreach (json_object_get(summary, "gaps"), i, gap)
         print_gap(gap);
 }
 
@@ -158,15 +128,8 @@ int nd_ctl_history(struct nd_ctl_connection *conn, const struct nd_ctl_arguments
     json_auto_t *by_client = json_object();
     struct totals totals = { .by_client = by_client };
 
-    json_auto_t *line = nd_ctl_ask(conn);
-    while (line && !json_object_get(line, "shown")) {
-        if (!args->json)
-            print_row(line, &totals);
-        json_decref(line);
-        line = nd_ctl_receive(conn);
-    }
-
-    if (line && !args->json)
-        print_end(line, &totals);
-    return line ? EXIT_SUCCESS : EXIT_FAILURE;
+    json_auto_t *summary = nd_ctl_ask_for_listing(conn, print_row, &totals);
+    if (summary && !args->json)
+        print_summary(summary, &totals);
+    return summary ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,4 +1,5 @@
-/* neardnsctl import: the input and output around src/import. */
+/* The `import` command. It reads the file and prints the result; src/import does the
+ * translation. */
 #include <err.h>
 #include <errno.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static void print_leftovers(const struct nd_import *import, const char *name)
 
 int nd_ctl_import(struct nd_ctl_connection *conn ND_UNUSED, const struct nd_ctl_arguments *args)
 {
-    static char input[ND_IMPORT_MAX_BYTES + 1]; /* one byte more shows that there is too much */
+    static char input[ND_IMPORT_MAX_BYTES + 1]; /* the extra byte detects input that is too long */
     bool is_stdin = strcmp(args->file, "-") == 0;
     const char *name = is_stdin ? "standard input" : args->file;
 
@@ -51,7 +52,7 @@ int nd_ctl_import(struct nd_ctl_connection *conn ND_UNUSED, const struct nd_ctl_
         print_json(&import);
     else if (import.conf)
         fputs(import.conf, stdout);
-    fflush(stdout); /* so that a terminal shows the leftovers last */
+    fflush(stdout); /* so that a terminal shows the warnings after the settings */
     print_leftovers(&import, name);
     return import.leftovers ? EXIT_FAILURE : EXIT_SUCCESS;
 }

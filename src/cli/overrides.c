@@ -1,8 +1,8 @@
 #include "cli/overrides.h"
 
 #include <err.h>
-#include <string.h>
 
+#include "cli/commands.h"
 #include "cli/format.h"
 #include "cli/terminal.h"
 #include "util/macro.h"
@@ -11,10 +11,10 @@
 
 static bool is_block(const json_t *override)
 {
-    return strcmp(nd_ctl_string(override, "kind"), "block") == 0;
+    return nd_ctl_equals(override, "kind", "block");
 }
 
-/* "blocked a.example. and all below it", or "pinned a.example. to 192.0.2.1". */
+/* Prints "blocked a.example. and all below it", or "pinned a.example. to 192.0.2.1". */
 static void print_effect(const json_t *override)
 {
     printf(is_block(override) ? "blocked %s and all below it" : "pinned %s",
@@ -58,9 +58,6 @@ static void print_set(const json_t *override)
 
 int nd_ctl_change_override(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
 {
-    if (!args->name)
-        errx(ND_CTL_EXIT_USAGE, "usage: neardnsctl %s%s", args->command->name,
-             args->command->operands);
     json_auto_t *reply = nd_ctl_ask(conn);
     if (!reply || args->json)
         return reply ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -77,7 +74,7 @@ int nd_ctl_change_override(struct nd_ctl_connection *conn, const struct nd_ctl_a
     size_t i;
     json_array_foreach (json_object_get(reply, "notes"), i, note)
         warnx("%s", json_string_value(note) ?: "-");
-    if (set && !json_is_true(json_object_get(reply, "saved")))
+    if (set && !nd_ctl_is_true(reply, "saved"))
         warnx("a restart will undo this, because the daemon has no state-dir to save it in");
     return EXIT_SUCCESS;
 }
@@ -96,8 +93,9 @@ int nd_ctl_overrides(struct nd_ctl_connection *conn, const struct nd_ctl_argumen
 
     if (json_array_size(list) == 0)
         puts("no name is blocked or pinned");
-    else if (!json_is_true(json_object_get(reply, "saved")))
-        warnx("a restart will undo these: the daemon has no state-dir, or cannot write there");
+    else if (!nd_ctl_is_true(reply, "saved"))
+        warnx(
+            "a restart will undo these, because the daemon has no state-dir or cannot write to it");
     return EXIT_SUCCESS;
 }
 

@@ -1,10 +1,8 @@
-/* `block`, `unblock`, `pin`, `unpin` and `overrides`. */
+/* The commands `block`, `unblock`, `pin`, `unpin` and `overrides`, which commands.h declares, and
+ * the short list of overrides that `status` prints. */
 #pragma once
 
-#include "cli/commands.h"
+#include <jansson.h>
 
-/* The first serves the four commands that make a change. */
-nd_ctl_run_fn nd_ctl_change_override, nd_ctl_overrides;
-
-/* For `status`: the first few of a list of overrides, or nothing if it is empty. */
+/* Prints the first few overrides of the list, or nothing if the list is empty. */
 void nd_ctl_print_overrides_briefly(const json_t *list);

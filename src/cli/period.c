@@ -21,7 +21,7 @@ void nd_ctl_print_wait(const json_t *object, const char *key)
     nd_ctl_print(style, "%10s", nd_ctl_ms(object, key).s);
 }
 
-/* A rare event must not be rounded to none. */
+/* A low rate keeps two significant digits, so that a rare event is not rounded down to 0. */
 static void print_rate(enum nd_ctl_style style_if_any, double rate, const char *what)
 {
     enum nd_ctl_style style = rate > 0 ? style_if_any : ND_CTL_PLAIN;

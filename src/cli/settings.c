@@ -1,46 +1,41 @@
-/* `settings`: the daemon's lines, as a neardns.conf with a comment on where each value is from. */
+/* The `settings` command. It prints the settings in force as a neardns.conf, with a comment on each
+ * line that says where the value came from. */
 #include "cli/commands.h"
-
-#include <string.h>
 
 #include "cli/format.h"
 #include "util/macro.h"
 
 #define COMMENT_COLUMN 44
 
-static bool has(const json_t *line, const char *key, const char *text)
-{
-    return strcmp(nd_ctl_string(line, key), text) == 0;
-}
-
 static void print_source(const json_t *line)
 {
     const char *given_as = json_string_value(json_object_get(line, "given_as"));
-    if (has(line, "source", "flag")) {
+    if (nd_ctl_equals(line, "source", "flag")) {
         printf("--%s", given_as ?: "");
-    } else if (has(line, "source", "file")) {
+    } else if (nd_ctl_equals(line, "source", "file")) {
         fputs(nd_ctl_string(line, "file"), stdout);
         if (nd_ctl_number(line, "line") > 0)
             printf(":%.0f", nd_ctl_number(line, "line"));
-        if (given_as && !has(line, "setting", given_as))
+        if (given_as && !nd_ctl_equals(line, "setting", given_as))
             printf(", as %s", given_as);
     } else {
-        fputs(has(line, "source", "default") ? "default" : "from the enclosing zone", stdout);
+        fputs(nd_ctl_equals(line, "source", "default") ? "default" : "from the enclosing zone",
+              stdout);
     }
 }
 
 static void print_value(const json_t *line, bool in_section)
 {
     int column = printf("%s%s%s %s %s", in_section ? "    " : "",
-                        json_is_true(json_object_get(line, "implied")) ? "#" : "",
-                        nd_ctl_string(line, "setting"),
+                        nd_ctl_is_true(line, "implied") ? "#" : "", nd_ctl_string(line, "setting"),
                         nd_ctl_number(line, "index") > 0 ? "+=" : "=", nd_ctl_string(line, "text"));
     printf("%*s # ", ND_MAX(COMMENT_COLUMN - 1 - column, 0), "");
     print_source(line);
     putchar('\n');
 }
 
-/* Closes and opens sections as the zone changes. A zone is a JSON string, or NULL for none. */
+/* Closes one zone's section and opens the next when the zone changes. Each zone is a JSON string,
+ * or NULL for the top level. */
 static void print_section_change(const json_t *from, const json_t *to)
 {
     if (json_equal(from, to))
@@ -61,8 +56,9 @@ int nd_ctl_settings(struct nd_ctl_connection *conn, const struct nd_ctl_argument
 {
     json_auto_t *line = nd_ctl_ask(conn), *previous = NULL;
     if (line && !args->json)
-        puts("# The settings in force. A setting behind # is in force too, but writing it in a "
-             "file\n"
+        puts("# The settings in force. A line that starts with # shows a value that is in force "
+             "too,\n"
+             "# but that the daemon derives, as from resolv.conf. Writing such a value in a file\n"
              "# would stop it from following its source, or from falling back.\n");
 
     for (; line; line = nd_ctl_receive(conn)) {

@@ -1,4 +1,5 @@
-/* `show`: cached answers as zone-file text. All that is not a record is a comment. */
+/* The `show` command, which prints cached answers as zone-file text. Every line that is not a
+ * record is a comment, so the output is a valid zone file. */
 #include "cli/commands.h"
 
 #include <string.h>
@@ -8,23 +9,12 @@
 
 static const char *if_set(const json_t *entry, const char *key, const char *text)
 {
-    return json_is_true(json_object_get(entry, key)) ? text : "";
-}
-
-static bool has_state(const json_t *entry, const char *state)
-{
-    return strcmp(nd_ctl_string(entry, "state"), state) == 0;
-}
-
-static bool has(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return value && !json_is_null(value);
+    return nd_ctl_is_true(entry, key) ? text : "";
 }
 
 static void print_state(const json_t *entry)
 {
-    bool fresh = has_state(entry, "fresh");
+    bool fresh = nd_ctl_equals(entry, "state", "fresh");
     long long ttl_s = nd_ctl_number(entry, "ttl");
 
     nd_ctl_print(fresh ? ND_CTL_FAINT : ND_CTL_ODD,
@@ -43,10 +33,10 @@ static void print_provenance(const json_t *entry)
     if (!server)
         server = "an unknown server";
 
-    if (json_is_true(json_object_get(entry, "derived")))
+    if (nd_ctl_is_true(entry, "derived"))
         nd_ctl_print(ND_CTL_FAINT,
                      "; made from another cached answer, by filter-aaaa or a local alias\n");
-    else if (has(entry, "fetched_at"))
+    else if (nd_ctl_has(entry, "fetched_at"))
         nd_ctl_print(ND_CTL_FAINT, "; fetched from %s at %s, %s ago\n", server,
                      nd_ctl_clock(nd_ctl_number(entry, "fetched_at")).s,
                      nd_ctl_duration(nd_ctl_number(entry, "fetched_seconds_ago")).s);
@@ -56,25 +46,26 @@ static void print_provenance(const json_t *entry)
 
 static void print_remarks(const json_t *entry)
 {
-    if (json_is_true(json_object_get(entry, "joined")))
+    if (nd_ctl_is_true(entry, "joined"))
         nd_ctl_print(ND_CTL_FAINT, "; that server gave an alias, whose target was looked up "
                                    "separately and may be older\n");
-    if (json_is_true(json_object_get(entry, "ttl_raised")))
+    if (nd_ctl_is_true(entry, "ttl_raised"))
         nd_ctl_print(ND_CTL_FAINT, "; min-ttl has made its TTL longer than the server's\n");
-    if (has(entry, "witness"))
+    if (nd_ctl_has(entry, "witness"))
         nd_ctl_print(ND_CTL_FAINT, "; stays fresh while its witness %s is denied\n",
                      nd_ctl_string(entry, "witness"));
-    if (has(entry, "failed_seconds_ago"))
+    if (nd_ctl_has(entry, "failed_seconds_ago"))
         nd_ctl_print(ND_CTL_ODD, "; an attempt to fetch it again failed %s ago\n",
                      nd_ctl_duration(nd_ctl_number(entry, "failed_seconds_ago")).s);
 }
 
-/* For someone who asks why a name gives what it does. */
+/* Says whether clients get this answer, and why. It is printed when the user asks about one
+ * name. */
 static void print_effect(const json_t *entry)
 {
-    if (has_state(entry, "expired"))
+    if (nd_ctl_equals(entry, "state", "expired"))
         puts("; it is too old to be given to clients");
-    else if (has_state(entry, "fresh"))
+    else if (nd_ctl_equals(entry, "state", "fresh"))
         puts(
             "; clients may get this until its TTL runs out, even if the server has a newer answer");
     else if (json_is_false(json_object_get(entry, "zone_replies")))
@@ -85,15 +76,16 @@ static void print_effect(const json_t *entry)
         puts("; clients get this old answer only while fetching it again fails or is late");
 }
 
-static void print_entry(const json_t *entry, bool in_detail)
+static void print_entry(void *ctx, const json_t *entry)
 {
+    const bool *in_detail = ctx;
     print_state(entry);
     print_provenance(entry);
     print_remarks(entry);
-    if (has(entry, "override"))
+    if (nd_ctl_has(entry, "override"))
         nd_ctl_print(ND_CTL_ODD, "; a %s changes what clients get; see neardnsctl overrides\n",
                      nd_ctl_string(entry, "override"));
-    else if (in_detail)
+    else if (*in_detail)
         print_effect(entry);
 
     const json_t *record;
@@ -111,12 +103,12 @@ static void print_summary(const json_t *summary)
     const char *answered_by = nd_ctl_string(summary, "answered_by");
     if (strcmp(answered_by, "local") == 0)
         puts("; this name is answered locally, as from a record or a hosts file, and never cached");
-    else if (has(summary, "answered_by"))
+    else if (nd_ctl_has(summary, "answered_by"))
         printf("; a %s answers for this name; see neardnsctl overrides\n", answered_by);
 
     const json_t *name;
     size_t i;
-    if (has(summary, "suggestions"))
+    if (nd_ctl_has(summary, "suggestions"))
         puts("; did you mean one of these cached names?");
     json_array_foreach (json_object_get(summary, "suggestions"), i, name)
         if (json_is_string(name))
@@ -126,15 +118,9 @@ static void print_summary(const json_t *summary)
 
 int nd_ctl_show(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
 {
-    json_auto_t *line = nd_ctl_ask(conn);
-    while (line && !json_object_get(line, "shown")) {
-        if (!args->json)
-            print_entry(line, args->name != NULL);
-        json_decref(line);
-        line = nd_ctl_receive(conn);
-    }
-
-    if (line && !args->json)
-        print_summary(line);
-    return line ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool in_detail = args->name != NULL;
+    json_auto_t *summary = nd_ctl_ask_for_listing(conn, print_entry, &in_detail);
+    if (summary && !args->json)
+        print_summary(summary);
+    return summary ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,15 +1,15 @@
-/* `stats`: the daemon's counters, in groups. */
+/* The `stats` command, which prints the daemon's counters in groups. */
 #include "cli/commands.h"
 
 #include "cli/format.h"
 #include "cli/terminal.h"
 
 static const struct row {
-    const char *heading; /* on a row of its own */
+    const char *heading; /* if set, this row is only a heading */
     const char *label, *name;
     struct nd_ctl_text (*format)(uint64_t value); /* nd_ctl_count if NULL */
-    const char *whole, *share; /* the name that this is a part of, and words for that */
-    bool rare;                 /* shown only once it has happened */
+    const char *whole, *share; /* the counter that this is a part of, and a label for the % */
+    bool rare;                 /* the row is left out while its value is 0 */
 } rows[] = {
     { .heading = "Queries" },
     { .label = "received", .name = "queries" },

@@ -1,4 +1,5 @@
-/* `status`: the figures, and then the verdict, where the eye comes to rest. */
+/* The `status` command. It prints the figures first and the verdict last, so that the verdict is
+ * still on the screen when the output ends. */
 #include "cli/commands.h"
 
 #include <string.h>
@@ -56,8 +57,8 @@ static void print_zone(const json_t *zone)
 {
     double queued = nd_ctl_number(zone, "queued");
     nd_ctl_print(ND_CTL_BOLD, "Zone %s", nd_ctl_string(zone, "name"));
-    if (json_is_true(json_object_get(zone, "tcp")))
-        fputs(json_is_true(json_object_get(zone, "tls")) ? " (TLS)" : " (TCP)", stdout);
+    if (nd_ctl_is_true(zone, "tcp"))
+        fputs(nd_ctl_is_true(zone, "tls") ? " (TLS)" : " (TCP)", stdout);
     printf("  fetches: %s active, ", nd_ctl_count(nd_ctl_number(zone, "active")).s);
     nd_ctl_print(queued > 0 ? ND_CTL_BAD : ND_CTL_PLAIN, "%s queued", nd_ctl_count(queued).s);
     printf(", limit %s; queries waiting: %s\n", nd_ctl_count(nd_ctl_number(zone, "max_pending")).s,
@@ -70,7 +71,8 @@ static void print_zone(const json_t *zone)
         print_upstream(upstream);
 }
 
-/* Breaks lines between words, but not in quotes, so that a command can be copied. */
+/* Wraps the text between words. It never breaks inside quotes, so a quoted command can be
+ * copied. */
 static void print_paragraph(const char *lead, const char *text)
 {
     int column = printf("%s", lead);
@@ -108,13 +110,14 @@ static void print_status(const json_t *status)
         putchar('\n');
         print_problem(each);
     }
-    if (json_is_true(json_object_get(status, "healthy"))) {
+    if (nd_ctl_is_true(status, "healthy")) {
         nd_ctl_print(ND_CTL_GOOD, "\nHEALTHY:");
         puts(" nothing is queueing, and no upstream is down, slow or failing.");
     }
 }
 
-/* The one verdict that the daemon cannot give itself. */
+/* Reports a stalled event loop, which is the one problem that the daemon cannot report while it
+ * lasts. */
 static int report_silence(const struct nd_ctl_arguments *args)
 {
     json_auto_t *problem = json_pack(
@@ -142,5 +145,5 @@ int nd_ctl_status(struct nd_ctl_connection *conn, const struct nd_ctl_arguments 
 
     if (!args->json)
         print_status(status);
-    return json_is_true(json_object_get(status, "healthy")) ? EXIT_SUCCESS : ND_CTL_EXIT_UNHEALTHY;
+    return nd_ctl_is_true(status, "healthy") ? EXIT_SUCCESS : ND_CTL_EXIT_UNHEALTHY;
 }

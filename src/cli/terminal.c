@@ -9,7 +9,8 @@
 
 #define DEFAULT_LINES 24
 
-/* The alternate screen, the cursor, and wrapping. */
+/* ENTER switches to the alternate screen, hides the cursor and turns wrapping off. LEAVE undoes
+ * it. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 
@@ -88,9 +89,10 @@ void nd_ctl_screen_enter(void)
     for (size_t i = 0; i < ND_LEN(signals); i++)
         sigaction(signals[i], &(struct sigaction){ .sa_handler = on_signal }, NULL);
 
-    /* A picture that is written in one piece does not flicker. */
-    static char picture[64 * 1024];
-    setvbuf(stdout, picture, _IOFBF, sizeof(picture));
+    /* The buffer holds a whole frame, because a frame that is written in one piece does not
+     * flicker. */
+    static char frame[64 * 1024];
+    setvbuf(stdout, frame, _IOFBF, sizeof(frame));
     take_screen();
 }
 

@@ -1,4 +1,4 @@
-/* Colour, and the whole screen, where standard output is a terminal. */
+/* Colour and full-screen output, for when standard output is a terminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,10 +21,11 @@ bool nd_ctl_is_terminal(void);
 /* As printf. The style shows only on a terminal, and not if NO_COLOR is set. */
 void nd_ctl_print(enum nd_ctl_style style, const char *format, ...) ND_PRINTF(2);
 
-/* Between these, keys come as they are pressed, and long lines are cut. A signal that ends or stops
- * the process gives the screen back too. Leaving twice does no harm. */
+/* Between these two calls, the process has the whole screen: keys arrive as they are pressed, and
+ * long lines are cut instead of wrapped. SIGINT, SIGQUIT, SIGTERM and SIGTSTP restore the terminal
+ * too. It is safe to leave twice. */
 void nd_ctl_screen_enter(void);
 void nd_ctl_screen_leave(void);
 
-/* Starts a new picture, and returns how many lines fit. */
+/* Clears the screen for the next frame, and returns how many lines fit on it. */
 int nd_ctl_screen_clear(void);

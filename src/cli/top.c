@@ -1,4 +1,5 @@
-/* `top`: a frame a second, on the whole screen or one after another. */
+/* The `top` command. It shows a frame each second: on the whole screen of a terminal, or else one
+ * frame after another. */
 #include "cli/commands.h"
 
 #include <limits.h>
@@ -13,7 +14,8 @@ enum {
     SILENCE_S = 3,
     REDRAW_MS = 500,
 
-    /* The title, the period, two headings with a gap before each, and the cursor's line. */
+    /* The lines that are not rows: the title, the period's figures, two headings with a blank line
+     * before each, and the line that the cursor is on. */
     FIXED_LINES = 1 + ND_CTL_PERIOD_LINES + 4 + 1,
 };
 
@@ -44,11 +46,12 @@ static void print_ranking(const json_t *rows, const char *heading, int most, dou
     }
 }
 
-/* Leaves the line open. */
-static void print_title(const json_t *frame, time_t came)
+/* Prints no newline, so that the caller can add to the line. */
+static void print_title(const json_t *frame, time_t arrived_at)
 {
     nd_ctl_print(ND_CTL_BOLD, "neardns top");
-    printf("  %s  %s", nd_ctl_clock(came).s, nd_ctl_entries(nd_ctl_number(frame, "entries")).s);
+    printf("  %s  %s", nd_ctl_clock(arrived_at).s,
+           nd_ctl_entries(nd_ctl_number(frame, "entries")).s);
 }
 
 static void print_body(const json_t *frame, const struct nd_ctl_arguments *args, int lines)
@@ -59,7 +62,7 @@ static void print_body(const json_t *frame, const struct nd_ctl_arguments *args,
     const json_t *clients = json_object_get(rankings, "clients");
     const json_t *replies = json_object_get(json_object_get(frame, "latency_ms"), "query");
 
-    /* Clients get a third of the room, or what the names leave. */
+    /* The clients get a third of the rows, or more if the names do not need the rest. */
     int room = ND_MAX(lines - FIXED_LINES, 2);
     int client_rows = ND_MAX((room + 2) / 3, room - (int)json_array_size(names));
     client_rows = ND_MIN(client_rows, (int)json_array_size(clients));
@@ -69,14 +72,14 @@ static void print_body(const json_t *frame, const struct nd_ctl_arguments *args,
     print_ranking(clients, "CLIENT", client_rows, nd_ctl_number(replies, "count"));
 }
 
-static void draw(const json_t *frame, const struct nd_ctl_arguments *args, time_t came)
+static void draw(const json_t *frame, const struct nd_ctl_arguments *args, time_t arrived_at)
 {
     int lines = nd_ctl_screen_clear();
-    long silent_s = time(NULL) - came;
+    long silent_s = time(NULL) - arrived_at;
 
-    print_title(frame, came);
+    print_title(frame, arrived_at);
     if (silent_s >= SILENCE_S)
-        nd_ctl_print(ND_CTL_BAD, "  silent for %ld s: its loop is stalled\n", silent_s);
+        nd_ctl_print(ND_CTL_BAD, "  no data for %ld s: the daemon's loop is stalled\n", silent_s);
     else
         nd_ctl_print(ND_CTL_FAINT, "  (q quits)\n");
     print_body(frame, args, lines);
@@ -91,26 +94,27 @@ static int run_on_screen(struct nd_ctl_connection *conn)
 
     struct pollfd daemon_and_keys[] = { { conn->fd, POLLIN, 0 }, { STDIN_FILENO, POLLIN, 0 } };
     struct pollfd *daemon = &daemon_and_keys[0], *keys = &daemon_and_keys[1];
-    time_t came = time(NULL);
+    time_t arrived_at = time(NULL);
     conn->endless = true;
     nd_ctl_screen_enter();
 
     for (char key = 0; frame && key != 'q';) {
-        draw(frame, conn->args, came);
+        draw(frame, conn->args, arrived_at);
         if (poll(daemon_and_keys, 2, nd_ctl_has_line(conn) ? 0 : REDRAW_MS) < 0)
             continue;
 
         if (keys->revents && read(keys->fd, &key, 1) <= 0)
             keys->fd = -1;
         if (daemon->revents || nd_ctl_has_line(conn)) {
-            /* The message about a hang-up must not vanish with the screen. */
+            /* Leave the alternate screen first, or the message about the hang-up would vanish with
+             * it. */
             if (daemon->revents & POLLHUP)
                 nd_ctl_screen_leave();
             do {
                 json_decref(frame);
                 frame = nd_ctl_receive(conn);
             } while (frame && daemon->revents & POLLHUP);
-            came = time(NULL);
+            arrived_at = time(NULL);
         }
     }
     nd_ctl_screen_leave();

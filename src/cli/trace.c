@@ -1,4 +1,4 @@
-/* `trace`: a line for each reply. */
+/* The `trace` command, which prints a line for each reply as the daemon sends it. */
 #include "cli/commands.h"
 
 #include <string.h>
@@ -24,8 +24,9 @@ static void print_heading(int client_width)
                  "OUTCOME", "RCODE", "TOOK", "QUESTION -> ANSWER");
 }
 
-/* Most replies have no wait worth a column, so only the parts that count are named. */
-static void print_parts(const json_t *reply)
+/* Prints where the time went. Most replies hardly wait, so the waits have no columns of their own,
+ * and only those of 1 ms or more are printed. */
+static void print_waits(const json_t *reply)
 {
     static const struct {
         const char *label, *key;
@@ -50,16 +51,8 @@ static void print_parts(const json_t *reply)
     puts(any ? ")" : "");
 }
 
-static void print_answer(const json_t *records)
-{
-    size_t count = json_array_size(records);
-    for (size_t i = 0; i < ND_MIN(count, RECORDS_SHOWN); i++)
-        printf("%s%s", i ? ", " : " -> ", json_string_value(json_array_get(records, i)) ?: "-");
-    if (count > RECORDS_SHOWN)
-        fputs(", ...", stdout);
-}
-
-/* The client's column grows to fit the pods that have been seen. */
+/* The column for the client widens to fit the longest pod name so far, and the heading is then
+ * printed again. */
 static void print_reply(const json_t *reply, int *client_width)
 {
     long long time_ms = nd_ctl_number(reply, "time") * 1000;
@@ -67,7 +60,7 @@ static void print_reply(const json_t *reply, int *client_width)
     struct nd_ctl_client_text client = nd_ctl_client(reply);
 
     int width = ND_MIN(strlen(client.s), CLIENT_WIDTH_MAX);
-    if (width > *client_width && json_is_string(json_object_get(reply, "pod")))
+    if (width > *client_width && nd_ctl_has(reply, "pod"))
         print_heading(*client_width = width);
 
     printf("%s.%03lld %-*s ", nd_ctl_clock(time_ms / 1000).s, time_ms % 1000, *client_width,
@@ -75,9 +68,11 @@ static void print_reply(const json_t *reply, int *client_width)
     nd_ctl_print(style_of(outcome), "%-9s %-8s", outcome, nd_ctl_string(reply, "rcode"));
     nd_ctl_print_wait(reply, "total_ms");
     printf("  %s %s%s", nd_ctl_string(reply, "name"), nd_ctl_string(reply, "type"),
-           json_is_true(json_object_get(reply, "tcp")) ? " over TCP" : "");
-    print_answer(json_object_get(reply, "answer"));
-    print_parts(reply);
+           nd_ctl_is_true(reply, "tcp") ? " over TCP" : "");
+    if (json_array_size(json_object_get(reply, "answer")) > 0)
+        fputs(" -> ", stdout);
+    nd_ctl_print_answer(reply, RECORDS_SHOWN);
+    print_waits(reply);
 }
 
 int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *args)
@@ -85,7 +80,7 @@ int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
     if (!args->json && !(args->given & ND_CTL_STEPS))
         json_object_set_new(args->request, "fold", json_true());
 
-    /* The daemon is not told of --for. */
+    /* This process enforces --for itself. The daemon would refuse the key in a trace request. */
     unsigned for_s = nd_ctl_number(args->request, "for_seconds");
     json_object_del(args->request, "for_seconds");
 
@@ -99,7 +94,7 @@ int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
     conn->endless = true;
     if (for_s) {
         conn->stop_ms = nd_now_ms() + for_s * UINT64_C(1000);
-        alarm(for_s + args->timeout_s); /* in case we are stuck in a write that nobody reads */
+        alarm(for_s + args->timeout_s); /* ends us even if a write to stdout blocks */
     }
     for (unsigned long shown = 0; !args->count || shown < args->count;) {
         json_auto_t *line = nd_ctl_receive(conn);
@@ -111,7 +106,7 @@ int nd_ctl_trace(struct nd_ctl_connection *conn, const struct nd_ctl_arguments *
         if (args->json)
             continue;
         if (lost > 0)
-            nd_ctl_print(ND_CTL_ODD, "... %s lost: they came faster than they were read\n",
+            nd_ctl_print(ND_CTL_ODD, "... %s lost: replies came faster than this output was read\n",
                          nd_ctl_count(lost).s);
         else
             print_reply(line, &client_width);

@@ -5,7 +5,8 @@
 
 #define WAYS 8
 
-/* The row with this hash, or else the lightest of those that it may take. */
+/* Returns the row that has this hash, or else the row with the least weight in the set for this
+ * hash. */
 static struct nd_busy_row *place(struct nd_busiest *table, uint64_t full_hash)
 {
     uint32_t hash = full_hash >> 32;

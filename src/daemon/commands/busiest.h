@@ -1,7 +1,10 @@
-/* The most frequent of a stream of short keys, in fixed memory. All zeroes is empty.
+/* Finds the most frequent keys in a stream of short keys, such as names or addresses, in fixed
+ * memory. A table of all zeroes is empty.
  *
- * A newcomer takes the place of the lightest of a few rows, and inherits its weight (the
- * Space-Saving algorithm). So a busy key stays, and is reported with only what it surely had. */
+ * Each key can live in one small set of rows. A new key replaces the row of that set with the least
+ * weight, and inherits the weight (the Space-Saving algorithm), so a busy key is not pushed out by
+ * many rare keys. `queries` is not inherited, so a reported count may be too low but is never too
+ * high. */
 #pragma once
 
 #include <stddef.h>
@@ -14,7 +17,7 @@
 struct nd_busy_row {
     uint64_t weight;
     uint32_t hash, queries;
-    uint32_t misses, nxdomain, errors, steps, max_us; /* the caller's, and zero in a new row */
+    uint32_t misses, nxdomain, errors, steps, max_us; /* kept by the caller; 0 in a new row */
     uint8_t key[255];
 };
 
@@ -22,7 +25,7 @@ struct nd_busiest {
     struct nd_busy_row rows[ND_BUSIEST_ROWS];
 };
 
-/* Returns the key's row. */
+/* Counts queries for the key, and returns its row. */
 struct nd_busy_row *nd_busiest_add(struct nd_busiest *table, const struct nd_secret *secret,
                                    const void *key, size_t len, uint32_t queries);
 
@@ -30,5 +33,6 @@ struct nd_busy_row *nd_busiest_add(struct nd_busiest *table, const struct nd_sec
 struct nd_busy_row *nd_busiest_find(struct nd_busiest *table, const struct nd_secret *secret,
                                     const void *key, size_t len);
 
-/* Fills `out` with the rows that have most queries, in order, and returns how many. */
+/* Fills `out` with the rows that have the most queries, busiest first, and returns how many it
+ * filled. */
 size_t nd_busiest_rank(const struct nd_busiest *table, const struct nd_busy_row **out, size_t most);

@@ -10,7 +10,7 @@
 #include "pods/names.h"
 #include "util/list.h"
 
-/* What the commands work on, and their context. */
+/* The parts of the daemon that the commands work on. It is each command's `ctx`. */
 struct nd_commands {
     uv_loop_t *loop;
     struct nd_config *const *config;
@@ -29,18 +29,25 @@ struct nd_commands {
 
 extern const struct nd_control_command nd_command_table[];
 
+/* The commands that are too long for table.c, in the order of the table. */
 void nd_command_status(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_top(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_settings(void *ctx, struct nd_control_call *call, const json_t *request);
 void nd_command_trace(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_show(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_block(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_unblock(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_pin(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_unpin(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_overrides(void *ctx, struct nd_control_call *call, const json_t *request);
+void nd_command_settings(void *ctx, struct nd_control_call *call, const json_t *request);
 
-/* For `status`: a list of the problems between `then` and `now`, the report of this moment. */
+/* Returns the list of problems for `status`. It compares `now`, the report of this moment, with the
+ * earlier report in `then`. */
 json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *now,
                    const struct nd_monitor_sample *then);
 
-/* These feed `top` and `trace`, while they run. */
+/* These pass a reply to each `top` and each `trace` that is running. */
 void nd_top_count(struct nd_list *tops, const struct nd_event *event);
 void nd_trace_reply(struct nd_list *traces, const struct nd_event *event,
                     const struct nd_reply *reply);

@@ -34,7 +34,8 @@ static struct nd_failing_row *set_of(struct nd_failing *table, const struct in6_
     return &table->rows[((uint64_t)hash * (ND_FAILING_ROWS / WAYS) >> 32) * WAYS];
 }
 
-/* A newcomer replaces the client with the fewest failures, or of several such the least busy. */
+/* A new client replaces the client in its set that has the fewest failures. In a tie, it replaces
+ * the client with the fewest replies. */
 static struct nd_failing_row *replace_row(struct nd_failing_row *set, const struct in6_addr *client,
                                           uint64_t period)
 {

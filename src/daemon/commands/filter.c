@@ -85,7 +85,7 @@ static bool stem_within(const uint8_t *question, size_t len, const uint8_t *want
            nd_name_within(stem.wire, wanted);
 }
 
-/* A pod's search list has no namespace but its own. */
+/* Whether the pod's search list can have this namespace. It has only the pod's own namespace. */
 static bool may_search(const char *pod, const uint8_t *namespace)
 {
     return !pod || (strcspn(pod, "/") == *namespace && memcmp(pod, namespace + 1, *namespace) == 0);

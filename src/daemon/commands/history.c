@@ -1,4 +1,5 @@
-/* `history`: the rows that match a filter, oldest first, and then what is missing from them. */
+/* The `history` command. It sends the rows that match a filter, oldest first, and then a summary
+ * that lists the gaps: the replies that the history had to drop. */
 #include "daemon/commands/commands.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "util/clock.h"
 #include "wire/text.h"
 
-/* Of more clients than this that lost rows, the rest are summed up in one gap. */
+/* The most gaps that are listed one by one. Any further gaps are summed up in one more. */
 #define GAPS_MAX 100
 
 struct search {
@@ -23,11 +24,6 @@ struct search {
     json_t *gaps;
     struct nd_history_gap other_gaps;
 };
-
-static json_t *wall_time(const struct search *search, uint64_t time_ms)
-{
-    return json_real((int64_t)(time_ms + search->wall_offset_ms) / 1000.0);
-}
 
 static json_t *describe_sources(const struct nd_history_row *row)
 {
@@ -49,13 +45,13 @@ static json_t *describe_row(const struct search *search, const struct nd_history
 
     /* clang-format off */
     return json_pack("{so so sI ss ss? ss? ss? ss so sb so so}",
-        "first", wall_time(search, event->first_ms),
-        "last", wall_time(search, event->last_ms),
+        "first", nd_json_time(event->first_ms, search->wall_offset_ms),
+        "last", nd_json_time(event->last_ms, search->wall_offset_ms),
         "count", (json_int_t)event->count,
         "client", nd_addr_host_text(event->client).s,
         "pod", event->pod,
         "name", name ? nd_name_text(name).s : NULL,
-        "type", name ? nd_type_text(nd_get16(name + nd_name_len(name))).s : NULL,
+        "type", name ? nd_type_text(nd_question_type(name)).s : NULL,
         "rcode", nd_rcode_text(event->rcode).s,
         "answer", nd_json_answer(event->answer),
         "cut", row->is_cut,
@@ -88,11 +84,12 @@ static void list_gap(struct search *search, const struct nd_history_gap *gap)
         "client", gap->client ? nd_addr_host_text(gap->client).s : NULL,
         "pod", gap->pod,
         "replies", (json_int_t)gap->replies,
-        "until", wall_time(search, gap->until_ms)));
+        "until", nd_json_time(gap->until_ms, search->wall_offset_ms)));
     /* clang-format on */
 }
 
-/* Of dropped replies, only the client and the time are known, so only those are filtered. */
+/* A gap records only the client and the time of its replies, so only those conditions of the filter
+ * apply to it. */
 static void consider_gap(void *ctx, const struct nd_history_gap *gap)
 {
     struct search *search = ctx;
@@ -121,7 +118,7 @@ static json_t *summarize(struct nd_listing *listing)
 
     uint64_t began_ms = ND_MIN(nd_history_began_ms(search->history), nd_now_ms());
     return json_pack("{sI so so}", "shown", search->listing.shown, "began",
-                     wall_time(search, began_ms), "gaps", search->gaps);
+                     nd_json_time(began_ms, search->wall_offset_ms), "gaps", search->gaps);
 }
 
 static void release(struct nd_listing *listing)

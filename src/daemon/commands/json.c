@@ -91,7 +91,7 @@ const char *nd_outcome_text(enum nd_outcome outcome)
     return names[outcome];
 }
 
-static void add_record(void *list, const char *text)
+void nd_json_append_string(void *list, const char *text)
 {
     json_array_append_new(list, json_string(text));
 }
@@ -99,17 +99,14 @@ static void add_record(void *list, const char *text)
 json_t *nd_json_answer(const struct nd_answer *answer)
 {
     json_t *list = json_array();
-    if (answer && nd_answer_brief(answer, ANSWER_TEXT_BYTES, add_record, list) < 0)
-        add_record(list, "...");
+    if (answer && nd_answer_brief(answer, ANSWER_TEXT_BYTES, nd_json_append_string, list) < 0)
+        nd_json_append_string(list, "...");
     return list;
 }
 
-static double unix_time(uint64_t at_ms)
+json_t *nd_json_time(uint64_t at_ms, int64_t wall_offset_ms)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    return (double)(now_ms - (int64_t)(nd_now_ms() - at_ms)) / 1000;
+    return json_real((int64_t)(at_ms + wall_offset_ms) / 1000.0);
 }
 
 json_t *nd_json_event(const struct nd_event *event)
@@ -117,8 +114,8 @@ json_t *nd_json_event(const struct nd_event *event)
     const uint8_t *question = event->question;
 
     /* clang-format off */
-    return json_pack("{sf ss ss? ss? ss? ss ss so so}",
-        "time", unix_time(event->last_ms),
+    return json_pack("{so ss ss? ss? ss? ss ss so so}",
+        "time", nd_json_time(event->last_ms, nd_clock_wall_offset_ms()),
         "client", nd_addr_host_text(event->client).s,
         "pod", event->pod,
         "name", question ? nd_name_text(question).s : NULL,

@@ -1,14 +1,15 @@
-/* A long answer that is made a slice in each turn of the loop, and no faster than it is read. */
+/* Sends a long reply, such as that of `show`, a slice in each turn of the event loop, so that
+ * queries are not held up. It pauses while the client is behind with reading. */
 #pragma once
 
 #include "control/control.h"
 
-/* Embed it, fill in the three functions, and call nd_listing_start. */
+/* Embed this struct in your own, fill in the three functions, and call nd_listing_start. */
 struct nd_listing {
     /* Does a little work, and returns whether there is more. */
     bool (*step)(struct nd_listing *listing);
 
-    /* Returns the last line. */
+    /* Returns the summary, which is the last line of the reply. */
     json_t *(*summarize)(struct nd_listing *listing);
 
     /* Frees the listing, once it is complete or its client has gone. */
@@ -22,5 +23,6 @@ struct nd_listing {
 
 void nd_listing_start(struct nd_listing *listing, uv_loop_t *loop, struct nd_control_call *call);
 
-/* Takes the line, which may be NULL for want of memory. */
+/* Sends a row, and takes ownership of it. A NULL line means that memory ran out, and fails the
+ * listing. */
 void nd_listing_send(struct nd_listing *listing, json_t *line);

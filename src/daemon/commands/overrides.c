@@ -16,6 +16,11 @@ static const char *const states[] = { [ND_BLOCK] = "blocked", [ND_PIN] = "pinned
 
 /* Describing overrides. */
 
+const char *nd_override_text(const struct nd_override *override)
+{
+    return override ? kinds[override->kind] : NULL;
+}
+
 static json_t *describe(const struct nd_override *override, uint64_t now_ms)
 {
     json_t *addresses = json_array();
@@ -54,14 +59,16 @@ void nd_command_overrides(void *ctx, struct nd_control_call *call, const json_t 
 
 /* Reading a request. The readers return false once they have failed the call. */
 
-/* Each of these would be a valid name, and so an override that silently does nothing. */
-static const char *find_slip(const char *text)
+/* Returns what is wrong with a text that is probably not meant as a name, or NULL. Such a text
+ * would parse as a valid name, and the override would then silently do nothing. */
+static const char *find_mistake(const char *text)
 {
     if (inet_pton(AF_INET, text, &(struct in_addr){ 0 }) == 1 ||
         inet_pton(AF_INET6, text, &(struct in6_addr){ 0 }) == 1)
         return "is an address, not a name";
     if (strchr(text, '*'))
-        return "has a wildcard; a block takes all names below it, and a pin takes one name";
+        return "has a wildcard; a block already covers all names below its name, and a pin covers "
+               "one name";
     for (const char *at = text; *at; at++)
         if ((uint8_t)*at < ' ' || (uint8_t)*at > '~')
             return "is not plain ASCII; give an international name in its xn-- form";
@@ -72,10 +79,10 @@ static const char *find_slip(const char *text)
 
 static bool read_name(struct nd_control_call *call, const char *text, struct nd_name *out)
 {
-    const char *slip = find_slip(text);
-    if (slip)
-        nd_control_fail(call, "\"%s\" %s", text, slip);
-    return !slip && nd_request_name(call, text, out);
+    const char *mistake = find_mistake(text);
+    if (mistake)
+        nd_control_fail(call, "\"%s\" %s", text, mistake);
+    return !mistake && nd_request_name(call, text, out);
 }
 
 static bool read_end(struct nd_control_call *call, const json_t *seconds, struct nd_override *out)
@@ -121,7 +128,8 @@ static bool read_addresses(struct nd_control_call *call, const json_t *list,
 
 /* Guards against mistakes. */
 
-/* Puts `labels` before "svc." and the domain of a cluster. Returns false for any other zone. */
+/* Makes the name LABELS.svc.DOMAIN, if the zone is a cluster's domain. Returns false for any other
+ * zone. */
 static bool name_in_services(const struct nd_zone *zone, const uint8_t *labels, struct nd_name *out)
 {
     struct nd_name services;
@@ -157,7 +165,8 @@ static bool is_cached_as_existing(const struct nd_commands *commands, const uint
     return entry && nd_answer_rcode(&entry->answer) == ND_NOERROR;
 }
 
-/* An application's short name never reaches us: its resolver adds a search suffix first. */
+/* Warns if the name looks like a short one. An override of a short name has no effect, because the
+ * application's resolver adds a search suffix before it asks us. */
 static void note_short_name(const struct nd_commands *commands, const struct nd_override *override,
                             json_t *notes)
 {
@@ -223,7 +232,8 @@ static void refuse(struct nd_control_call *call, int error)
         nd_control_reply(call, NULL);
 }
 
-/* Returns the notes of the reply, which is sent later; or NULL once it has failed the call. */
+/* Applies the change. The reply is sent later, once the change is saved, so the caller can still
+ * add to its list of notes, which this returns. Returns NULL once it has failed the call. */
 static json_t *make_change(struct nd_commands *commands, struct nd_control_call *call,
                            const struct nd_override *override, enum nd_override_action action)
 {
@@ -306,12 +316,13 @@ static void report_absence(struct nd_control_call *call, const struct nd_overrid
 {
     const struct nd_override *above = nd_overrides_block_over(table, name);
     if (kind == ND_BLOCK && above)
-        nd_control_fail(call,
-                        "%s has no block of its own, but is below %s; unblock that, or pin this "
-                        "name",
-                        nd_name_text(name).s, nd_name_text(above->name.wire).s);
+        nd_control_fail(
+            call,
+            "%s has no block of its own, but is below %s; unblock that name, or pin this "
+            "name",
+            nd_name_text(name).s, nd_name_text(above->name.wire).s);
     else
-        nd_control_fail(call, "%s is not %s; \"neardnsctl overrides\" lists what is",
+        nd_control_fail(call, "%s is not %s; \"neardnsctl overrides\" lists the blocks and pins",
                         nd_name_text(name).s, states[kind]);
 }
 

@@ -1,13 +1,11 @@
-/* `block`, `unblock`, `pin`, `unpin` and `overrides`. */
+/* The commands `block`, `unblock`, `pin`, `unpin` and `overrides`, which commands.h declares, and
+ * the descriptions of overrides that other commands include in their replies. */
 #pragma once
 
 #include "daemon/commands/commands.h"
 
-void nd_command_block(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_unblock(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_pin(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_unpin(void *ctx, struct nd_control_call *call, const json_t *request);
-void nd_command_overrides(void *ctx, struct nd_control_call *call, const json_t *request);
-
-/* The overrides in force, as a list. */
+/* Returns the list of the overrides in force. */
 json_t *nd_json_overrides(const struct nd_resolver *resolver);
+
+/* Returns "block" or "pin", or NULL if `override` is NULL. */
+const char *nd_override_text(const struct nd_override *override);

@@ -1,5 +1,5 @@
-/* `settings`: a line for each value in force. The listing holds on to the settings that it began
- * with, so a reload cannot mix two sets. */
+/* The `settings` command, which sends a line for each value in force. The listing keeps a reference
+ * to the settings that it began with, so a reload cannot mix old values with new ones. */
 #include "daemon/commands/commands.h"
 
 #include <string.h>
@@ -14,7 +14,8 @@ struct settings {
     struct nd_in_force_cursor cursor;
 };
 
-/* Takes the text, which may be NULL. A path need not be UTF-8, but JSON must. */
+/* Makes a JSON string, and frees the text, which may be NULL. The text is scrubbed first, because
+ * JSON must be UTF-8 and a path need not be. */
 static json_t *scrubbed(char *text)
 {
     if (text)

@@ -1,4 +1,5 @@
-/* `show`: the cache as text, with where each answer came from. */
+/* The `show` command. It sends a line for each selected cache entry, with its records as text and
+ * with where the answer came from. */
 #include "daemon/commands/commands.h"
 
 #include <errno.h>
@@ -6,6 +7,7 @@
 
 #include "daemon/commands/json.h"
 #include "daemon/commands/listing.h"
+#include "daemon/commands/overrides.h"
 #include "resolver/local.h"
 #include "resolver/zone.h"
 #include "util/clock.h"
@@ -13,7 +15,8 @@
 
 #define MAX_SUGGESTIONS 10
 
-/* Cached names that begin with the name asked for. Only the first few in order are kept. */
+/* Cached names that begin with the name that the user asked about. Only the first few in sort order
+ * are kept. */
 struct suggestions {
     struct nd_name names[MAX_SUGGESTIONS];
     size_t count;
@@ -55,12 +58,7 @@ static bool completes(const uint8_t *name, const struct nd_selection *selection)
     return len > 0 && nd_name_len(name) - 1 > len && memcmp(name, selection->name.wire, len) == 0;
 }
 
-static void add_string(void *list, const char *text)
-{
-    json_array_append_new(list, json_string(text));
-}
-
-/* The next three are null for a time of 0, or for no override. */
+/* The next two functions return null for a time of 0, which means that the time is unknown. */
 
 static json_t *seconds_ago(uint64_t then_ms)
 {
@@ -74,12 +72,8 @@ static json_t *wall_time(uint64_t then_ms)
     return then_ms ? json_integer(time(NULL) - age_s) : json_null();
 }
 
-static const char *override_text(const struct nd_override *override)
-{
-    return !override ? NULL : override->kind == ND_BLOCK ? "block" : "pin";
-}
-
-/* Where the answer came from, and what may keep a newer one from clients. */
+/* Describes where the answer came from, and anything that may keep clients from getting a newer
+ * answer. */
 static json_t *explain(struct nd_resolver *resolver, const struct nd_key *key,
                        const struct nd_entry *entry, const struct nd_entry_status *status)
 {
@@ -101,7 +95,7 @@ static json_t *explain(struct nd_resolver *resolver, const struct nd_key *key,
         "failed_seconds_ago", seconds_ago(status->failed_ms),
         "zone", nd_name_text(zone->options.name.wire).s,
         "zone_replies", nd_zone_health(zone) == ND_SERVER_UP,
-        "override", override_text(override));
+        "override", nd_override_text(override));
     /* clang-format on */
 }
 
@@ -115,7 +109,8 @@ static json_t *describe(struct nd_resolver *resolver, const struct nd_entry *ent
     nd_answer_key(&entry->answer, &key);
 
     json_auto_t *records = json_array();
-    int ret = nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), add_string, records);
+    int ret =
+        nd_answer_text(&entry->answer, ND_MAX(status.ttl_s, 0), nd_json_append_string, records);
     if (ret == -ENOMEM)
         return NULL;
 
@@ -163,7 +158,8 @@ static bool visit(void *ctx, struct nd_entry *entry)
     return true;
 }
 
-/* A search walk leaves many denials beside the name that it found, so those come second. */
+/* A search walk leaves many denials in the cache beside the name that it found. So denied names are
+ * suggested only if no existing name can be. */
 static void add_suggestions(const struct show *show, json_t *summary)
 {
     const struct suggestions *list = show->existing.count ? &show->existing : &show->denied;
@@ -172,12 +168,13 @@ static void add_suggestions(const struct show *show, json_t *summary)
 
     json_t *names = json_array();
     for (size_t i = 0; i < list->count; i++)
-        add_string(names, nd_name_text(list->names[i].wire).s);
+        nd_json_append_string(names, nd_name_text(list->names[i].wire).s);
     json_object_set_new(summary, "suggestions", names);
     json_object_set_new(summary, "suggestions_cut", json_boolean(list->cut));
 }
 
-/* What answers for the selected name's addresses in the place of the cache, or NULL. */
+/* Returns "block", "pin" or "local" if one of those answers for the selected name in place of the
+ * cache, or else NULL. */
 static const char *answered_by(const struct show *show)
 {
     struct nd_resolver *resolver = show->commands->resolver;
@@ -186,7 +183,7 @@ static const char *answered_by(const struct show *show)
 
     const struct nd_override *override = nd_overrides_find(nd_resolver_overrides(resolver), &key);
     if (override)
-        return override_text(override);
+        return nd_override_text(override);
     const uint8_t *zone = nd_resolver_zone_for(resolver, &key)->options.name.wire;
     return nd_local_covers(&(*show->commands->config)->records, &key, zone) ? "local" : NULL;
 }

@@ -1,4 +1,5 @@
-/* `status`: the state of each zone and server, and the verdict. */
+/* The `status` command. It reports the state of each zone and server, and the problems that
+ * verdict.c finds. */
 #include "daemon/commands/commands.h"
 
 #include "daemon/commands/json.h"

@@ -7,12 +7,13 @@
 
 #define ND_ROOT_NAME ((const uint8_t *)"")
 
-/* That of the first zone with `kubernetes = true`, or else cluster.local. Borrowed. */
+/* Returns the cluster's domain: the name of the first zone with `kubernetes = true`, or else
+ * cluster.local. The name belongs to `config`. */
 const uint8_t *nd_cluster_domain(const struct nd_config *config);
 
-/* The bytes of a name that come before each suffix of the search list, or 0 where the name lacks
- * that suffix. The form alone does not say which suffix a resolver added, if any:
- * web.prod.svc.cluster.local may stand for `web`, for `web.prod`, or for itself. */
+/* For each suffix of the search list, the number of bytes of a name that come before it, or 0 if
+ * the name does not have that suffix. The form alone does not say which suffix a resolver added, if
+ * any: web.prod.svc.cluster.local may stand for `web`, for `web.prod`, or for itself. */
 struct nd_stems {
     size_t before_namespace, before_svc, before_domain;
 };

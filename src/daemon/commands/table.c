@@ -1,4 +1,5 @@
-/* The table of commands, and those that take only a few lines. */
+/* The table of the control socket's commands, and the commands that are too short to need a
+ * file. */
 #include "daemon/commands/commands.h"
 
 #include <errno.h>
@@ -6,18 +7,8 @@
 #include <sys/stat.h>
 
 #include "daemon/commands/json.h"
-#include "daemon/commands/overrides.h"
 #include "daemon/restart/request.h"
 #include "util/clock.h"
-
-static void run_stats(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
-{
-    const struct nd_stats *stats = nd_monitor_stats(((struct nd_commands *)ctx)->monitor);
-    json_t *reply = json_object();
-    for (const struct nd_stat *stat = nd_stat_table; stat->name; stat++)
-        json_object_set_new(reply, stat->name, json_integer(nd_stat_value(stat, stats)));
-    nd_control_reply(call, reply);
-}
 
 static void on_flushed(void *call, size_t count)
 {
@@ -40,7 +31,7 @@ static void run_flush(void *ctx, struct nd_control_call *call, const json_t *req
     if (!nd_request_read(call, request, "{s?s s?s s?b}", "name", &name, "zone", &zone, "all", &all))
         return;
     if (all == (name || zone)) {
-        nd_control_fail(call, "give one of a name, a zone and all");
+        nd_control_fail(call, "give exactly one of \"name\", \"zone\" and \"all\"");
         return;
     }
 
@@ -58,10 +49,13 @@ static void run_flush(void *ctx, struct nd_control_call *call, const json_t *req
         nd_control_reply(call, NULL);
 }
 
-static void run_handover(void *ctx, struct nd_control_call *call, const json_t *request)
+static void run_stats(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
 {
-    struct nd_commands *commands = ctx;
-    nd_restart_hand_over(commands->restart, call, request);
+    const struct nd_stats *stats = nd_monitor_stats(((struct nd_commands *)ctx)->monitor);
+    json_t *reply = json_object();
+    for (const struct nd_stat *stat = nd_stat_table; stat->name; stat++)
+        json_object_set_new(reply, stat->name, json_integer(nd_stat_value(stat, stats)));
+    nd_control_reply(call, reply);
 }
 
 static void run_reload(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
@@ -70,7 +64,8 @@ static void run_reload(void *ctx, struct nd_control_call *call, ND_UNUSED const 
     nd_reload_request(commands->reload, call);
 }
 
-/* Two daemons in different containers may share the socket, and have the same process ID. */
+/* The reply names the PID namespace, because two daemons in different containers may share the
+ * socket and even have the same process ID. */
 static void run_ready(void *ctx, struct nd_control_call *call, ND_UNUSED const json_t *request)
 {
     struct nd_commands *commands = ctx;
@@ -81,20 +76,26 @@ static void run_ready(void *ctx, struct nd_control_call *call, ND_UNUSED const j
                                "pid_namespace", (json_int_t)space.st_ino));
 }
 
+static void run_handover(void *ctx, struct nd_control_call *call, const json_t *request)
+{
+    struct nd_commands *commands = ctx;
+    nd_restart_hand_over(commands->restart, call, request);
+}
+
 /* clang-format off */
 const struct nd_control_command nd_command_table[] = {
-    { "stats", run_stats },
     { "status", nd_command_status },
     { "top", nd_command_top },
-    { "show", nd_command_show },
-    { "flush", run_flush },
     { "trace", nd_command_trace },
     { "history", nd_command_history },
+    { "show", nd_command_show },
+    { "flush", run_flush },
     { "block", nd_command_block },
     { "unblock", nd_command_unblock },
     { "pin", nd_command_pin },
     { "unpin", nd_command_unpin },
     { "overrides", nd_command_overrides },
+    { "stats", run_stats },
     { "settings", nd_command_settings },
     { "reload", run_reload },
     { "ready", run_ready },

@@ -4,7 +4,8 @@
 
 #include "daemon/commands/steps.h"
 
-/* The key of a row of `denials`. The name's row may since have gone to another name. */
+/* The key of a row in `denials`. The hash is there because another name may have taken over the
+ * name's row since. */
 struct denial {
     struct in6_addr client;
     uint32_t name_row, name_hash;
@@ -58,7 +59,8 @@ static bool is_denied(const struct nd_busy_row *row)
     return row->nxdomain > 0 && row->nxdomain >= row->queries;
 }
 
-/* A name's row keeps `nxdomain`, so that other steps still lead through it. */
+/* A folded row has no queries left, but keeps `nxdomain`, so that the earlier steps of a walk can
+ * still be followed through it. */
 static bool is_folded(const struct nd_busy_row *row)
 {
     return row->nxdomain > 0 && row->queries == 0;
@@ -93,8 +95,9 @@ static void fold_cluster_step(struct nd_tally *tally, struct nd_busy_row *row,
         fold(row, end);
 }
 
-/* After the cluster's suffixes, a pod's search list has those of its node, which can be anything.
- * So these steps are known by how they begin: with a name at which a walk has ended. */
+/* After the cluster's suffixes, a pod's search list has the suffixes of its node, which can be
+ * anything. So a step with such a suffix is recognised by its first labels, which must be a name at
+ * which a walk has ended. */
 static void fold_node_step(struct nd_tally *tally, struct nd_busy_row *row, const uint8_t *domain)
 {
     const uint8_t *name = row->key;

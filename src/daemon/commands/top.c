@@ -1,5 +1,5 @@
-/* `top`: a summary of each second. All who watch with the same filter share one count, which exists
- * only for them. */
+/* The `top` command, which sends a summary of each second. Clients that use the same filter share
+ * one `struct top`. Replies are counted only while some client is watching. */
 #include "daemon/commands/commands.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@
 
 #define FRAME_MS 1000
 #define SHOWN 20
-#define MAX_FILTERS 4 /* each takes 2 MB, and time from every reply */
+#define MAX_FILTERS 4 /* each filter costs 2 MB, and some time on every reply */
 
 struct top {
     struct nd_list link;
@@ -83,7 +83,7 @@ static json_t *add_rankings(const struct top *top, json_t *object)
     return object;
 }
 
-/* Also takes in the hits that the kernel has yet to report. */
+/* Collects the hits that the kernel cache has not reported yet, and then reads the counters. */
 static const struct nd_stats *current_stats(const struct nd_commands *commands)
 {
     nd_publisher_collect_all(commands->monitor->publisher);
@@ -101,7 +101,7 @@ static void on_frame(uv_timer_t *timer)
     nd_tally_fold(&top->tally, top->filter.cluster_domain.wire);
     json_object_set_new(frame, "folded", add_rankings(top, json_object()));
 
-    /* A reader that has fallen behind skips frames, rather than be shown old ones. */
+    /* A client that has fallen behind skips frames, so that it is never shown old figures. */
     for (size_t i = 0; i < top->call_count; i++)
         if (!nd_control_unsent(top->calls[i]))
             nd_control_send(top->calls[i], json_incref(frame));

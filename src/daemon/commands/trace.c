@@ -1,4 +1,5 @@
-/* `trace`: a line for each reply. Queries never wait for the reader; it loses lines instead. */
+/* The `trace` command, which sends a line for each reply. If the client reads too slowly, lines are
+ * dropped, so that queries never wait for it. */
 #include "daemon/commands/commands.h"
 
 #include "daemon/commands/filter.h"
@@ -16,7 +17,7 @@ struct trace {
 
     bool folds;
     struct nd_walks walks;
-    uv_timer_t timer; /* runs only if it folds */
+    uv_timer_t timer; /* runs only if `folds` is set */
 };
 
 static json_t *describe(const struct nd_event *event, const struct nd_reply *reply)
@@ -39,7 +40,8 @@ static json_t *describe(const struct nd_event *event, const struct nd_reply *rep
     return line;
 }
 
-/* Once lines are lost, none is sent until the reader has caught up and been told. */
+/* Once a line has been lost, no line is sent until the client has caught up and has been told how
+ * many it lost. */
 static bool is_behind(const struct trace *trace)
 {
     return nd_control_unsent(trace->call) > (trace->lost ? 0 : UNSENT_BYTES);
@@ -58,8 +60,8 @@ static void note_reply(struct trace *trace, const struct nd_event *event,
     if (!nd_filter_matches_any_rcode(&trace->filter, event))
         return;
 
-    /* A reply with another rcode is not shown, but may end a walk whose steps are then not shown.
-     */
+    /* A reply with an unwanted rcode gets no line. It must still reach nd_walks_note, because it
+     * may end a walk, whose earlier steps are then not shown. */
     json_t *line = NULL;
     if (nd_filter_matches(&trace->filter, event)) {
         line = is_behind(trace) ? NULL : describe(event, reply);

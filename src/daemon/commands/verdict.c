@@ -1,5 +1,5 @@
-/* What is wrong, in plain words. One trouble shows in many figures, so each cause is named only
- * where no other explains it. */
+/* Finds the problems that `status` reports, and says in plain words what to do about each. One
+ * fault shows in many figures, so a problem is reported only if no other problem explains it. */
 #include "daemon/commands/commands.h"
 
 #include <inttypes.h>
@@ -10,13 +10,14 @@
 #include "resolver/zone.h"
 #include "util/clock.h"
 
-#define NOTABLE_SHARE 20 /* more than one in this many */
+#define NOTABLE_SHARE 20 /* a share is notable if it is more than one in this many */
 #define FEW_FAILURES 3
-#define SOCKET_SLOW_BUCKET 11 /* the first for waits over 16 ms */
+#define SOCKET_SLOW_BUCKET 11 /* the first histogram bucket for waits over 16 ms */
 #define FEW_SOCKET_WAITS 20
 #define FAILING_CLIENTS_NAMED 3
 
-/* Takes text, and returns the problem, so that facts can be added. */
+/* Appends a problem, and takes ownership of `text`. Returns the problem, so that the caller can add
+ * keys to it. */
 static json_t *add(json_t *problems, const char *cause, const char *advice, json_t *text)
 {
     json_t *problem = json_pack("{ss so ss}", "cause", cause, "text", text, "advice", advice);
@@ -73,7 +74,7 @@ static void judge_process(json_t *problems, const struct nd_commands *commands,
                          slow, drops));
 
     if (now->settings_refused)
-        add(problems, "bad_settings", "Mend the file, and check it with \"neardnsd --check\".",
+        add(problems, "bad_settings", "Correct the file, and check it with \"neardnsd --check\".",
             json_sprintf("Some settings are not in effect: %s", commands->reload->refusal));
 }
 
@@ -122,8 +123,8 @@ static const char *server_advice(const struct nd_server *server)
     return "Check that server, and the network and firewall on the way to it.";
 }
 
-/* Returns whether an outage or a loop has held up fetches. A server that was down all along, while
- * another answered, has not. */
+/* Returns whether an outage or a forwarding loop has held up fetches in this period. A server that
+ * was down for the whole period, while another server answered, has not held up any. */
 static bool judge_servers(json_t *problems, const struct nd_zone *zone, const char *name,
                           uint64_t since_ms)
 {
@@ -161,8 +162,8 @@ static bool judge_servers(json_t *problems, const struct nd_zone *zone, const ch
     return held_up;
 }
 
-/* One client cannot fill a zone, so a full zone is not blamed on any. Returns whether a client is
- * to blame. */
+/* Reports a full zone, or a client that is over its share. A single client cannot fill a zone, so
+ * no client is blamed for a full zone. Returns whether a client is to blame. */
 static bool judge_load(json_t *problems, const struct nd_commands *commands,
                        const struct nd_zone *zone, const char *name,
                        const struct nd_zone_stats *before)
@@ -174,7 +175,8 @@ static bool judge_load(json_t *problems, const struct nd_commands *commands,
 
     if (delayed || refused) {
         add(problems, "zone_full",
-            "See who misses with \"neardnsctl top\". If the load is wanted, raise max-pending.",
+            "Find the clients with the most misses in \"neardnsctl top\". If their load is "
+            "legitimate, raise max-pending.",
             json_sprintf("Zone \"%s\" is full: %" PRIu64 " fetches waited for a slot, and %" PRIu64
                          " queries were turned away.",
                          name, delayed, refused + throttled));
@@ -205,8 +207,8 @@ static void judge_speed(json_t *problems, const struct nd_zone *zone, const char
     if (slow * NOTABLE_SHARE > fetches) {
         struct nd_name_text example = nd_name_text(zone->slow_name.wire);
         set(add(problems, "upstream_slow",
-                "See which names with \"neardnsctl trace --slower-than 250\"; the wait is "
-                "upstream.",
+                "Find the slow names with \"neardnsctl trace --slower-than 250\", and check the "
+                "upstream server.",
                 json_sprintf("Upstream is slow in zone \"%s\": %" PRIu64 " of %" PRIu64
                              " fetches took over 250 ms, the latest for %s",
                              name, slow, ND_MAX(fetches, slow), example.s)),
@@ -258,10 +260,11 @@ static void add_failing_client(json_t *problems, const struct nd_commands *comma
                                const struct nd_failing_client *failing)
 {
     struct nd_name_text example = nd_name_text(failing->example);
-    char advice[160];
-    snprintf(advice, sizeof(advice),
-             "See which names with \"neardnsctl top --client %s\", and whether they should exist.",
-             nd_addr_host_text(&failing->addr).s);
+    char advice[192];
+    snprintf(
+        advice, sizeof(advice),
+        "List the names with \"neardnsctl top --client %s\", and check whether they should exist.",
+        nd_addr_host_text(&failing->addr).s);
 
     const struct nd_failing_counts *counts = &failing->counts;
     const char *kind = !counts->errors     ? "NXDOMAIN (no such name)"
@@ -288,7 +291,7 @@ static void judge_clients(json_t *problems, const struct nd_commands *commands, 
             add_failing_client(problems, commands, &worst[i]);
 }
 
-/* A zone that is new since the report counts from zero. */
+/* Returns the zone's counters in an earlier report, or zeroes if the zone has been added since. */
 static struct nd_zone_stats stats_before(const struct nd_report *report, const struct nd_zone *zone)
 {
     for (size_t i = 0; i < report->zone_count; i++)
@@ -315,7 +318,8 @@ json_t *nd_verdict(const struct nd_commands *commands, const struct nd_report *n
         struct nd_zone_stats before = stats_before(then->report, zone);
         size_t first = json_array_size(problems);
 
-        /* A stall, a dead server and one client's flood each make fetches look slow too. */
+        /* A stall, a dead server or one client's flood also makes fetches look slow. If one of
+         * those has been found, the upstream is not blamed as well. */
         bool explained = judge_servers(problems, zone, name, then->at_ms);
         explained |= judge_load(problems, commands, zone, name, &before);
         if (!explained && !then->stall.length_ms)

@@ -7,20 +7,20 @@
 
 #define MAX_HELD 256
 
-/* How far a walk has come, before some reply. */
+/* The steps that a search walk has taken so far. */
 struct progress {
     unsigned steps;
     uint64_t steps_us;
-    size_t stem_len; /* of the name without a suffix, once the cluster's suffixes are used up */
+    size_t stem_len; /* the name's length without a suffix, once past the cluster's suffixes */
 };
 
 struct step {
     struct nd_list link;
-    json_t *line; /* or NULL */
+    json_t *line; /* NULL if the step is not to be shown */
     uint64_t at_ms;
     union nd_addr client;
     uint16_t type;
-    struct progress progress; /* with this step */
+    struct progress progress; /* including this step */
 
     struct nd_name next[ND_NEXT_STEPS_MAX]; /* the last has no suffix */
     size_t next_count;
@@ -64,8 +64,9 @@ void nd_walks_expire(struct nd_walks *walks, uint64_t now_ms)
     }
 }
 
-/* Whether the name is the next step. If so, and its suffix is none of the cluster's, sets
- * *stem_len. After the cluster's suffixes come the node's, which can be anything. */
+/* Returns whether the name is the next step after `step`. If it is, and it has none of the
+ * cluster's suffixes, also sets *stem_len. Such a name has no suffix, or has one of the node's
+ * suffixes, which can be anything. */
 static bool leads_to(const struct nd_walks *walks, const struct step *step, const uint8_t *name,
                      size_t *stem_len)
 {
@@ -83,7 +84,7 @@ static bool leads_to(const struct nd_walks *walks, const struct step *step, cons
     return true;
 }
 
-/* Drops the step that the event follows, if there is one. */
+/* If the event is the next step of a walk, drops the walk's held step and returns its progress. */
 static struct progress take_progress(struct nd_walks *walks, const struct nd_event *event)
 {
     uint16_t type = nd_question_type(event->question);
@@ -98,7 +99,8 @@ static struct progress take_progress(struct nd_walks *walks, const struct nd_eve
     return (struct progress){ 0 };
 }
 
-/* Finds what may follow a denied name. Nothing follows the name without a suffix. */
+/* Works out which names the client may ask for after this denied name. The name without a suffix is
+ * the last step, so nothing follows it. */
 static void plan_next(const struct nd_walks *walks, const uint8_t *name, struct step *step)
 {
     size_t stem_len = step->progress.stem_len;
