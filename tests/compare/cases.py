@@ -1,4 +1,6 @@
-"""What goes wrong, and what the clients look up meanwhile. Times are seconds into the run."""
+"""The cases with faults. Each plans what goes wrong and what the clients look up meanwhile.
+
+Times are in seconds from the start of the run."""
 
 import signal
 from collections.abc import Callable
@@ -34,7 +36,7 @@ class Case:
 
 
 def warm_up(lab: Lab) -> None:
-    """Each client finds the server healthy, in the first half second."""
+    """Plans lookups for the first half second, so that each client has found the server healthy."""
     lab.new_names(0, 0.5, 8)
 
 
@@ -43,7 +45,7 @@ def no_loss_in_pods(lab: Lab) -> Demand:
 
 
 def empty_reply(query: Message, rcode: dns.rcode.Rcode, flags: str = "QR RD RA") -> Message:
-    """It has no OPT record."""
+    """Returns a reply without records, and without OPT."""
     reply = dns.message.make_response(query)
     reply.use_edns(False)
     reply.flags = dns.flags.from_text(flags)
@@ -79,7 +81,7 @@ def slow_names_in_one_zone(lab: Lab) -> None:
 
 
 def one_replica_refuses(lab: Lab) -> None:
-    """The dead one has the first turn, so that a lasting TCP connection meets it too."""
+    """The dead replica gets the first flow, so that a long-lived TCP connection meets it too."""
     for replica in BEHIND[1:]:
         lab.start_server(replica)
     lab.firewall.balance(*BEHIND)
@@ -87,14 +89,15 @@ def one_replica_refuses(lab: Lab) -> None:
 
 
 def outside_is_silent(lab: Lab) -> None:
-    """After the lookups that hang, nothing is asked for long enough that the server seems dead."""
+    """Some lookups hang, and then nothing is asked for so long that the server could seem dead."""
     lab.start_server()
     lab.outside.fault(silent=True)
     warm_up(lab)
     # With the final dot there is no search walk, whose denials would show the server to be alive.
     lab.look_up(1, Name("api.vendor.example.", frozenset()), lab.clients[0])
     if lab.setup.config:
-        # Whatever becomes of other outside names, a node sends this one to the cluster's DNS.
+        # A node sends this reverse lookup to the cluster's DNS, wherever it sends other outside
+        # names.
         lab.look_up(1, Name("198.18.0.1", frozenset()), lab.clients[0], kind=Kind.REVERSE)
     lab.new_names(6.5, 5, 20, demand=no_loss_in_pods(lab))
 
@@ -150,7 +153,7 @@ def one_name_is_slow(lab: Lab) -> None:
 
 
 def one_name_is_unanswered(lab: Lab) -> None:
-    """The lookup cannot succeed, and must not end at the namesake under the next suffix."""
+    """The lookup cannot succeed, and must not end at the same name under the next suffix."""
     relay = lab.start_relayed_server()
     warm_up(lab)
     for client in lab.clients:
@@ -202,7 +205,7 @@ def first_server_fails_once(lab: Lab) -> None:
 
 
 def first_server_is_lame(lab: Lab) -> None:
-    """It gives an empty NOERROR with neither AA nor RA."""
+    """The first server gives an empty NOERROR with neither AA nor RA."""
     relay = lab.start_relayed_server()
     relay.pass_on(meddle=lambda query, _: [empty_reply(query, dns.rcode.NOERROR, "QR RD")])
     lab.start_server(SECOND)
@@ -223,7 +226,7 @@ def without_edns(to_edns: Meddling, lab: Lab) -> None:
 
 
 def cut_opt(_: Message, wire: bytes) -> list[Message | bytes]:
-    """The header still counts the OPT record."""
+    """Removes the reply's OPT record, but leaves it counted in the header."""
     reply = dns.message.from_wire(wire)
     reply.use_edns(False)
     cut = reply.to_wire()
@@ -295,9 +298,9 @@ def long_outage(lab: Lab) -> None:
     lab.new_names(11, 5, 20, demand=Demand.FAST_FAILURE)
 
 
-# The longest come first, so that the last to start are soon over.
+# The longest cases come first, so that the parallel jobs finish at about the same time.
 CASES = {
-    # musl takes no error for an answer, and waits out its 5 s whatever a server says.
+    # musl is left out: it does not accept an error as an answer, and waits its full 5 s anyway.
     "long-outage": Case(long_outage, ("host", *PODS), ("glibc",)),
     "short-ttls-seldom-asked": Case(short_ttls_seldom_asked),
     "outside-is-silent": Case(outside_is_silent, ("host", *PODS)),

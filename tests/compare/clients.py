@@ -1,4 +1,4 @@
-"""The real clients. Each starts a lookup at once, however many others it has under way."""
+"""Runs the real clients. Each starts a lookup at once, however many it already has under way."""
 
 import atexit
 import enum
@@ -31,7 +31,7 @@ class Kind(enum.Enum):
 
 
 class Demand(enum.Enum):
-    """What a lookup must do through neardns. None may end at another host."""
+    """What a lookup must achieve through neardns. No lookup may end at another host."""
 
     NOTHING = enum.auto()  # It races with a fault, so it may fail in either run.
     AS_CONTROL = enum.auto()  # It must succeed if it does without neardns.
@@ -80,7 +80,7 @@ class Client:
 
 
 class Program(Client):
-    """look_up.c, or a program that speaks its protocol."""
+    """Runs look_up.c, or another program that speaks its protocol."""
 
     def __init__(self, *command: str | Path, searches: bool = True) -> None:
         self._searches = searches
@@ -111,7 +111,7 @@ class Program(Client):
 
 
 class HAProxy(Client):
-    """A lookup is one HAProxy, which fills a backend from A or SRV records over UDP alone."""
+    """Starts an HAProxy for each lookup, which fills a backend from A or SRV records over UDP."""
 
     PATIENCE_S = 6
     CONFIG = """\

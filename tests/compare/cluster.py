@@ -50,7 +50,7 @@ def deny_empty_names(query: Message, wire: bytes) -> list[Message | bytes]:
 
 
 class Cluster:
-    """The control asks the address FIRST, and the other client asks `listener`."""
+    """CoreDNS and neardns. The control asks CoreDNS at FIRST, and neardns serves at `listener`."""
 
     def __init__(self, kind: Dns, setup: Setup, cleanup: contextlib.ExitStack) -> None:
         self.kind, self.listener = kind, setup.listener
@@ -80,7 +80,7 @@ class Cluster:
             start_neardns(self._setup, folder, [OUTSIDE], self._setup.flags))
 
     def witness(self, name: str) -> str:
-        """The name that vouches for a denial of this one in neardns, if any does."""
+        """Returns the witness that keeps neardns's denial of this name fresh, if there is one."""
         shown = self.neardns.ctl("--json", "show", name)
         assert shown.returncode == 0, shown.stderr
         for entry in map(json.loads, shown.stdout.splitlines()):

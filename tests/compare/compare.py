@@ -42,7 +42,10 @@ class Trial:
 
 
 def picked(words: list[str], **names: str) -> bool:
-    """Whether each name is among the words, or is of a kind that the words leave open."""
+    """Whether the words on the command line select all these names.
+
+    If the words mention no name of a kind, such as no client, they select every name of that
+    kind."""
     return all(name in words or not any(word in CHOICES[kind] for word in words)
                for kind, name in names.items())
 
@@ -78,7 +81,7 @@ def play_walk(trial: Trial, cleanup: contextlib.ExitStack) -> list[Row]:
 
 
 def in_sandbox(play: Callable[..., T], trial: Trial, *args: object) -> T:
-    """Needs a process of its own."""
+    """Plays the trial in a new sandbox. The calling process must not be used for anything else."""
     with rig.sandbox(), contextlib.ExitStack() as cleanup:
         result = play(trial, cleanup, *args)
     return result

@@ -1,4 +1,4 @@
-"""What stands in front of a real server: a firewall that counts, and a relay that meddles."""
+"""Puts faults in front of a real server: a firewall that also counts packets, and a relay."""
 
 import json
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Firewall:
             }}""")
 
     def packets(self) -> int:
-        """Datagrams, and TCP segments that end a write."""
+        """Counts the datagrams sent so far, and the TCP segments that end a write."""
         listing = json.loads(run("nft", "--json", "list counter ip lab sent").stdout)
         return int(listing["nftables"][-1]["counter"]["packets"])
 
@@ -67,7 +67,7 @@ class Relay(rig.Upstream):
 
     def pass_on(self, name: str | None = None, delay_s: float = 0,
                 meddle: Meddling = lambda _, reply: [reply]) -> None:
-        """Sets what is done to the replies for one name, or for all others."""
+        """Sets how the replies for one name are altered. Without a name, sets it for all others."""
         def rewrite(query: Message, _: Message) -> list[Message | bytes]:
             with rig.Connection(self._server) as connection:
                 connection.send(query.to_wire())

@@ -24,7 +24,8 @@ DOCUMENTS: dict[str, Object] = {
 
 
 class KubeApi(ThreadingHTTPServer):
-    """Objects are only ever added, so an object's resource version is its place in the list."""
+    """The mock server. Objects are only ever added, so an object's resource version is its place
+    in the list."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)

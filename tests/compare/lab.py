@@ -22,7 +22,7 @@ OWN_NAMES = 500
 @dataclass(frozen=True)
 class Run:
     results: dict[str, list[Result]]  # For each client.
-    queries: int  # What the servers were sent.
+    queries: int  # How many queries the servers were sent.
     took_s: float
 
 
@@ -32,7 +32,7 @@ def address(network: int, number: int) -> str:
 
 def start_neardns(setup: Setup, folder: Path, followed: Sequence[str],
                   flags: Sequence[str | Path]) -> rig.Daemon:
-    """`followed` are the servers in the resolv.conf that it reads."""
+    """Starts neardnsd with a resolv.conf that lists the servers in `followed`."""
     return rig.Daemon(
         "--resolv-conf",
         write(folder / "resolv.conf", *(f"nameserver {each}" for each in followed)),
@@ -42,7 +42,8 @@ def start_neardns(setup: Setup, folder: Path, followed: Sequence[str],
 
 
 class Lab:
-    """A case starts its servers and plans its events here. Then run() plays them."""
+    """The setting of one run. A case starts its servers and plans its events, and run() then
+    plays the events."""
 
     def __init__(self, software: str, setup: Setup, clients: Sequence[str],
                  cleanup: contextlib.ExitStack) -> None:
@@ -73,7 +74,8 @@ class Lab:
             self.flags += ["--upstream", f"tls://{FIRST}#{tls.NAME}",
                            "--tls-ca-file", authority.certificate]
 
-        # Each name has a namesake under the next suffix, where a lookup that goes astray ends.
+        # Each name also exists under the next suffix, so that a lookup that goes astray gets a
+        # wrong address.
         for number in range(OWN_NAMES):
             for network, suffix in enumerate(setup.search[:2], start=1):
                 self.records.append((f"host-{number}.{suffix}", "A", address(network, number)))
@@ -106,12 +108,12 @@ class Lab:
         return Name(name, frozenset([address(3, number)]))
 
     def at(self, at_s: float, event: Callable[[], object]) -> None:
-        """Events happen in order, so one that takes time delays those after it."""
+        """Plans an event. Events happen in order, so a slow event delays those after it."""
         self._events.append((at_s, event))
 
     def look_up(self, at_s: float, name: Name, client: str = "", *, kind: Kind = Kind.ANY,
                 demand: Demand = Demand.AS_CONTROL) -> None:
-        """If no client is named, the clients take turns."""
+        """Plans a lookup. If no client is named, the clients take turns."""
         self.at(at_s, partial(self._begin, client or next(self._turns),
                               Lookup(name, kind, demand, at_s)))
 
@@ -143,10 +145,11 @@ class Lab:
         self._running[client].look_up(lookup)
 
     def _count_queries(self) -> tuple[int, int]:
-        """Each may be too low: a packet can hold several queries, and a log omits lost ones."""
+        """Returns the packets sent and the queries logged. Either count may be too low: a packet
+        can hold several queries, and a log omits lost queries."""
         return self.firewall.packets(), sum(server.queries_logged for server in self._servers)
 
     def _start_neardns(self) -> None:
-        # A pod's settings name the cluster's DNS themselves, and its node's servers are outside.
+        # A pod's settings already name the cluster's DNS, so its resolv.conf lists outside servers.
         followed = [OUTSIDE] if self.setup.config else self.nameservers
         self._cleanup.enter_context(start_neardns(self.setup, self._folder, followed, self.flags))

@@ -13,17 +13,19 @@ from setups import FIRST
 from verdict import Row
 
 ADDRESS = "10.244.7.7"
-# The control asks first. A caching CoreDNS then forgets the name's denial 10 s before a witness's.
+# The control asks first, so a caching CoreDNS forgets the name's denial 10 s before it forgets the
+# witness's denial.
 FIRST_ASKED_S, CREATED_S = 10, 26
 POLL_S = 0.25
-# The settings' max-negative-ttl, and the time between two polls on a busy machine.
+# The limit is the settings' max-negative-ttl, plus the time between two polls on a busy machine.
 LIMIT_S = 5 + 2 * POLL_S
 PATIENCE_S = 40
 
 
 @dataclass(frozen=True)
 class Newcomer:
-    """In each name, {0} is a label that no other newcomer has. The functions are given it too."""
+    """A name that is created during the test. In each name, {0} stands for a label that is
+    unique to this newcomer. The functions are given the same label."""
 
     name: str
     witness: str  # Empty if every ancestor of the name exists.
@@ -74,7 +76,8 @@ class Watch:
 
     def run(self) -> Row:
         assert not self._resolves(FIRST), f"{self._name} exists too soon"
-        # Two queries earn a witness only once the polling has shown what kind of server this is.
+        # A name that is asked for only twice gets a witness only after the polling for other names
+        # has shown neardns what kind of server this is.
         asked_s = FIRST_ASKED_S + (0 if self._polled else 3)
         time.sleep(asked_s)
         self._be_denied(CREATED_S - asked_s)
@@ -108,7 +111,8 @@ class Watch:
     def _await_neardns(self) -> float:
         if self._polled:
             return self._poll(lambda: self._resolves(self._cluster.listener))
-        # This one query must do: a second might profit from a refresh that the first set off.
+        # Only one query is allowed, since a second might profit from a refresh that the first
+        # caused.
         time.sleep(LIMIT_S - POLL_S)
         asked_s = time.monotonic()
         return asked_s if self._resolves(self._cluster.listener) else float("inf")
@@ -121,7 +125,8 @@ class Watch:
         return time.monotonic()
 
     def _witness_failure(self) -> str:
-        # A cache may hide that a witness has come to exist, so no such name has one there.
+        # A caching CoreDNS may go on denying a witness that has come to exist, so with that
+        # upstream these names get no witness.
         kind, witness = self._cluster.kind, self._newcomer.witness
         expected = {self._in_full(witness)} if witness and kind is Dns.PLAIN else set()
         if self._witnesses == expected:

@@ -18,7 +18,7 @@ from verdict import Row, outcome
 CLOUD_SEARCH = (*rig.POD_SEARCH, "zone-b.c.project.internal", "c.project.internal",
                 "cloud.internal")
 ROUND_TRIP_S = 0.2
-# Twice the life of a denial that no witness vouches for, and a little more.
+# A little more than twice the lifetime of a denial that has no witness.
 LONG_S = 11
 
 
@@ -38,7 +38,7 @@ def repeat(look_up: Callable[[], list[Result]], for_s: float) -> list[Result]:
 
 
 def same_results(title: str, control: list[Result], cached: list[Result]) -> Row:
-    """`cached` may hold several rounds of the control's lookups."""
+    """Compares the results. `cached` may hold several rounds of the control's lookups."""
     assert all(result.found == result.lookup.name.right for result in control), control
     expected = {result.lookup.name: (result.found, result.error) for result in control}
     different = [result for result in cached
@@ -69,18 +69,20 @@ def rewritten_name(cluster: Cluster, client: str) -> Iterator[Row]:
 
 
 def nothing_leaks(cluster: Cluster, client: str) -> Iterator[Row]:
-    """CoreDNS looks up an ExternalName's target outside, so a query for one is not harmless."""
+    """No query from neardns may make CoreDNS look up an ExternalName's target outside the
+    cluster, unless the client's own queries would."""
     api = cluster.api
-    # The would-be witness of the hosts in eu.vendor.test. CoreDNS gives shorter names its alias.
+    # This Service has the name of the witness for the hosts in eu.vendor.test. CoreDNS also gives
+    # its alias for shorter names.
     api.add_external_name("test", "default", "behind-witness.example")
-    # The second step of a walk that ends at its first, db-0.db.default.svc.
+    # The walk for db-0.db ends at its first step, so its second step must not be guessed.
     api.add_service("db", "default")
     api.add_pod("db-0", "db", "default", "10.244.7.7")
     api.add_namespace("db")
     api.add_external_name("db-0", "db", "behind-step.example")
-    # The second step of a name that its client asks for in full, and so without a walk.
+    # A client asks for db-1.db.default.svc in full, so there is no second step to guess.
     api.add_external_name("db-1", "db", "behind-full-name.example")
-    # The second step of a walk that does get there.
+    # The walk for managed.db does reach its second step, so this target may go outside.
     api.add_external_name("managed", "db", "wanted.example")
     cluster.outside.add(*(f"{label}.example. 30 A 192.0.2.1" for label in
                           ("behind-witness", "behind-step", "behind-full-name", "wanted")))
@@ -92,7 +94,8 @@ def nothing_leaks(cluster: Cluster, client: str) -> Iterator[Row]:
               Name("managed.db", frozenset(["192.0.2.1"]))]
     look_up = partial(cluster.look_up, client, search=CLOUD_SEARCH)
 
-    # neardns goes first, so that CoreDNS's cache hides nothing. The hosts teach it the walk.
+    # neardns goes first, so that CoreDNS's cache hides no query. The lookups of the hosts teach
+    # neardns the search list.
     cached = repeat(partial(look_up, cluster.listener, hosts), 3)
     cached += repeat(partial(look_up, cluster.listener, hosts + others), LONG_S)
     sent = {query.name for query in cluster.outside.asked()}
@@ -112,7 +115,8 @@ def steps(cluster: Cluster, hosts: Sequence[Name]) -> list[Asked]:
 
 
 def round_trips(queries: Sequence[Asked]) -> int:
-    """A query begins a round trip if it may have waited for a reply to the one before."""
+    """Counts round trips. A query begins a new round trip if it came late enough to have waited
+    for the previous reply."""
     first_s = {(query.name, query.rdtype): query.at_s for query in reversed(queries)}
     count, began_s = 0, float("-inf")
     for at_s in sorted(first_s.values()):

@@ -23,7 +23,7 @@ class Setup:
     search: tuple[str, ...]
     ndots: int
     listener: str = "127.0.0.1"
-    config: Path | None = None  # Without one, neardns follows the resolv.conf that it replaces.
+    config: Path | None = None  # If None, neardns follows the resolv.conf that it replaces.
     env: Mapping[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
     tls: bool = False

@@ -1,4 +1,4 @@
-"""Sets a run through neardns beside its control, and says where neardns did worse."""
+"""Compares a run through neardns with its control, and reports where neardns did worse."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from clients import Demand, Result
 from lab import Run
 
-# A lookup has waited if it took this much longer than in the control. A busy machine adds less.
+# A lookup has waited if it took this much longer than in the control. The delays of a busy machine
+# stay below this.
 WAIT_S = 0.5
 MOST_THREADS = 0.6
 

@@ -6,7 +6,7 @@
 struct fixture {
     struct core core;
     uint64_t now_ms;
-    struct nd_exchange sent; /* the latest */
+    struct nd_exchange sent; /* the latest query sent upstream */
     size_t replies;
     uint16_t reply_id;
 };
@@ -16,11 +16,11 @@ void fixture_init(struct fixture *fixture, uint64_t now_ms);
 /* Caches a few names. */
 void fixture_fill(struct fixture *fixture);
 
-/* Returns whether the message got a reply. If so it got exactly one, and in time. */
+/* Returns whether the message got a reply. Aborts if it got several, or got one too late. */
 bool fixture_ask(struct fixture *fixture, const uint8_t *msg, size_t len);
 
-/* Checks all that is in the cache. */
+/* Checks every answer in the cache, and frees the fixture. */
 void fixture_deinit(struct fixture *fixture);
 
-/* Restores its entries into another resolver. */
+/* Restores the fixture's cache entries into another resolver. */
 void fixture_copy(struct fixture *fixture, struct nd_resolver *to);

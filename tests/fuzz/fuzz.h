@@ -1,4 +1,4 @@
-/* What every target has: an entry point, an input to take apart, and rules that abort. */
+/* What every fuzz target shares: its entry point, ways to take its input apart, and REQUIRE. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,19 +19,24 @@ struct input {
     size_t len;
 };
 
-/* 0 once the input is used up. */
+/* Takes one byte, or returns 0 if the input is used up. */
 uint8_t input_byte(struct input *input);
 
-/* Up to len bytes. */
+/* Takes up to `len` bytes. */
 struct input input_take(struct input *input, size_t len);
 
-/* All before the next line of "--". Unlike a length, such a mark survives insertions. */
+/*
+ * Takes everything before the next line of "--". Unlike a length prefix, such a separator stays
+ * valid when the fuzzer inserts bytes.
+ */
 struct input input_part(struct input *input);
 
-/* Copies with no byte to spare, so that the sanitizer sees a read past the end. Text is followed by
- * a zero byte. The caller frees them. */
+/*
+ * Both return a copy with no byte to spare, so that the sanitizer sees a read past its end. Text is
+ * followed by a zero byte. The caller frees the copy.
+ */
 uint8_t *input_copy(struct input input);
 char *input_text(struct input input);
 
-/* Zeroed, and never NULL. */
+/* Returns zeroed memory, and never NULL. */
 void *allocate(size_t size);

@@ -1,4 +1,6 @@
-/* All that a client sends to the control socket, which has the daemon's own commands. */
+/*
+ * Fuzzes the control socket and the daemon's real commands. The input is all that a client sends.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -30,7 +32,7 @@ static void prepare_process(void)
     snprintf(control.sun_path, sizeof(control.sun_path), "%s/control", folder);
     atexit(remove_folder);
 
-    /* libuv keeps a pipe from its first loop on. */
+    /* libuv opens a pipe with its first loop, and never closes it. */
     REQUIRE(uv_default_loop());
 }
 
@@ -56,7 +58,7 @@ static int stay_unconfined(ND_UNUSED void *ctx)
     return 0;
 }
 
-/* It serves with no upstream, and opens no socket but the control socket. It reads no files. */
+/* Starts a daemon that has no upstream, reads no files, and opens only the control socket. */
 static struct nd_daemon *start_daemon(void)
 {
     static union nd_addr listen;
@@ -103,8 +105,7 @@ static size_t count_requests(struct input input)
     return count;
 }
 
-/* Each line is an object. Only the rows of `show` and `settings` are not the last line of a reply.
- */
+/* Each line is a JSON object and ends a reply, except for the rows of `show` and `settings`. */
 static size_t count_replies(const char *output, size_t len)
 {
     size_t count = 0;

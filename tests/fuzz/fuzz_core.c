@@ -1,5 +1,8 @@
-/* The resolver as a state machine. The input makes every choice in a simulated world: what is asked
- * and when, what changes, and which packet is lost. That world's referee judges each reply. */
+/*
+ * Fuzzes the resolver as a state machine. The input makes every choice in a simulated world: what
+ * is asked and when, what changes, and which packet is lost. That world's referee judges each
+ * reply.
+ */
 #include "../replay/world.h"
 #include "fuzz.h"
 

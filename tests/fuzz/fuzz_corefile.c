@@ -1,4 +1,7 @@
-/* A Corefile, or a manifest that holds one. The daemon must accept whatever is made of it. */
+/*
+ * Fuzzes `neardnsctl import` with a Corefile, or a manifest that holds a Corefile. The daemon must
+ * accept whatever settings come out.
+ */
 #include <errno.h>
 #include <string.h>
 

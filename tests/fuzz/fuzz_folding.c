@@ -1,5 +1,7 @@
-/* Replies whose names may be steps of search walks, through the folding of `top` and of `trace`.
- * Each line of the input is a letter for the client and the rcode, and then a name. */
+/*
+ * Fuzzes how `top` and `trace` group replies into search walks. Each line of the input is one
+ * reply: a letter that picks the client and the rcode, and then a name.
+ */
 #include <string.h>
 
 #include "daemon/commands/filter.h"
@@ -36,7 +38,7 @@ static void observe(struct nd_walks *walks, uint8_t letter, const struct nd_name
     nd_tally_count(&tally, &event);
     nd_walks_note(walks, &event, json_object());
 
-    /* No name lies below the one that is longer by a label, whatever suffix is taken from it. */
+    /* A filter for x.NAME must not match NAME, whichever search suffix the filter strips. */
     struct nd_filter filter = { 0 };
     nd_name_set(&filter.cluster_domain, DOMAIN);
     if (nd_name_join((const uint8_t *)"\1x", 2, name->wire, &filter.name))

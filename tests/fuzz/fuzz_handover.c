@@ -1,5 +1,8 @@
-/* The packets of a hand-over, sent to an old daemon and then to a new one. Each part is a packet,
- * after a byte that says whether a descriptor goes with it, and whether its payload is sealed. */
+/*
+ * Fuzzes the packets of a hand-over, which go to an old daemon and then to a new daemon. Each part
+ * of the input is one packet. Its first byte says whether a descriptor goes with the packet, and
+ * whether the payload gets valid checksums.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -59,7 +62,7 @@ static int confine(ND_UNUSED void *ctx)
     return 0;
 }
 
-/* Once the offer is complete, it takes no more sockets. A link stays open until it is closed. */
+/* No socket may be adopted once the offer is complete. A link counts as open until it is closed. */
 static void adopt(void *ctx, enum nd_packet_kind kind, ND_UNUSED int fd)
 {
     struct daemon *daemon = ctx;
@@ -128,7 +131,9 @@ static struct nd_packet receive(struct daemon *daemon, struct input part)
     return packet;
 }
 
-/* Whatever it was sent, it serves once the other has gone, and loses no descriptor. */
+/*
+ * Whatever the daemon was sent, it must serve once its peer has gone, and must leak no descriptor.
+ */
 static void hang_up(struct daemon *daemon)
 {
     nd_life_closed(&daemon->life, LINK, daemon->fixture.now_ms);
@@ -142,7 +147,10 @@ static void hang_up(struct daemon *daemon)
     free(daemon);
 }
 
-/* It yields once, when told to, and serves again when its successor leaves. */
+/*
+ * The old daemon must yield only once, when told to, and must serve again when its successor
+ * leaves.
+ */
 static void talk_to_old_daemon(struct input input)
 {
     struct daemon *daemon = start(true);
@@ -163,7 +171,7 @@ static void talk_to_old_daemon(struct input input)
     hang_up(daemon);
 }
 
-/* It never serves before the offer is complete. */
+/* The new daemon must not serve before the offer is complete. */
 static void talk_to_new_daemon(struct input input)
 {
     struct daemon *daemon = start(false);

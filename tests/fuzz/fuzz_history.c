@@ -1,4 +1,4 @@
-/* Pieces of the history, as another daemon would hand them over. */
+/* Fuzzes the reader of the history that another daemon hands over. */
 #include <string.h>
 
 #include "fuzz.h"

@@ -1,5 +1,7 @@
-/* A hosts file. Each further part is a local record or, if it is one word, a local zone. Every word
- * is then looked up. */
+/*
+ * Fuzzes hosts files and local records. The first part of the input is a hosts file. Each further
+ * part is a local record or, if it is one word, a local zone. Every word is then looked up.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -41,7 +43,7 @@ static void look_up_words(const struct nd_records *records, struct input input)
         if (nd_name_parse(strsep(&rest, " \t\n"), &name) < 0)
             continue;
 
-        /* An address must never come from upstream for a name that has one here. */
+        /* If a name has a local address of either family, neither family may be forwarded. */
         bool has_ipv4 = look_up(records, name.wire, ND_TYPE_A);
         bool has_ipv6 = look_up(records, name.wire, ND_TYPE_AAAA);
         const struct nd_answer *all = look_up(records, name.wire, ND_TYPE_ANY);

@@ -1,4 +1,4 @@
-/* A table of blocks and pins: once as it is, and once with a right checksum at its end. */
+/* Fuzzes the saved table of blocks and pins: once as it is, and once with a valid checksum. */
 #include <errno.h>
 #include <string.h>
 
@@ -21,7 +21,7 @@ static void check_round_trip(const struct nd_overrides *table)
     nd_overrides_deinit(&copy);
 }
 
-/* Takes the table. */
+/* Checks the answers that the table gives, and takes ownership of the table. */
 static void check_answers(const struct nd_overrides *table)
 {
     struct fixture fixture;

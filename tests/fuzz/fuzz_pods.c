@@ -1,4 +1,7 @@
-/* A file of the CNI's result cache. The same bytes are also read as neardns-node's list. */
+/*
+ * Fuzzes the parser of the CNI's result cache. The same bytes are also read as the list of pods
+ * that neardns-node writes.
+ */
 #include <ctype.h>
 #include <string.h>
 

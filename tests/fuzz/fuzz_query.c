@@ -1,4 +1,4 @@
-/* A message from a client. */
+/* Fuzzes the parsing and handling of a message from a client. */
 #include <string.h>
 
 #include "fixture.h"
@@ -6,7 +6,7 @@
 #include "wire/probe.h"
 #include "wire/reply.h"
 
-/* A rejection echoes the question, and is no larger than what caused it. */
+/* A rejection must echo the question, and be no larger than the query. */
 static void check_rejection(const struct nd_query *query, int rcode, struct input asked)
 {
     ND_AUTO(nd_freep) uint8_t *msg = allocate(ND_UDP_PLAIN_MAX);
@@ -26,7 +26,7 @@ static void check_forwarding(const struct nd_key *key)
     REQUIRE(nd_key_equal(&forwarded.key, key));
 }
 
-/* What `show` prints can be given to `flush`. */
+/* A name as `show` prints it must be readable by `flush`. */
 static void check_name_text(const uint8_t *name)
 {
     struct nd_name parsed;

@@ -1,4 +1,7 @@
-/* A reply from a server, after three bytes about the client: its flags, its size and its turn. */
+/*
+ * Fuzzes the parsing of a server's reply. The first three bytes of the input describe the client:
+ * its flags, its size limit, and how far its addresses are rotated.
+ */
 #include <string.h>
 
 #include "answers.h"
@@ -54,7 +57,7 @@ static void check_transparency(struct input original, const struct nd_key *key,
     REQUIRE(!nd_read_left(&ours));
 }
 
-/* As `filter-aaaa` makes it from an A answer. */
+/* Checks the answer without addresses that `filter-aaaa` makes from an A answer. */
 static void check_without_data(const struct nd_answer *answer)
 {
     static union nd_answer_buffer emptied;
@@ -81,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (nd_answer_parse(&key, input.bytes, input.len, &buffer, &facts) < 0)
         return 0;
 
-    /* The cache keeps no more than this. */
+    /* Copy only the bytes that the cache would keep, so that a read beyond them is caught. */
     ND_AUTO(nd_freep)
     void *answer = input_copy((struct input){ buffer.room, nd_answer_size(&buffer.answer) });
     REQUIRE(nd_answer_is_for(answer, &key));

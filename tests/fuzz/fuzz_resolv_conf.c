@@ -1,4 +1,4 @@
-/* A resolv.conf. */
+/* Fuzzes the parser of resolv.conf. */
 #include <string.h>
 
 #include "config/resolv_conf.h"
@@ -19,7 +19,7 @@ static void check_servers(const struct nd_resolv_conf *conf)
     }
 }
 
-/* A further line changes nothing before it, and nothing before it can hide it. */
+/* An appended line must not change the earlier settings, and no earlier text may hide that line. */
 static void check_further_line(struct input text, const struct nd_resolv_conf *before)
 {
     static const char line[] = "\nnameserver 192.0.2.99";

@@ -1,5 +1,7 @@
-/* Four parts: neardns.conf, a drop-in, and kube-dns's stubDomains and upstreamNameservers. The
- * files that they name are not opened. */
+/*
+ * Fuzzes the loading of settings. The input has four parts: neardns.conf, a drop-in file, and
+ * kube-dns's stubDomains and upstreamNameservers. The files that they name are not opened.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -37,7 +39,7 @@ static int load(struct input input, struct nd_config *config)
     return ret < 0 ? ret : nd_local_build(config);
 }
 
-/* One line that starts with a file's name, and has nothing for a terminal to act on. */
+/* An error must be one line that starts with a file's name and has no control characters. */
 static void check_message(const char *text)
 {
     REQUIRE(text[0] == '/');
@@ -45,7 +47,7 @@ static void check_message(const char *text)
         REQUIRE((uint8_t)*text >= ' ');
 }
 
-/* The resolver trusts all of this. */
+/* The resolver relies on all of these conditions without checking them. */
 static void check_zones(const struct nd_config *config)
 {
     REQUIRE(config->zone_count >= 1 && config->zones[0].name.wire[0] == 0);
@@ -65,7 +67,7 @@ static void check_zones(const struct nd_config *config)
     }
 }
 
-/* The lines of `neardnsctl settings` that are not comments, but without sections that have none. */
+/* Returns what `neardnsctl settings` prints, without comments and without empty sections. */
 static char *print_in_force(const struct nd_config *config)
 {
     char *text;
@@ -91,7 +93,7 @@ static char *print_in_force(const struct nd_config *config)
     return text;
 }
 
-/* What is printed is a neardns.conf that gives the same settings. */
+/* The printed settings must be a valid neardns.conf that gives the same settings. */
 static void check_in_force(const struct nd_config *config)
 {
     ND_AUTO(nd_freep) char *printed = print_in_force(config);

@@ -1,4 +1,7 @@
-/* A snapshot: once as it is, and once with each part sealed as a block. */
+/*
+ * Fuzzes the snapshot reader: once with the input as it is, and once with each part of the input
+ * framed as a block with valid checksums.
+ */
 #include <errno.h>
 
 #include "answers.h"
@@ -7,7 +10,7 @@
 #include "resolver/zone.h"
 #include "seal.h"
 
-/* Later than the oldest time that a snapshot can tell. */
+/* The clock is late enough that no age in a snapshot reaches back before time 0. */
 #define NOW_MS (UINT64_C(100) * 24 * 3600 * 1000)
 
 static const struct nd_moment now = { NOW_MS, 5000, NOW_MS, "this boot" };
@@ -35,7 +38,7 @@ static void check_copy(void *ctx, const struct nd_saved_entry *copy)
     REQUIRE(copy->expires_ms < NOW_MS || entry->expires_ms >= NOW_MS);
 }
 
-/* What was read can be saved and read again, but not with a bit changed. */
+/* An entry that was read can be saved and read again, but not if a bit is changed in between. */
 static void check_round_trip(const struct nd_saved_entry *entry)
 {
     static struct nd_snapshot_writer writer;
@@ -58,7 +61,7 @@ static void restore(void *ctx, const struct nd_saved_entry *entry)
     check_answer(entry->answer);
     check_round_trip(entry);
 
-    /* The origin is a hash, and so as hard to guess as a checksum. */
+    /* The first server is saved as a hash, which a fuzzer could no more guess than a checksum. */
     struct nd_saved_entry ours = *entry;
     if (entry->first_server_hash % 2 == 0)
         ours.first_server_hash = nd_resolver_zone(fixture->core.resolver, 0)->first_server_hash;

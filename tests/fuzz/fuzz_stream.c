@@ -1,5 +1,7 @@
-/* A TCP stream, after one byte that says how it is cut. It is read as if from a client and as if
- * from a server, and the cuts must make no difference to the messages. */
+/*
+ * Fuzzes the reading of a TCP stream, both from a client and from a server. The first byte of the
+ * input says how the stream is cut into reads. The cuts must make no difference to the messages.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -10,7 +12,7 @@
 
 #define MAX_CUTS 64
 
-/* The plainest reading of a whole stream. Returns false at its end. */
+/* The reference parser, which sees the whole stream at once. Returns false at the stream's end. */
 static bool next_message(struct input *stream, size_t min_len, struct input *out)
 {
     while (stream->len >= 2 && stream->len - 2 >= nd_get16(stream->bytes)) {
@@ -81,7 +83,7 @@ static void read_as_forwarder(struct input stream, size_t step)
     struct nd_socket *sock;
     int ends[2];
 
-    /* One end of a pair takes the place of the connection. */
+    /* One end of a socket pair takes the place of the TCP connection. */
     REQUIRE(nd_socket_new(loop, AF_UNIX, true, &events, &forwarder, &sock) == 0);
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     REQUIRE(dup2(ends[0], nd_socket_fd(sock)) >= 0);

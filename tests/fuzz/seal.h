@@ -5,11 +5,11 @@
 
 #define SEAL_OVERHEAD 24
 
-/* All zeroes before the first block. */
+/* Set this to all zeroes before the first block. */
 struct seal {
     bool begun;
     uint64_t check;
 };
 
-/* out has room for the block and SEAL_OVERHEAD. Returns the length. */
+/* `out` must have room for the block plus SEAL_OVERHEAD. Returns the length written. */
 size_t seal_block(struct seal *seal, struct input block, uint8_t *out);

@@ -23,7 +23,7 @@ struct reply {
     uint64_t due_ms;
 };
 
-/* The process whose code is running, since the log has no context. */
+/* The process whose code is running. It is global because the log's callback has no context. */
 static struct process *current;
 
 static void *allocate(size_t size)
@@ -377,7 +377,7 @@ static void on_enter(void *ctx, enum nd_phase from, enum nd_phase to)
     process->host->entered(process, from);
 }
 
-/* The first server stays the same, so no entry is dropped for that. */
+/* Reloads the settings. The first server stays the same, so the reload drops no entries. */
 void process_configure(struct process *process)
 {
     struct nd_zone_options root = core_zone(".");
@@ -434,7 +434,7 @@ void process_kill(struct process *process)
     set_file(&process->disk.file, NULL);
 }
 
-/* How far a turn gets is left to chance, so that other processes act in between. */
+/* How much a process does in one turn is random, so that other processes can act in between. */
 void process_run(struct process *process)
 {
     struct host *host = process->host;

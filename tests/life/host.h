@@ -23,7 +23,7 @@ struct file {
 
 struct process {
     struct host *host;
-    unsigned pid; /* 0 if the place is free */
+    unsigned pid; /* 0 if this slot is free */
     struct core core;
     struct nd_life life;
     uint64_t stalled_until_ms;
@@ -41,7 +41,7 @@ struct process {
         const uint8_t *bytes;
         size_t len;
         struct file *file;
-        bool has_failed; /* at any time */
+        bool has_failed; /* a job has failed at some time */
     } disk;
 
     struct {
@@ -49,7 +49,8 @@ struct process {
         size_t len;
     } overrides;
 
-    uint32_t offered[NAMES]; /* the versions that the old daemon had when this one asked */
+    /* each name's version in the old daemon when this daemon asked to take over */
+    uint32_t offered[NAMES];
 };
 
 struct host {
@@ -63,7 +64,7 @@ struct host {
     unsigned disk_failure_percent;
 
     uint32_t versions[NAMES];
-    size_t padding; /* of every third name's answer */
+    size_t padding; /* bytes added to every third name's answer */
 
     /* Called once a process has entered a phase. */
     void (*entered)(struct process *process, enum nd_phase from);
@@ -95,7 +96,7 @@ void host_start_process(struct host *host);
 void process_configure(struct process *process);
 void process_ask(struct process *process, unsigned name);
 
-/* One turn of its loop, after which it may have exited. */
+/* Runs one turn of the process's event loop, after which the process may have exited. */
 void process_run(struct process *process);
 
 /* Whether a packet waits to be read. */

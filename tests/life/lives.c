@@ -9,12 +9,13 @@
 #define NEWCOMER_SERVES_MS 8000
 #define FLUSHES_MAX 256
 #define CHANGES_MAX 256
-#define BLOCKABLE 4 /* names, none of which a client asks for */
+#define BLOCKABLE 4 /* how many names are blocked and unblocked; clients ask for none of them */
 
 struct run {
     struct host host;
     uint32_t oldest_allowed[NAMES]; /* the version after the last flush that has returned */
-    uint32_t last_had[NAMES];       /* by a daemon that stopped cleanly, if none has served since */
+    /* the versions in a daemon that stopped cleanly, until another daemon serves */
+    uint32_t last_had[NAMES];
     uint64_t unserved_ms, standby_idle_ms;
 
     struct flush {
@@ -31,7 +32,7 @@ struct run {
     size_t change_count;
 };
 
-/* What the runs have met, so that they cannot pass by doing nothing. */
+/* Counts what happened in all runs, so that the test cannot pass by doing nothing. */
 static struct {
     unsigned long phases[ND_PHASES], flushes, changes, handed_over, restored;
 } seen;
@@ -77,7 +78,7 @@ static void on_entered(struct process *process, enum nd_phase from)
             run->last_had[name] = name_version_in(&process->core, name, run->host.now_ms);
 }
 
-/* It is also called when a process ends, which the client does not take for success. */
+/* This is also called when a process ends, but the client does not take that for success. */
 static void on_flushed(void *ctx, ND_UNUSED size_t entries)
 {
     const struct flush *flush = ctx;
@@ -194,7 +195,10 @@ static void check_overrides(const struct process *process)
     }
 }
 
-/* A daemon that answers at other sockets hears of a command a moment after it has returned. */
+/*
+ * A daemon that serves other sockets learns of a command only after the command has returned, so it
+ * is not checked while it has packets to read.
+ */
 static void check_commands_hold(struct process *process)
 {
     if (!nd_phase_tasks[process->life.phase].has_control && process_has_mail(process))

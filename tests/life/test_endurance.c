@@ -1,4 +1,4 @@
-/* Trouble that keeps coming must not keep a daemon from saving, stopping or giving up. */
+/* Checks that endless disturbances do not keep a daemon from saving, stopping or giving up. */
 #include "../unit/unit.h"
 #include "host.h"
 
@@ -11,7 +11,7 @@ static void ignore_phase(ND_UNUSED struct process *process, ND_UNUSED enum nd_ph
 {
 }
 
-/* `trouble` comes before each process has its turn. */
+/* Runs the host for a time, and calls `trouble` before each process has its turn. */
 static void run_for(uint64_t length_ms, void (*trouble)(void))
 {
     for (uint64_t end_ms = host.now_ms + length_ms; host.now_ms < end_ms; host.now_ms += TURN_MS) {

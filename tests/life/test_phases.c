@@ -1,4 +1,8 @@
-/* Every cell of the two state machines. A letter names the next state, and a dot no change. */
+/*
+ * Checks every transition of the state machines for a daemon's phases and for saving. In the
+ * tables, a row is a state and a column is an event. A letter names the next state, and a dot means
+ * no change.
+ */
 #include "../unit/unit.h"
 #include "life/life.h"
 

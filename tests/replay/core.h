@@ -1,9 +1,9 @@
-/* A resolver with what it borrows, and the made-up addresses and zones that tests give it. */
+/* Sets up a resolver with the objects that it needs, and makes up addresses and zones for tests. */
 #pragma once
 
 #include "resolver/resolver.h"
 
-/* Not 0, as a clock that counts from boot never is. */
+/* The fake clock starts above 0, as a real clock that counts from boot does. */
 #define CORE_START_MS 1000000
 
 struct core {

@@ -1,5 +1,7 @@
-/* DNS messages from the text of a step, and checks against it. ldns does the encoding, so that the
- * code under test does not judge itself. */
+/*
+ * Builds DNS messages from the text of a step, and checks messages against such text. ldns does the
+ * encoding and decoding, so that the code under test does not judge itself.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -10,19 +12,19 @@
 #include "wire/records.h"
 #include "wire/route.h"
 
-/* Reads NAME TYPE OPTION... */
+/* Builds a query from the words NAME TYPE OPTION... of the step. */
 ldns_pkt *message_query(struct step *step, uint16_t id);
 
 /* The query that a server would receive. */
 ldns_pkt *message_of_exchange(const struct nd_exchange *exchange);
 
-/* Reads RCODE OPTION... and records. */
+/* Builds a server's reply from the words RCODE OPTION... and the records of the step. */
 ldns_pkt *message_answer(struct step *step, const ldns_pkt *query);
 
 /* Reads records that have one field each. */
 void message_local_records(struct step *step, struct nd_records *records);
 
-/* Whether both ask the same, with the same DO and CD bits. */
+/* Whether two messages have the same question, and the same DO and CD bits. */
 bool message_same_question(const ldns_pkt *a, const ldns_pkt *b);
 
 /* Checks what must hold of any reply to the query. */

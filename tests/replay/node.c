@@ -100,7 +100,7 @@ static enum truth truth_of(const struct node *node, const char *name, uint16_t t
                : DENIED;
 }
 
-/* A cache's copy of each answer runs out at a moment of its own in every 30 s. */
+/* An upstream cache renews each answer every 30 s, at a moment that depends on the question. */
 static uint32_t server_ttl_s(const struct node *node, const struct nd_key *key)
 {
     uint64_t phase_ms = nd_hash(&(struct nd_secret){ 0 }, key->question, key->len) % TTL_MS;
@@ -186,7 +186,8 @@ static void on_reply(void *ctx, const struct nd_reply *reply)
     const struct nd_key *key = &reply->query->key;
     enum truth truth = truth_of(node, nd_name_text(key->question).s, nd_key_type(key));
 
-    /* Loss may take all three sends of a query. The lookup then goes on, as if it had asked again.
+    /*
+     * All three sends of a query may be lost. The lookup then goes on, as if a retry had succeeded.
      */
     bool is_lost = node->shape.loss_percent && reply->rcode == ND_REFUSED;
     if (!is_lost && reply->rcode != (truth == DENIED ? ND_NXDOMAIN : ND_NOERROR))

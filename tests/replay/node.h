@@ -18,14 +18,14 @@ enum node_side {
  * Outside, each name that starts with `h` exists. */
 struct node_shape {
     unsigned namespaces, services;
-    bool counts_down; /* both servers are caches, which others keep full */
+    bool counts_down; /* both servers are caches, which other nodes keep filled */
     unsigned loss_percent;
 };
 
-/* May be cleared at any time. */
+/* Counts of queries and waits. A test may reset them at any time. */
 struct node_tally {
     uint64_t queries[NODE_SIDES];
-    uint64_t plain_queries[NODE_SIDES]; /* of a cache with the same caps and nothing else */
+    uint64_t plain_queries[NODE_SIDES]; /* what a plain cache with the same TTL caps would send */
     uint64_t repeats, repeats_waited;
     uint64_t new_hosts, new_hosts_ms;
 };
@@ -37,7 +37,7 @@ struct node {
     uint64_t now_ms, seed;
 
     struct nd_timers events;
-    struct walk *walks[1 << 15]; /* by half of a query's ID */
+    struct walk *walks[1 << 15]; /* indexed by the query's ID divided by 2 */
     uint16_t next_walk;
     void *seen, *plain_cache; /* search trees */
 };
@@ -50,5 +50,5 @@ void node_look_up(struct node *node, unsigned namespace, const char *name, bool 
 
 void node_run(struct node *node, uint64_t duration_ms);
 
-/* Replaces the resolver by a new one, which starts from a snapshot of it. */
+/* Replaces the resolver with a new resolver, which starts from a snapshot of the cache. */
 void node_hand_over(struct node *node);

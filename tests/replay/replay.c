@@ -9,7 +9,7 @@
 
 #define SERVERS 9 /* s1 to s8 */
 
-/* What becomes of a query that the resolver sends. */
+/* What happens to a query that the resolver sends upstream. */
 enum passing {
     EXPECTED,
     LOST,
@@ -18,10 +18,10 @@ enum passing {
     FAILED,
 };
 
-/* A client's query, or one of the resolver's. */
+/* A client's query, or a query that the resolver has sent upstream. */
 struct event {
     char label[16];
-    bool unexpected; /* it was sent or replied to, and the scenario has yet to say so */
+    bool unexpected; /* the resolver has sent it or its reply, and no step has expected that yet */
     ldns_pkt *query;
 
     struct nd_client client;
@@ -41,10 +41,10 @@ struct run {
     size_t zone_count;
     struct nd_records records;
     enum passing probes[SERVERS], queries[SERVERS], resends;
-    bool sends_node_probe; /* as the next query */
+    bool sends_node_probe; /* the next query is sent as neardns-node's probe */
     unsigned notices;      /* a bit for each kind */
     size_t event_count;
-    struct event events[4096]; /* ends with one that has no query */
+    struct event events[4096]; /* ends with an event that has no query */
 };
 
 static struct event *add_event(struct run *run, ldns_pkt *query)
@@ -60,7 +60,7 @@ static void set_label(struct event *event, const char *label)
     snprintf(event->label, sizeof(event->label), "%s", label);
 }
 
-/* A label may be used again, and then means the latest. */
+/* Reads a label, and returns its event. A label that was used twice means the latest event. */
 static struct event *read_event(struct run *run, struct step *step, bool is_upstream)
 {
     const char *label = step_word(step);
@@ -541,7 +541,7 @@ static void play(struct run *run, const char *text)
     step_fail("unknown step \"%s\"", verb);
 }
 
-/* Plays steps that are parted by `;`, with the round's number in place of `$`. */
+/* Plays steps that are separated by `;`, with the round's number in place of `$`. */
 static void play_round(struct run *run, const char *steps, unsigned long round)
 {
     char text[2 * STEP_MAX], *rest = text;

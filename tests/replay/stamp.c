@@ -28,7 +28,7 @@ bool stamp_name_of(const struct nd_key *key, unsigned *name)
     return true;
 }
 
-/* Returns the place for records. */
+/* Writes a reply's header and question, and returns where its records go. */
 static uint8_t *begin_reply(const struct nd_key *key, unsigned flags, uint8_t *out)
 {
     size_t len = nd_query_write(key, 0, true, out);

@@ -8,7 +8,7 @@ struct stamp {
     unsigned name, server, version;
 };
 
-/* Each run of this many names shares a first label, as the steps of a search do. */
+/* Each group of this many names shares a first label, as the steps of a search walk do. */
 #define STAMP_WALK 4
 
 void stamp_key(unsigned name, bool in_corp, struct nd_key *out);
@@ -23,5 +23,5 @@ size_t stamp_write_empty(const struct nd_key *key, unsigned flags, uint8_t *out)
 size_t stamp_write(const struct nd_key *key, struct stamp stamp, bool negative, uint32_t ttl_s,
                    uint8_t *out);
 
-/* Reads a reply with one record, as stamp_write makes. */
+/* Reads the stamp and the TTL from a reply that has one record, such as stamp_write() makes. */
 struct stamp stamp_read(const struct nd_key *key, const uint8_t *msg, uint32_t *ttl_s);

@@ -16,14 +16,14 @@ struct step {
     char *records; /* what follows the first `|`, or NULL */
 };
 
-/* Sets the place that errors name. */
+/* Sets the file and line that error messages give. */
 void step_locate(const char *path, unsigned line);
 
 ND_PRINTF(1) _Noreturn void step_fail(const char *format, ...);
 
 void step_split(struct step *step, const char *text);
 
-/* Each of these removes what it reads. */
+/* Each of these functions removes from the step the word that it reads. */
 const char *step_word(struct step *step);
 unsigned step_choice(struct step *step, const char *const *choices, size_t count);
 uint64_t step_number(struct step *step);

@@ -1,4 +1,4 @@
-/* The limits on refreshes that take more entries to reach than a scenario can hold. */
+/* Tests of the limits on refreshes, which take more entries to reach than a scenario can hold. */
 #include "../unit/unit.h"
 #include "cache/cache.h"
 #include "resolver/budget.h"

@@ -1,4 +1,4 @@
-/* How long clients wait, and what that costs upstream, under chosen faults in simulated time. */
+/* Measures clients' waits and the upstream traffic under chosen faults, in simulated time. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -259,7 +259,7 @@ START_TEST(refreshes_never_add_to_what_clients_ask)
 }
 END_TEST
 
-/* The chance of a name is the inverse of its number. */
+/* Draws a name, with a probability that is inversely proportional to the name's number. */
 static unsigned draw_zipf(struct world *world)
 {
     double share = world_draw(world, 1 << 30) / (double)(1 << 30);
@@ -358,7 +358,7 @@ static const struct {
     { "a pause of 0.6 s every 3 s", SERVER_SILENT, 600, 3000 },
 };
 
-/* Client 1 asks while the port is closed, which fails without a cache too. */
+/* Client 1 asks while the port is closed. Its lookups may fail, as they would without a cache. */
 START_TEST(an_interruption_fails_no_lookup)
 {
     struct world *world = start(1000, 60);

@@ -1,5 +1,7 @@
-/* What a daemon asks of the resolver over its life: to judge, flush, save and restore entries, and
- * to prove a zone. The referee still checks every reply. */
+/*
+ * Tests of what a daemon asks of the resolver when it starts, reloads and stops: to flush, save and
+ * restore entries, and to check that a zone's upstreams answer. The referee checks every reply.
+ */
 #include "../unit/unit.h"
 #include "resolver/zone.h"
 #include "stamp.h"
@@ -112,7 +114,7 @@ static const struct {
     unsigned server;
     uint32_t max_ttl_s, max_stale_s;
     uint64_t after_ms;
-    int64_t left_ms; /* 0 if it is not kept */
+    int64_t left_ms; /* the entry's remaining life, or 0 if it is dropped */
 } heirs[] = {
     { "the same settings", 0, 3600, 100, 10000, 50000 },
     { "a lower max-ttl", 0, 5, 100, 10000, 5000 },

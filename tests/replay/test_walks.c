@@ -1,5 +1,7 @@
-/* What a node's search walks cost the cluster's DNS, and how often they wait, once the cache has
- * run for long enough that denials are being checked again. */
+/*
+ * Measures how many queries a node's search walks cost the cluster's DNS, and how often they wait.
+ * Measuring starts once the cache has run for so long that denials are being checked again.
+ */
 #include <math.h>
 
 #include "../unit/unit.h"
@@ -12,12 +14,12 @@
 #define WARM_UP_S 300
 #define MEASURED_S 300
 
-/* The first is the one for which the goals are set. */
+/* Mixes of traffic. The goals for queries and waits are set for the first mix. */
 static const struct mix {
     const char *label;
     struct node_shape shape;
     unsigned hosts;
-    unsigned callers; /* the namespaces that call each name */
+    unsigned callers; /* how many namespaces look up each name */
 } mixes[] = {
     { "ordinary", { .namespaces = 8, .services = 96 }, 300, 2 },
     { "2% loss", { .namespaces = 8, .services = 96, .loss_percent = 2 }, 300, 2 },
@@ -40,8 +42,10 @@ static unsigned draw_zipf(unsigned count)
     return (unsigned)(0.5 * pow(2 * count + 1, draw_fraction()) - 0.5);
 }
 
-/* A quarter of the lookups are for Services. One is called by its bare name from its own
- * namespace, and by either longer form from any of its callers. */
+/*
+ * A quarter of the lookups are for Services. A Service is looked up by its bare name from its own
+ * namespace, and by either longer form from any namespace that calls it.
+ */
 static void look_up_one(struct node *node, const struct mix *mix)
 {
     static const char *const tops[] = { "com", "com", "com", "io", "net", "org" };

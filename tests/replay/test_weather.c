@@ -1,5 +1,7 @@
-/* Hours of random faults, changes and floods. The referee checks every reply; this file adds what
- * only shows over time. Each seed is a run that can be repeated. */
+/*
+ * Runs hours of random faults, changes and floods. The referee checks every reply, and this file
+ * adds the checks that need a longer view. The same seed always gives the same run.
+ */
 #include "../unit/unit.h"
 #include "util/macro.h"
 #include "world.h"
@@ -103,7 +105,10 @@ START_TEST(rules_hold_through_any_weather)
         calm_down(world);
         ask_for(world, 35000, false);
 
-        /* However bad it was, names in use are soon fresh again, and nobody waits for them. */
+        /*
+         * However bad the faults were, names in use are soon fresh again, and nobody waits for
+         * them.
+         */
         *hot = (struct tally){ 0 };
         ask_for(world, 10000, false);
         ck_assert_uint_gt(hot->replies, 0);

@@ -1,5 +1,7 @@
-/* The resolver among simulated clients and servers. Whoever drives the world may change its names
- * and servers at any time. The referee aborts the process if the resolver breaks a rule. */
+/*
+ * A simulated world of clients and servers around the resolver. A test may change the world's names
+ * and servers at any time. The referee aborts the process if the resolver breaks a rule.
+ */
 #pragma once
 
 #include "core.h"
@@ -11,7 +13,7 @@
 #define WORLD_VERSIONS 4 /* the values that a name's data goes through */
 #define WORLD_MAX_WAIT_MS 4500
 
-/* The source of all chance: returns a number below bound. */
+/* Makes every random choice in the world. Returns a number below `bound`. */
 typedef uint32_t world_draw_fn(void *ctx, uint32_t bound);
 
 struct server {
@@ -29,17 +31,18 @@ struct server {
         TTL_COUNTS_DOWN,
         TTL_COUNTS_DOWN_ROUNDED_UP
     } ttls;
-    uint32_t max_rate; /* of queries in one second of the clock, beyond which it drops them; or 0 */
+    uint32_t max_rate; /* queries in each second, beyond which it drops them; 0 for no limit */
     uint32_t in_second;
     uint64_t second;
-    uint32_t drop_next; /* queries that will be lost */
+    uint32_t drop_next; /* how many of the next queries will be lost */
     uint64_t queries;
 };
 
 /* What the referee has seen of a name. */
 struct history {
     uint64_t good_until_ms[WORLD_SERVERS][WORLD_VERSIONS]; /* 0 if the server never gave it */
-    uint64_t asking_since_ms, last_sent_ms;                /* since its last answer; or 0 */
+    /* of the sends since its last answer, or 0 */
+    uint64_t asking_since_ms, last_sent_ms;
     uint64_t failed_ms;
     bool counted_down;
 };
@@ -50,7 +53,7 @@ struct name {
     uint32_t delay_ms; /* on top of the server's */
     bool negative;
 
-    /* What each server that counts down holds. */
+    /* The cached copy in each server that acts as a cache and counts TTLs down. */
     struct {
         uint64_t until_ms;
         unsigned version;
@@ -58,7 +61,7 @@ struct name {
     struct history history;
 };
 
-/* How a client has fared. May be cleared at any time. */
+/* How a client has fared. A test may reset it at any time. */
 struct tally {
     uint64_t replies, stale, failed, outdated; /* outdated: not the name's present data */
     uint32_t longest_ms;
@@ -89,7 +92,7 @@ struct world {
     struct lookup lookups[1 << 16]; /* by query ID */
     uint16_t next_id;
 
-    /* For the referee. A view lasts as long as a zone's first server does. */
+    /* For the referee: a zone's view number changes whenever its first server changes. */
     unsigned first_servers[WORLD_ZONES], views[WORLD_ZONES];
 };
 

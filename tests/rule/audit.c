@@ -99,7 +99,7 @@ static void check_source(struct audit *audit, const struct response *reply, uint
                 text_of(audit, reply->question.name), response_text(reply).s);
 }
 
-/* Of an answer in the cluster's domain. */
+/* How long neardns may cache an answer in the cluster's domain. */
 static uint64_t lifetime_ms(const struct audit *audit, bool is_denial)
 {
     unsigned max_ttl_s = is_denial ? CLUSTER_MAX_NEGATIVE_TTL_S : CLUSTER_MAX_TTL_S;

@@ -13,17 +13,19 @@
 #define RUNAWAY_SENDS 100000
 #define FIRST_CLIENT_HOST 100
 
-/* Marks the socket_id of a query that a server has passed back; the rest is its exchange. */
+/*
+ * This bit marks the socket_id of a query that a server has forwarded back to neardns. The other
+ * bits are the index of the original send.
+ */
 #define LOOPED (UINT64_C(1) << 63)
 
 struct link {
     struct flow flow;
     uint64_t idle_from_ms;
-    uint64_t owes_until_ms; /* when its last reply comes, or nobody waits for it any more */
+    uint64_t owes_until_ms; /* until its last reply has come or is no longer awaited */
 };
 
-/* One server of one zone, our sockets to it, and the record of what it was sent and what came back.
- */
+/* One server of one zone, neardns's sockets to it, and a record of their traffic. */
 struct peer {
     struct server *server;
     struct link udp, connections[ND_CONNECTIONS_MAX];
@@ -34,7 +36,7 @@ struct peer {
         uint8_t misses;
         bool unanswered;
         bool asked;      /* by a stub, since the last reply */
-        unsigned errors; /* in a row, and at most one for each time that it was asked */
+        unsigned errors; /* errors in a row, counting at most one for each stub's query */
         uint64_t error_ms, rate_limited_ms;
         uint64_t troubled_until_ms; /* after a send that met a fault or was held up */
     } questions[NAMES + 1][2];
@@ -44,7 +46,7 @@ struct sent {
     struct nd_exchange exchange;
     uint64_t at_ms;
     struct flow *flow;
-    uint64_t busy_until_ms; /* of that flow, with this query last in line */
+    uint64_t busy_until_ms; /* the flow's busy_until_ms just after this query was sent */
 };
 
 struct cached {
@@ -74,7 +76,7 @@ static const struct names *names(const struct cached *cached)
     return &cached->path.world->names;
 }
 
-/* The record */
+/* The record of traffic, on which the judge's excuses rest */
 
 static enum zone zone_at(const union nd_addr *server)
 {
@@ -125,7 +127,7 @@ static void record_reply(struct cached *cached, struct peer *peer, const struct 
     history->error_ms = now_ms(cached);
 }
 
-/* One lost query and then 5 s without any is no outage: the asking must have gone on. */
+/* A server is down only if it was asked throughout the 5 s. One lost query is no outage. */
 static bool is_down(const struct cached *cached, const struct peer *peer)
 {
     return peer->unanswered && now_ms(cached) >= peer->first_unanswered_ms + DOWN_MS &&
@@ -140,7 +142,9 @@ static bool is_tls_full(const struct cached *cached, const struct peer *peer)
     return cached->path.world->transport == TRANSPORT_TLS && busy >= ND_CONNECTIONS_MAX - 1;
 }
 
-/* Trouble with another name is no reason to give old data, unless the server has since been mute.
+/*
+ * Whether neardns could have fetched a fresh answer to the question. A fault that hit another name
+ * counts only if the server has not replied to anything since.
  */
 static bool is_healthy_for(struct cached *cached, struct question question)
 {
@@ -270,7 +274,10 @@ static void on_core_send(void *ctx, const struct nd_exchange *exchange)
     cached->sent_count++;
 }
 
-/* A server passes on our reply to the query that it passed back, and is then done with it. */
+/*
+ * A looping server relays neardns's reply to the looped query as its own answer to the original
+ * query. That frees the connection which the original query occupied.
+ */
 static void answer_loop(struct cached *cached, unsigned sent_index, struct response response)
 {
     const struct sent *sent = &cached->sent[sent_index];

@@ -1,12 +1,15 @@
-/* Stubs that ask the resolver's core, with a model of the sockets between it and the servers. */
+/* The run through neardns: stubs ask the core, which reaches the servers over modelled sockets. */
 #pragma once
 
 #include "audit.h"
 #include "stub.h"
 
-/* What was so, by the network's own record, while a step waited. These are bits of step.notes. */
+/*
+ * The bits of step.notes. Each records a condition that held while the step waited, according to
+ * the simulated network and not to the resolver.
+ */
 enum {
-    NOTE_DOWN = 1, /* shifted by the server's index: it was asked for 5 s, and answered nothing */
+    NOTE_DOWN = 1, /* shifted by the server's index: that server has been silent for 5 s */
     NOTE_FAILURE_HELD = NOTE_DOWN << SERVERS_MAX, /* three errors in a row, the last within 1 s */
     NOTE_RATE_LIMITED = NOTE_FAILURE_HELD << 1,   /* a rate limit dropped this name */
     NOTE_TLS_FULL = NOTE_RATE_LIMITED << 1,       /* a server's TLS connections were all busy */
@@ -14,7 +17,7 @@ enum {
 };
 
 struct traffic {
-    unsigned resent; /* to a server whose last send of that question had no reply yet, or ever */
+    unsigned resent; /* sends of a question whose previous send to that server was unanswered */
     unsigned troubled[FAULTS], held_up[PIPELININGS], truncated;
     struct findings findings;
 };

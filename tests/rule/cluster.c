@@ -18,7 +18,7 @@ static const struct life always = { 0, FOREVER };
 
 /* What exists */
 
-/* A part of the parent's life, which may be all of it or none. */
+/* Draws when an object exists: for all of its parent's life, for a part of it, or never. */
 static struct life draw_life(const struct world *world, struct nd_random *random,
                              struct life parent)
 {
@@ -69,7 +69,9 @@ static void draw_objects(struct world *world, struct nd_random *random)
         draw_namespace(world, random, namespaces[i], i ? draw_life(world, random, always) : always);
 }
 
-/* A new name is seen only once its cached denial has run out, and so may be seen before its parent.
+/*
+ * A server that caches denials shows a new name only when its cached denial has expired. So a name
+ * may appear before its parent does.
  */
 static void delay_creations(struct world *world)
 {
@@ -84,7 +86,7 @@ static void delay_creations(struct world *world)
 
 /* What is looked up */
 
-/* The resolver may ask for an ancestor, which then meets faults of its own. */
+/* Adds a name's ancestors to the table, since the resolver may ask for them as witnesses. */
 static void add_ancestors(struct world *world, int name)
 {
     while (world_zone(world, name) == ZONE_CLUSTER)

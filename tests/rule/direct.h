@@ -8,11 +8,13 @@ enum luck {
     LUCK_BEST,
 };
 
-/* Runs all the world's lookups, with the worst luck. Returns whether a rate limit cost any of them
- * its host. */
+/*
+ * Runs all the world's lookups with LUCK_WORST. Returns whether a rate limit changed the outcome of
+ * any lookup.
+ */
 bool direct_run(const struct world *world, bool traced,
                 struct outcome outcomes[static LOOKUPS_MAX]);
 
-/* Runs one lookup alone, from one of its steps. */
+/* Runs one lookup alone, starting at the given step of its search. */
 struct outcome direct_run_one(const struct world *world, const struct lookup *lookup, unsigned step,
                               enum luck luck);

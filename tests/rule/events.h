@@ -24,7 +24,7 @@ struct events {
 void events_deinit(struct events *events);
 void events_add(struct events *events, struct event event);
 
-/* Returns UINT64_MAX if there is none. */
+/* Returns when the next event is due, or UINT64_MAX if there is no event. */
 uint64_t events_next_ms(const struct events *events);
 void events_run_next(struct events *events);
 

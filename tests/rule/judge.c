@@ -5,7 +5,7 @@
 
 #define WAIT_MS 4500
 #define FETCH_MS 10000
-#define FAIL_OVER_MS 500 /* to each later server */
+#define FAIL_OVER_MS 500 /* the time that neardns may take to move on to each later server */
 
 const char *const verdict_names[VERDICTS] = {
     [VERDICT_NO_WORSE] = "no worse than the control",
@@ -36,7 +36,10 @@ static enum verdict compare(int right, int control, int cached)
     return control == right ? VERDICT_LOST : VERDICT_NO_WORSE;
 }
 
-/* The step that should have found the host, or else the one that made the stub skip it. */
+/*
+ * Returns the step that should have found the host, or the earlier step whose failure made the stub
+ * skip that step.
+ */
 static unsigned failed_step(const struct world *world, const struct lookup *lookup,
                             const struct outcome *cached)
 {
@@ -46,7 +49,10 @@ static unsigned failed_step(const struct world *world, const struct lookup *look
     return ND_MAX(step, 0);
 }
 
-/* With every server down, queries may fail at once. With one down, a later one's denial counts. */
+/*
+ * Whether an outage explains the outcome. If every server is down, queries may fail at once. If the
+ * server that answered the control is down, neardns believes a later server's denial.
+ */
 static bool is_in_outage(const struct world *world, const struct step *control,
                          const struct step *cached)
 {
@@ -70,7 +76,7 @@ static bool needs_more_time(const struct world *world, const struct step *contro
     return needed_ms >= ND_MIN(limit_ms, world->timeout_s * 1000 * world->attempts);
 }
 
-/* Returns STEPS_MAX if the search ended there. */
+/* Returns the next step that the stub tried, or STEPS_MAX if its search ended at `index`. */
 static unsigned step_after(const struct outcome *outcome, unsigned index)
 {
     do
@@ -79,7 +85,9 @@ static unsigned step_after(const struct outcome *outcome, unsigned index)
     return index;
 }
 
-/* Whether a control that began at this step did just as badly, or left the step for the same one.
+/*
+ * Whether a control that began at step `index` did no better than neardns, or went on to the same
+ * next step.
  */
 static bool does_the_same(int right, const struct outcome *control, const struct outcome *cached,
                           unsigned index)
@@ -89,7 +97,7 @@ static bool does_the_same(int right, const struct outcome *control, const struct
            (next < STEPS_MAX && next == step_after(control, index));
 }
 
-/* Returns the limit of the design that explains why a step went wrong, or else `violation`. */
+/* Returns the verdict of the known limit that explains a failed step, or else `violation`. */
 static enum verdict excuse(const struct world *world, const struct step *control,
                            const struct step *cached, bool overloaded, enum verdict violation)
 {
@@ -148,7 +156,10 @@ enum verdict judge_lookup(const struct world *world, const struct lookup *lookup
         step_after(control, first) == STEPS_MAX)
         return VERDICT_AS_TYPED;
 
-    /* The two runs reach a step at different times, so give the control the same moments. */
+    /*
+     * The two runs reach a step at different times, so run the control again from the moment at
+     * which the stub asked neardns for each step.
+     */
     for (unsigned i = first; i < STEPS_MAX; i = step_after(cached, i)) {
         if (world->hosts[lookup->host].steps[i] == cached->host)
             break;

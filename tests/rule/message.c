@@ -64,7 +64,7 @@ struct question message_question(const struct names *names, const struct nd_key 
     return (struct question){ name, type != ND_TYPE_A, type == ND_TYPE_CNAME };
 }
 
-/* Writes all of a record but its owner and its data, and returns the place of the data. */
+/* Writes a record's type, class, TTL and data length, and returns where its data goes. */
 static uint8_t *put_fixed(uint8_t *at, uint16_t type, uint16_t class, uint32_t ttl_s, uint16_t len)
 {
     return nd_put16(nd_put32(nd_put16(nd_put16(at, type), class), ttl_s), len);

@@ -20,7 +20,7 @@ struct response {
     enum nd_rcode rcode;
     unsigned address_count;
     int host;       /* the name whose addresses these are */
-    unsigned age_s; /* of a denial from the server's cache, by which its TTL has counted down */
+    unsigned age_s; /* for how long a denial has been in the server's cache */
     bool truncated, lame;
     enum {
         OPT_NONE,
@@ -40,7 +40,7 @@ struct text response_text(const struct response *response);
 struct nd_key message_key(const struct names *names, struct question question);
 struct question message_question(const struct names *names, const struct nd_key *key);
 
-/* Returns the length. */
+/* Writes the response in wire format, and returns its length. */
 size_t message_write(const struct response *response, const struct nd_key *key, unsigned ttl_s,
                      uint8_t out[static MESSAGE_MAX]);
 

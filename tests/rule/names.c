@@ -6,7 +6,7 @@
 #include "util/macro.h"
 #include "util/random.h"
 
-/* The slot that holds the name, or else the free one where it belongs. */
+/* Returns the slot that holds the name, or else the free slot where it belongs. */
 static size_t find_slot(const struct names *names, const char *text)
 {
     size_t slot = nd_hash(&(struct nd_secret){ 0 }, text, strlen(text)) % ND_LEN(names->slots);

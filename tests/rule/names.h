@@ -15,7 +15,7 @@ enum {
     NAME_NONE = -1,
 };
 
-/* All zeroes is never. */
+/* When a name exists. All zeroes means that it never does. */
 struct life {
     uint64_t from_ms, until_ms;
 };
@@ -23,17 +23,17 @@ struct life {
 struct name {
     char text[NAME_SIZE]; /* with its last dot */
     struct life life;
-    bool empty; /* while it exists it has no addresses, as a namespace has none */
+    bool empty; /* the name exists without addresses, as a namespace's name does */
 };
 
 /* All zeroes is an empty table. */
 struct names {
     unsigned count;
     struct name all[NAMES + 1];
-    uint16_t slots[4096]; /* a hash table of numbers, each plus 1 */
+    uint16_t slots[4096]; /* a hash table of indexes into `all`, plus 1; 0 is a free slot */
 };
 
-/* Returns the name's number, which is a new one only if the name is new. */
+/* Adds the name unless it is in the table already, and returns its number. */
 __attribute__((format(printf, 2, 3))) int names_add(struct names *names, const char *format, ...);
 
 /* Returns NAME_FOREIGN if the name was never added. */
@@ -45,7 +45,7 @@ static inline bool life_includes(struct life life, uint64_t at_ms)
     return life.from_ms <= at_ms && at_ms < life.until_ms;
 }
 
-/* When the name was last created or deleted, up to that moment. Returns 0 for never. */
+/* Returns when the name was last created or deleted before `at_ms`, or 0 if it never was. */
 static inline uint64_t life_changed_ms(struct life life, uint64_t at_ms)
 {
     if (life.until_ms <= at_ms)

@@ -2,8 +2,8 @@
 
 #include "util/macro.h"
 
-#define RETRANSMIT_MS 200 /* TCP's least */
-#define GIVE_UP_MS 3000   /* for which a query that is never answered occupies a connection */
+#define RETRANSMIT_MS 200 /* TCP's shortest retransmission timeout */
+#define GIVE_UP_MS 3000   /* how long an unanswered query blocks a connection */
 
 static unsigned denial_age_s(const struct world *world, int name, uint64_t now_ms)
 {
@@ -75,8 +75,10 @@ static unsigned outage_left_ms(const struct server_spec *spec, uint64_t now_ms)
     return into_ms < spec->outage_ms ? spec->outage_ms - into_ms : 0;
 }
 
-/* The query that opens a flow decides its member. One that has just met the dead member does not
- * meet it again on a flow of its own. */
+/*
+ * Models a load balancer with a dead member. A flow's first query decides which member the flow
+ * reaches. A question that has just met the dead member reaches a live member on its next new flow.
+ */
 static bool meets_dead_member(struct flow *flow, const struct request *request, bool affected)
 {
     if (!request->misses)
@@ -152,13 +154,13 @@ static void truncate_for_udp(struct response *response, bool edns)
     }
 }
 
-/* A connection that is served one query at a time, or for one query only. */
+/* Models a server that answers a connection's queries one at a time, or answers only the first. */
 static void take_turn(const struct server_spec *spec, struct flow *flow, unsigned delay_ms,
                       uint64_t now_ms, struct arrival *arrival)
 {
     bool answers = arrival->response.kind == RESPONSE_MESSAGE;
     if (spec->pipelining == PIPELINING_IN_ORDER) {
-        /* An outage is over for all the queries at once. */
+        /* Queries that wait for the same restart share its delay, so the delays do not add up. */
         uint64_t start_ms = ND_MAX(now_ms, flow->busy_until_ms);
         uint64_t done_ms = spec->fault == FAULT_RESTARTING ? ND_MAX(start_ms, now_ms + delay_ms)
                                                            : start_ms + delay_ms;

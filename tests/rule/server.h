@@ -11,22 +11,24 @@ struct flow {
         MEMBER_LIVE,
         MEMBER_DEAD
     } member;
-    uint64_t busy_until_ms; /* with the queries that it has been sent */
-    uint64_t ends_ms;       /* by a refusal or the server's close; 0 if neither is coming */
+    uint64_t busy_until_ms; /* when the server is done with the queries sent so far */
+    uint64_t ends_ms;       /* when a refusal or a close ends the flow, or 0 */
 };
 
 struct server {
     const struct world *world;
     unsigned index;
-    uint64_t bucket_full_ms; /* of the rate limit */
+    uint64_t bucket_full_ms; /* when the rate limit's token bucket is full again */
 };
 
 struct request {
     struct question question;
     bool edns;
 
-    /* Counts the question's sends in a row that met a loss or a dead member, so that bad luck
-     * ends after the same number of tries for every sender. NULL has no bad luck at all. */
+    /*
+     * Counts the question's sends in a row that met a loss or a dead member, so that bad luck ends
+     * after the same number of tries for every sender. If NULL, the send has no bad luck.
+     */
     uint8_t *misses;
 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* glibc sets no limit on TCP. This stands for the patience of the user. */
+/* glibc has no timeout for TCP, so the model gives up when a user would. */
 #define TCP_PATIENCE_MS 30000
 
 enum name_result {
@@ -85,7 +85,7 @@ static void try_next_server(struct stub *stub)
         stub->attempt++;
     }
 
-    /* TCP gets only the rest of the present round. */
+    /* After a switch to TCP, glibc tries only the remaining servers of the current round. */
     if (stub->over_tcp ? stub->nameserver > 0 : stub->attempt < stub->path->world->attempts)
         begin_try(stub);
     else if (!stub->reached_a_server)
@@ -107,7 +107,10 @@ static void send_question(struct stub *stub, bool aaaa)
     stub->path->send(stub->path, stub, socket, question);
 }
 
-/* With one reply of two, glibc suspects the network, and tries the same server in gentler ways. */
+/*
+ * If only one of the two replies came, glibc suspects a middlebox. It asks the same server again
+ * with one query at a time, and then also with a new socket for each query.
+ */
 static void on_timeout(const struct event *event)
 {
     struct stub *stub = event->target;

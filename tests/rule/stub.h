@@ -5,13 +5,13 @@
 #include "events.h"
 #include "server.h"
 
-/* The story of one name in the search. */
+/* What happened to one name of the search. */
 struct step {
     bool begun, denied;
     uint64_t began_ms, ended_ms;
-    unsigned server; /* that was asked last */
-    unsigned tries;  /* that this server was given */
-    unsigned notes;  /* for the path's use */
+    unsigned server; /* the server that was asked last */
+    unsigned tries;  /* how often that server was tried */
+    unsigned notes;  /* NOTE_* bits, which cached.c sets */
 };
 
 struct outcome {
@@ -28,14 +28,14 @@ struct stub_socket {
 
 struct stub;
 
-/* What stands behind the `nameserver` lines. */
+/* Where a stub's queries go: straight to the servers, or to neardns. */
 struct path {
     const struct world *world;
     struct events events;
     unsigned nameserver_count;
-    unsigned running; /* lookups */
+    unsigned running; /* lookups that have not finished */
 
-    /* Sends to the stub's present nameserver, and answers with stub_deliver, or not at all. */
+    /* Sends a query to the stub's current nameserver. A reply, if any, comes by stub_deliver(). */
     void (*send)(struct path *path, struct stub *stub, struct stub_socket *socket,
                  struct question question);
 };
@@ -55,7 +55,7 @@ struct stub {
     struct stub_socket sockets[SERVERS_MAX];
     unsigned attempt, nameserver;
     bool over_tcp, reached_a_server;
-    enum nd_rcode buffered_rcode; /* of the last reply that was read first in its try */
+    enum nd_rcode buffered_rcode; /* from the first reply of the latest try that had a reply */
     uint8_t misses[SERVERS_MAX][2];
 
     /* For the present try. */

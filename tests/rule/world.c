@@ -33,7 +33,7 @@ enum fact {
     FACT_RHYTHM,
 };
 
-/* From 0 to 99, and the same whenever it is asked for. */
+/* Returns a pseudo-random number from 0 to 99 that depends only on the seed and the arguments. */
 static unsigned percentile(const struct world *world, enum fact fact, unsigned server, unsigned of)
 {
     struct nd_secret secret = { world->seed, fact };
@@ -181,12 +181,12 @@ static void draw_stub(struct world *world, struct nd_random *random)
     world->suffix_count = nd_random_below(random, PLAIN_SUFFIXES_MAX + 1);
     world->as_typed_first = PICK(random, false, false, true);
 
-    /* With less, a stub cannot wait for neardns to fail over. See "Limits" in README.md. */
+    /* With less time, a stub cannot wait for neardns to fail over. See "Limits" in README.md. */
     if (world->server_count > 1 && world->timeout_s < 5)
         world->attempts = ND_MAX(world->attempts, 2);
 }
 
-/* A steady trickle, and perhaps a burst within one second. */
+/* Draws a steady trickle of lookups, and perhaps a burst within one second. */
 static void draw_lookups(struct world *world, struct nd_random *random)
 {
     world->burst = PICK(random, 0, 0, 18, 100);

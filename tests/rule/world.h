@@ -1,5 +1,8 @@
-/* What a seed decides: the names, the servers, the stub's settings and the lookups. A world does
- * not depend on what is asked of it, so every run meets the same one. */
+/*
+ * A world is everything that a seed decides: the names, the servers, the stub's settings and the
+ * lookups. Queries do not change it, so the control and the run through neardns meet the same
+ * world.
+ */
 #pragma once
 
 #include "names.h"
@@ -24,7 +27,7 @@ enum {
     CLUSTER_MAX_NEGATIVE_TTL_S = 5,
 };
 
-/* The same servers answer for both, as a cluster's DNS does, but neardns has a zone for each. */
+/* The same servers answer for both zones, as a cluster's DNS does. */
 enum zone {
     ZONE_DEFAULT,
     ZONE_CLUSTER,
@@ -34,7 +37,7 @@ enum zone {
 struct question {
     int name;
     bool aaaa;
-    bool alias; /* for a CNAME, which no name has. Faults treat it as they do AAAA. */
+    bool alias; /* asks for a CNAME, which no name has; faults treat it like AAAA */
 };
 
 enum fault {
@@ -82,14 +85,15 @@ struct server_spec {
     enum symptom symptom;
     enum pipelining pipelining;
     unsigned round_trip_ms;
-    unsigned unknown_percent;  /* of the names that exist; 0 for the first server */
-    unsigned affected_percent; /* of the names */
+    /* the share of existing names that it denies; 0 for the first server */
+    unsigned unknown_percent;
+    unsigned affected_percent; /* the share of names that its fault hits */
     unsigned delay_ms;         /* if slow */
     unsigned per_second;       /* if rate-limited */
     unsigned outage_start_ms, outage_ms, outage_period_ms;
 };
 
-/* What a user types, as the names that the stub tries for it, from step 0 to suffix_count. */
+/* A name that a user types, given as the names that the stub tries in steps 0 to suffix_count. */
 struct host {
     int steps[STEPS_MAX];
 };
@@ -131,19 +135,23 @@ void world_print(const struct world *world);
 
 enum zone world_zone(const struct world *world, int name);
 
-/* The step of the host's search that tries the name. Returns -1 for none. */
+/* Returns the step of the host's search that tries the name, or -1 if there is none. */
 int world_step_of(const struct world *world, unsigned host, int name);
 
-/* The first step whose name has addresses when the lookup starts, which is the host that the user
- * meant. Returns -1 for none. */
+/*
+ * Returns the first step whose name has addresses when the lookup starts, or -1 if there is none.
+ * That name is the host that the user meant.
+ */
 int world_right_step(const struct world *world, const struct lookup *lookup);
 
-/* While the name exists. */
+/* Returns how many addresses answer the question while its name exists. */
 unsigned world_address_count(const struct world *world, struct question question);
 bool world_server_knows(const struct world *world, unsigned server, int name, uint64_t at_ms);
 
-/* For how long a server that caches denials will still give the one that it has for the name. Other
- * nodes ask so often that each copy is replaced at once, so every name has a fixed rhythm. */
+/*
+ * Returns how much longer a server that caches denials keeps its present denial of the name. Other
+ * nodes ask so often that each expired copy is replaced at once, so copies expire at fixed times.
+ */
 unsigned world_denial_left_ms(const struct world *world, int name, uint64_t at_ms);
 
 /* Whether the server's fault applies to the name. */

@@ -1,4 +1,4 @@
-"""Gives each test a machine of its own, where neardnsd serves on port 53 of loopback."""
+"""Fixtures that give each test its own sandbox, where neardnsd serves on port 53 of loopback."""
 
 import contextlib
 import resource
@@ -14,7 +14,8 @@ from rig import kernel  # noqa: E402
 
 
 def pytest_configure() -> None:
-    # This process has no second thread yet, and parallel workers inherit its user namespace.
+    # Enter the namespaces now, while this process has only one thread. Parallel workers inherit its
+    # user namespace.
     rig.unshare()
 
 
@@ -55,7 +56,7 @@ def daemon(start_daemon: Callable[..., rig.Daemon], upstream: rig.Upstream) -> r
 
 @pytest.fixture
 def kernel_cache(monkeypatch: pytest.MonkeyPatch) -> None:
-    """For tests of the kernel cache itself."""
+    """Marks a test of the kernel cache itself, and skips it where BPF is not permitted."""
     if not kernel.is_permitted():
         pytest.skip("loading a BPF program needs root outside any user namespace")
     monkeypatch.delenv("NEARDNS_KERNEL_CACHE", raising=False)

@@ -1,4 +1,6 @@
-"""Upgrades from the release in $NEARDNS_RELEASED_BUILD, and back. `./dev upgrade` runs these."""
+"""Tests upgrading from the release in $NEARDNS_RELEASED_BUILD, and rolling back to it.
+
+`./dev upgrade` runs these tests."""
 
 from __future__ import annotations
 

@@ -31,7 +31,8 @@ class Site:
         assert self.daemon.ctl("reload").returncode == 0
 
     def hand_over(self, settings):
-        """The old daemon must not be the one that applies them, so they go in another file."""
+        """Applies the settings by a hand-over. They go in a new file, so that the old daemon
+        does not reload them first."""
         old, config = self.daemon, CONFIG.with_suffix(f".{self.daemon.popen.pid}")
         config.write_text(settings)
         self.daemon = self.start_daemon("--config", config, "--upstream", self.server,

@@ -1,4 +1,4 @@
-"""Servers that work for a stub resolver work through the daemon too, whatever their habits."""
+"""Any server that works for a stub resolver must also work through the daemon."""
 
 import itertools
 import time
@@ -26,7 +26,8 @@ def known_names(count, *servers, zone="test"):
 
 
 def state_of_the_server(daemon):
-    """Trouble that has passed, such as a stall, may make `status` exit 3."""
+    """Reads the state from the control socket, since `neardnsctl status` may exit 3 after a
+    stall."""
     with request(daemon, "status") as answer:
         return next(answer)["zones"][0]["upstreams"][0]["state"]
 
@@ -49,7 +50,7 @@ def test_a_server_that_closes_after_each_reply_gets_a_few_sends_for_each_miss(
         assert [client.receive().addresses for _ in names] == [[ADDRESS]] * len(names)
 
     stats = daemon.stats()
-    # One try of UDP, and then three of TCP.
+    # Each name may cost one send over UDP, and then three over TCP.
     assert stats["upstream_queries"] - stats["upstream_probes"] <= 4 * len(names)
 
 

@@ -1,4 +1,4 @@
-"""Queries that are malformed or not supported are turned away, and harm nothing."""
+"""Malformed and unsupported queries are rejected, and do not harm the daemon."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""Questions whose answer lies in another zone than their name suggests."""
+"""Questions whose answer must come from a different zone than the zone of their name."""
 
 import pytest
 

@@ -58,7 +58,7 @@ def test_glibc_gets_all_of_a_large_answer(pod):
 
 
 def test_musl_gets_usable_addresses_from_a_large_answer(pod):
-    # Before 1.2.4 it has no TCP, and makes do with the records in the truncated reply.
+    # Before version 1.2.4, musl has no TCP, and uses the records in the truncated reply.
     for _ in "miss", "hit":
         addresses = getaddrinfo("big.example.test", "musl")
         assert addresses <= BIG and len(addresses) >= 29

@@ -1,4 +1,4 @@
-"""show, flush, trace, top and ready, as a person or a script meets them."""
+"""Tests of neardnsctl's show, flush, trace, top and ready, as a person or a script uses them."""
 
 import itertools
 import json
@@ -80,7 +80,8 @@ def test_show_is_a_zone_file_with_the_time_left_and_the_state(start_daemon, upst
 
 def test_an_answer_with_megabytes_of_text_is_cut_and_spoils_nothing(filled, upstream):
     def many_addresses(query, _):
-        """dnspython would take so long over these that the upstream would count as down."""
+        """Builds the reply by hand, because dnspython would be so slow that the upstream would
+        count as down."""
         question = query.question[0].name.to_wire() + b"\0\1\0\1"
         records = (struct.pack("!HHHIHI", 0xc00c, 1, 1, 300, 4, n) for n in range(1000))
         return [struct.pack("!6H", query.id, 0x8180, 1, 1000, 0, 0) + question + b"".join(records)]
@@ -202,7 +203,7 @@ def test_top_finds_the_busy_name_among_very_many_in_fixed_memory(start_daemon, u
         return int(re.search(r"VmRSS:\s+(\d+)", status)[1])
 
     def count_busy(frames):
-        """Up to the query from ::1."""
+        """Counts the queries for busy.invalid in each frame, up to the frame that shows ::1."""
         count = 0
         for frame in itertools.islice(frames, 300):
             count += sum(row["queries"] for row in frame["names"] if row["name"] == "busy.invalid.")

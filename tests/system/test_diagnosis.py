@@ -1,9 +1,8 @@
-"""Each kind of trouble is caused, and `status` and the metrics must point at it and at no other.
+"""Each test causes one kind of trouble. `status` and the metrics must report it, and no other.
 
-A busy machine adds real trouble of its own: it stalls the daemon, or the scripted upstream. So, as
-in rig/timing.py, the expectation is never loosened, but has to be met in one of a few tries, each
-with a new daemon. A wrong diagnosis is wrong in all of them.
-"""
+A busy machine adds real trouble of its own, by stalling the daemon or the scripted upstream. So,
+as in rig/timing.py, the expectation is never loosened, but has to be met in one of a few tries,
+each with a new daemon. A wrong diagnosis is wrong in every try."""
 
 import contextlib
 import json
@@ -55,7 +54,7 @@ def ask_together(names, sources=(None,), meanwhile=contextlib.nullcontext):
 
 
 def stall(daemon, seconds):
-    """Lets hits pile up in the socket."""
+    """Stalls the daemon, so that queries for a cached name pile up in its socket."""
     @contextlib.contextmanager
     def stalled():
         with frozen(daemon):
@@ -188,7 +187,7 @@ def test_a_server_that_has_long_been_down_does_not_hide_a_slow_one(upstream, tmp
 
 
 def forget_the_past(clock):
-    """Moves the time that the verdict covers past all that has happened."""
+    """Advances the clock until no earlier event is in the period that `status` judges."""
     for _ in range(4):
         clock.suspend(60)
         time.sleep(0.25)

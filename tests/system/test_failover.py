@@ -16,7 +16,7 @@ from rig.timing import ZONES, forward_zones, outcome, time_to, within
 
 FIRST, SECOND = "192.0.2.1", "192.0.2.2"
 
-# Sooner than any timer of the daemon's could act.
+# This is sooner than any of the daemon's timers could fire.
 AT_ONCE_S = 0.05
 
 
@@ -58,7 +58,8 @@ def test_busy_upstream_sockets_are_replaced_within_a_minute(start_daemon, upstre
             ask(f"n{n}.tcp.test")
         return {(asked.tcp, asked.port) for asked in upstream.asked()[before:]}
 
-    # Too few queries to wear a socket out, and too many for it to be idle.
+    # These queries are too few to make the daemon replace a socket, and too frequent to let it
+    # idle.
     def every_old_flow_has_ended():
         time.sleep(0.5)
         recent.append(flows_of_a_burst())
@@ -187,7 +188,7 @@ def test_a_tcp_zone_sends_no_datagram_while_it_has_a_free_connection(start_daemo
         with start_daemon("--config", tmp_path / "neardns.conf", "--upstream", first.endpoint):
             first.forget()
             taken_s = time_together([f"n{n}.{zone}" for n in range(4)])
-        # A stall brings a re-send, which finds every connection taken.
+        # A stall of the machine causes a re-send, which uses UDP because every connection is busy.
         assert all(asked.tcp for asked in first.asked()) or taken_s >= 0.1
         return taken_s
 
@@ -205,7 +206,8 @@ def test_a_burst_in_a_tcp_zone_is_quick_on_few_connections(start_daemon, first, 
     (tmp_path / "neardns.conf").write_text(
         f'zone "test" {{\n upstream = {{"{first.endpoint}"}}\n tcp = true\n}}\n')
     start_daemon("--config", tmp_path / "neardns.conf")
-    # One after another, even on four connections, they would take 0.5 s.
+    # If the queries were answered one after another, even on four connections, they would take 0.5
+    # s.
     first.fault(delay_s=0.05)
     within(0.3, attempt)
 

@@ -1,4 +1,5 @@
-"""An answer is fresh whenever a fresh one can be had, and stale only when it cannot."""
+"""Clients get a fresh answer whenever the upstream can give one, and a stale answer only
+otherwise."""
 
 import time
 
@@ -10,7 +11,7 @@ from rig.timing import outcome, time_to, time_until, within
 
 OLD, NEW = "192.0.2.1", "192.0.2.2"
 
-# The least time for which the daemon waits for a fresh answer, less the rounding of its clock.
+# The shortest time that the daemon waits for a fresh answer, minus the rounding of its clock.
 STALE_S = 0.345
 OLD_IF_LATE = (OLD, STALE_S)
 
@@ -22,7 +23,7 @@ def clock(tmp_path):
 
 @pytest.fixture
 def start(start_daemon, upstream, clock, tmp_path):
-    """Starts a daemon on the clock, with the given lines as its file."""
+    """Starts a daemon that uses the test's clock, with the given lines as its neardns.conf."""
     def start(*lines):
         (tmp_path / "neardns.conf").write_text("\n".join(lines) + "\n")
         return start_daemon("--config", tmp_path / "neardns.conf",

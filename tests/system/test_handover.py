@@ -38,7 +38,7 @@ def start(start_daemon, upstream):
 
 @pytest.fixture
 def succeed(start):
-    """Starts a daemon, and returns once the one before it has retired."""
+    """Starts a new daemon, and returns once the old daemon has retired."""
     def succeed(old, *args, **options):
         times = old.log.count(RETIRED)
         new = start(*args, wait=False, **options)
@@ -49,7 +49,7 @@ def succeed(start):
 
 @pytest.fixture
 def old(start, upstream):
-    """A daemon that has had answers, and holds a.test."""
+    """A daemon whose upstream has answered, and which has a.test in its cache."""
     daemon = start()
     assert ask("a.test").addresses == ["192.0.2.1"]
     return daemon
@@ -427,7 +427,7 @@ def test_a_reply_that_is_on_its_way_to_the_old_daemon_does_not_undo_a_flush(succ
         upstream.fault("slow.test", silent=True)
         new = succeed(old)
         old.popen.send_signal(signal.SIGSTOP)
-        time.sleep(1.6)  # so that it finds the reply first, and then the flush
+        time.sleep(1.6)  # so that the old daemon finds the reply first, and then the flush
         flushed = new.ctl("flush", "slow.test")
         old.popen.send_signal(signal.SIGCONT)
         assert flushed.returncode == 0
@@ -468,7 +468,7 @@ def test_nothing_is_taken_from_a_process_of_another_user(start, machine):
 
 @needs_users
 def test_another_user_may_not_take_over(start, old, upstream):
-    # The capability lets it reach the binary and the socket, as a member of the group could.
+    # The capability lets this user reach the binary and the socket, as a member of the group could.
     new = start(wait=False, via=["setpriv", "--reuid=60000", "--inh-caps=+dac_override",
                                  "--ambient-caps=+dac_override", "--pdeathsig=KILL"])
     assert new.await_exit() == 1

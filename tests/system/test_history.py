@@ -1,4 +1,4 @@
-"""`neardnsctl history` tells who asked for what, and what they were told."""
+"""`neardnsctl history` shows which client asked for which name, and what answer it got."""
 
 import re
 import time
@@ -207,7 +207,8 @@ def test_the_kernels_last_hits_before_a_hand_over_are_passed_on(kernel_cache, st
 
 def test_the_kernels_hits_keep_their_answer_when_it_leaves_the_kernel(kernel_cache, daemon,
                                                                       upstream):
-    """Each answer takes the slot of the one before, mostly before its hits have been read."""
+    """Each answer takes over the kernel's slot from the previous answer, usually before the
+    daemon has read that slot's hits."""
     given = Counter()
     with Connection() as connection:
         for n in range(1, 11):
@@ -234,7 +235,7 @@ def test_one_command_shows_what_a_pod_that_has_been_deleted_resolved(kernel_cach
     for _ in range(20):
         client.asks()
 
-    # Another pod gets its address.
+    # The pod is deleted, and another pod gets its address.
     client.pod.delete()
     client.pod.set_name("batch/report-29011-m7w2c")
     assert client.asks("n2.test") == BY_DAEMON

@@ -1,4 +1,4 @@
-"""The probes tell the truth about the loop, and nothing on the HTTP side can harm DNS."""
+"""The HTTP probes report the event loop's real health, and no HTTP client can harm DNS."""
 
 import contextlib
 import select
@@ -153,7 +153,8 @@ def test_a_slow_client_is_served_and_a_silent_one_is_closed(daemon):
 
 
 def test_a_client_that_reads_nothing_or_leaves_early_delays_no_one(machine, start_daemon, upstream):
-    # A scrape must outgrow the buffers. This setting belongs to the test's own namespace.
+    # Shrink the send buffers, so that a scrape does not fit. The sysctl affects only this
+    # namespace.
     Path("/proc/sys/net/ipv4/tcp_wmem").write_text("4096 4096 4096")
     zones = [f"--forward=z{n}.test={upstream.endpoint}" for n in range(30)]
     start_daemon("--upstream", upstream.endpoint, "--http", web.ENDPOINT, *zones)

@@ -18,7 +18,7 @@ COREDNS = shutil.which("coredns") or shutil.which("coredns", path=ROOT / ".cache
 LINK_LOCAL, KUBE_DNS, CLUSTER, NODE = "169.254.20.10", "10.96.0.10", "10.96.7.7", "10.0.0.9"
 SERVICE = "web.default.svc.cluster.local"
 
-# The lines on which each file has something that cannot be carried over.
+# For each Corefile, the lines that hold something which cannot be converted.
 LEFTOVERS = {
     "answers": [], "cluster-dns": [4, 7, 11, 15, 17], "forwards": [], "hosts": [], "ipvs": [],
     "kubectl.json": [], "kubectl.yaml": [], "snippets": [], "stock.yaml": [], "stubs": [],
@@ -56,7 +56,7 @@ def serve(start_daemon, tmp_path):
 
 
 def route(servers, name, via=LINK_LOCAL):
-    """Who was asked for the name and whether over TCP, and the data in the reply."""
+    """Returns which servers were asked for the name, whether over TCP, and the reply's data."""
     for server in servers:
         server.forget()
     rdtype = "PTR" if name.endswith(".arpa") else "A"

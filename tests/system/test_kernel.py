@@ -1,4 +1,5 @@
-"""The kernel gives hot answers, keeps the daemon's books, and steps aside when it must."""
+"""The kernel cache gives frequently used answers, reports its hits to the daemon, and stops
+answering when it must."""
 
 import itertools
 import re
@@ -24,7 +25,7 @@ def test_an_answer_is_published_at_its_first_hit(daemon):
         before = stats(daemon)["kernel_entries"]
         return [ask(name) and stats(daemon)["kernel_entries"] - before for _ in range(2)]
 
-    # A stall of the machine can end the lease, so one name in a few must show it.
+    # A stall of the machine can end the lease, so only one of a few names need show the pattern.
     tries = [published_after_each_query(f"n{n}.test") for n in range(5)]
     assert [0, 1] in tries and all(after_miss == 0 for after_miss, _ in tries)
 
@@ -84,7 +85,8 @@ def test_hits_are_counted_exactly(start_daemon, upstream):
 
 
 def ask_the_kernel(name):
-    """Now and then a query has to go to the daemon. Another name takes that turn."""
+    """The kernel passes a query to the daemon now and then. A query for another name goes first,
+    so that it is the one passed on."""
     wires = query("a.test"), query(name)
     with Connection() as client:
         for wire in wires:
@@ -93,7 +95,8 @@ def ask_the_kernel(name):
 
 
 def test_hits_keep_an_answer_fresh(daemon, upstream):
-    """Unused, it would be refreshed two or three times, and then be missed."""
+    """If the kernel's hits did not count as use, the entry would be refreshed two or three times
+    and then expire."""
     def is_never_missed(name):
         upstream.add(f"{name}. 2 A 192.0.2.2")
         heat(daemon, name)
@@ -120,7 +123,7 @@ def test_hits_put_off_eviction_and_what_is_evicted_leaves_it(start_daemon, upstr
                     flood.await_replies()
         return now
 
-    # As far as the daemon sees for itself, busy.test is the idlest.
+    # Judged only by the queries that reach the daemon, busy.test is the least used name.
     heat(daemon, "busy.test")
     time.sleep(1)
     use_new_names_until(lambda now: now["cache_bytes"] > 0.9 * now["cache_max_bytes"])
@@ -143,7 +146,7 @@ def test_a_flush_reaches_it_before_the_command_returns(daemon, upstream, what):
 
 @pytest.fixture
 def reload(start_daemon, upstream):
-    """Gives a daemon that has a.test in the kernel new settings. Returns the daemon."""
+    """Reloads new settings into a daemon that has a.test in the kernel, and returns the daemon."""
     def write(*lines, server=upstream):
         CONFIG.write_text("\n".join([f'upstream = {{"{server.endpoint}"}}', *lines]))
 

@@ -1,4 +1,4 @@
-"""Whatever is sent, the kernel's reply is the daemon's, or the packet goes on to the daemon."""
+"""For any packet, the kernel either gives the daemon's exact reply or passes the packet on."""
 
 import select
 import socket
@@ -29,7 +29,7 @@ RECORDS = [
     "alias.test. 500 CNAME few.test.",
     "mail.test. 600 MX 10 in.mail.test.",
     f"text.test. 600 TXT {'t' * 243}",
-    "az[`{_.test. 600 A 192.0.2.1",  # the neighbours of the letters have no other case
+    "az[`{_.test. 600 A 192.0.2.1",  # the characters next to the letters in ASCII have no case
     ". 600 NS a.test.",
 ]
 QUESTIONS = [
@@ -63,7 +63,7 @@ def test_generated_queries_get_the_daemons_reply(daemon, upstream, seed, server)
         for _ in range(QUERIES):
             wire = any_query(random, *random.choice(QUESTIONS))
             if not deserves_reply(wire):
-                client.send(wire)  # a reply would be taken for the next one's, and differ
+                client.send(wire)  # a reply would be read as the next query's, and fail it
                 continue
 
             before, got, after = (exchange(each, wire) for each in (reference, client, reference))

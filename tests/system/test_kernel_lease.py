@@ -1,4 +1,5 @@
-"""The kernel answers only for a daemon that is alive and in charge, however it is attached."""
+"""The kernel answers only for a daemon that is alive and serving, with either kind of
+attachment."""
 
 import select
 import socket
@@ -37,7 +38,8 @@ def assert_the_lease_ends(daemon):
     with Connection() as client:
         with control.frozen(daemon):
             time.sleep(LEASE_S + 0.1)
-            for _ in range(3):  # one might be passed on anyway, to renew the client's admission
+            # one query may go to the daemon anyway, to renew the client's admission
+            for _ in range(3):
                 client.send(query("a.test"))
             assert not select.select([client.socket], [], [], 0.1)[0]
         assert client.receive().addresses == ["192.0.2.1"]

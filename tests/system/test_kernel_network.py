@@ -1,4 +1,4 @@
-"""The kernel answers only where the daemon would have: addresses, firewalls and NAT."""
+"""The kernel answers only a query that addresses, firewalls and NAT would let the daemon answer."""
 
 import select
 import socket
@@ -23,7 +23,7 @@ def family(request):
 
 
 def is_answered(**options):
-    """The kernel answers before send returns; the daemon gets a moment."""
+    """The kernel answers before send() returns, but the daemon needs a short wait."""
     with Connection(**options) as client:
         client.send(query("a.test"))
         return bool(select.select([client.socket], [], [], 0.2)[0])
@@ -40,7 +40,8 @@ def ask_unconnected(server):
 
 
 def assert_the_daemon_answers(daemon, server, **options):
-    """For long enough that the daemon tries the way back to the client again."""
+    """Asserts that the kernel answers nothing, for long enough that the daemon tests the return
+    path to the client again."""
     def both_kinds_of_client():
         assert ask("a.test", server=server, **options).addresses == ["192.0.2.1"]
         assert options or ask_unconnected(server).addresses == ["192.0.2.1"]

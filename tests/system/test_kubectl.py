@@ -17,14 +17,14 @@ from rig.process import PATIENCE_S
 
 ADDRESSES = {"one": "127.0.1.1", "two": "127.0.1.2"}
 
-# A longer one is tried only if the machine was too slow for the one before.
+# A longer limit is tried only if the machine was too slow for the previous limit.
 TIME_LIMITS_S = 1, 4, 16
 
 with_both_kubectls = pytest.mark.parametrize("cluster", ["stand-in", "real"], indirect=True)
 
 
 def real_kubectl_has_websockets():
-    """They are the default for exec since 1.30."""
+    """Whether kubectl uses WebSockets for exec, which is the default since version 1.30."""
     return shutil.which("kubectl") and re.search(r"v1\.[3-9]\d", subprocess.run(
         ["kubectl", "version", "--client"], capture_output=True, text=True).stdout)
 
@@ -53,7 +53,7 @@ def objects(done):
 
 
 def ran(cluster):
-    """Each pod that was entered, with the arguments of its neardnsctl."""
+    """Returns each pod in which the plugin ran neardnsctl, with the arguments."""
     return sorted((call[call.index("--") - 1], *call[call.index("--") + 2:])
                   for call in cluster.calls("exec"))
 

@@ -22,7 +22,7 @@ SHIPPED = Path(__file__).parents[2] / "docker/kubernetes"
 
 @pytest.fixture
 def manifests(tmp_path):
-    """A copy to edit."""
+    """Returns a copy of the manifests, which the test may edit."""
     need_kubectl()
     return shutil.copytree(SHIPPED, tmp_path / "base")
 

@@ -78,7 +78,7 @@ def test_private_sources_are_served(daemon, source):
 
 
 def is_served(daemon, source, tcp):
-    """Tells by the counters, because a refused source is owed no reply."""
+    """Decides by the daemon's counters, because a refused source may get no reply."""
     before = daemon.stats()
     with Connection(source=source, tcp=tcp) as client:
         client.send(query("a.test"))

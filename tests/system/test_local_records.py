@@ -1,4 +1,4 @@
-"""Names that are answered here: from hosts files, records and local zones."""
+"""Names that the daemon answers itself, from hosts files, local records and local zones."""
 
 from pathlib import Path
 

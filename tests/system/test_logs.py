@@ -1,4 +1,4 @@
-"""The log tells of trouble, briefly, and never holds up a reply."""
+"""The log reports trouble in few lines, and never delays a reply."""
 
 import pytest
 
@@ -55,7 +55,8 @@ def test_a_full_log_pipe_does_not_stop_replies(machine, tmp_path):
     clock = Clock(tmp_path)
     daemon = machine.enter_context(CloggedDaemon("--upstream", failing.endpoint, env=clock.env))
 
-    # Long names and a fast clock get enough past the rate limit to fill the daemon's queue too.
+    # Long names and a fast clock get enough lines past the rate limit to fill the daemon's queue
+    # too.
     long_zone = ".".join(["x" * 60] * 3)
     flood = machine.enter_context(Flood())
     for turn in range(200):

@@ -1,4 +1,5 @@
-"""top, trace and status tell a lookup that fails from the steps of a search walk that succeeds."""
+"""top, trace and status distinguish a failed lookup from the denied steps of a successful
+search."""
 
 import contextlib
 import itertools
@@ -45,8 +46,9 @@ def ill(machine):
 
 
 def frames_of(daemon, traffic, *filters):
-    """For each filter, one frame of top that has all of the traffic. If the end of a frame cuts the
-    traffic in two, it is sent again."""
+    """Returns, for each filter, one frame of top that covers all of the traffic.
+
+    If the traffic is split between two frames, it is sent again."""
     def attempt():
         with contextlib.ExitStack() as stack:
             tops = [stack.enter_context(request(daemon, "top", **each)) for each in filters]

@@ -21,7 +21,8 @@ def daemon(start_daemon, upstream):
 
 
 def metrics_after(queries):
-    """A scrape that finds the loop busy is given older figures, so this may take several."""
+    """Scrapes until the queries are counted, since a scrape that finds the loop busy gets older
+    figures."""
     def scrape():
         metrics = web.metrics()
         return metrics("neardns_queries_total") >= queries and metrics

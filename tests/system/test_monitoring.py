@@ -50,7 +50,8 @@ def test_every_panel_and_rule_gets_data_from_a_real_scrape(machine, start_daemon
     for record in records:
         labels = ",".join(f'{name}="{value}"' for name, value in record.get("labels", {}).items())
         empty.append(f"{record['name']}{{{labels}}}")
-    # A healthy daemon raises no alert, but it has every metric that they read, but the node's.
+    # A healthy daemon raises no alert, so check instead that it exports every metric that the
+    # alerts read, except those of neardns-node.
     for alert in alerts:
         empty += re.findall(r"neardns_(?!node_)[\w:]+", alert["query"])
 

@@ -1,4 +1,4 @@
-"""neardns-node on a model of a node: one pod, and a Service that is translated as by kube-proxy."""
+"""Tests neardns-node on a model node, with one pod and a Service translated as kube-proxy would."""
 
 import contextlib
 import functools
@@ -87,7 +87,7 @@ def daemon(start_daemon, upstream):
 
 @pytest.fixture
 def node(machine, daemon):
-    """Killed when the test ends, because the last instance takes 5 s to leave."""
+    """Starts neardns-node. It is killed at the end, since the last instance takes 5 s to exit."""
     node = machine.enter_context(Node())
     machine.callback(lambda: (node.popen.kill(), node.popen.wait()))
     return node
@@ -344,7 +344,7 @@ def test_it_puts_back_the_rules_that_an_older_instance_has_flushed(node):
 
 
 def add_ipvs_link():
-    """IPVS itself needs a guest. This is how kube-proxy shows that it is in use."""
+    """Adds the link by which kube-proxy shows that it uses IPVS. Real IPVS needs a guest."""
     run("ip", "link", "add", "kube-ipvs0", "type", "bridge")
     run("ip", "address", "add", CLUSTER_IP, "dev", "kube-ipvs0")
 

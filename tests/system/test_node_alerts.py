@@ -1,4 +1,6 @@
-"""A real Prometheus tells slow DNS from a starved pool, and neardns cures only the first."""
+"""With a real Prometheus, the alerts distinguish slow DNS from a starved Node thread pool.
+
+neardns cures only the slow DNS."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""A dead zone or a noisy client takes a bounded share, and slows no one else."""
+"""A dead zone or a noisy client gets a bounded share of the daemon, and slows no other client."""
 
 import itertools
 import math

@@ -1,4 +1,5 @@
-"""block and pin, as an operator uses them. The rules for answers are in replay scenarios."""
+"""Tests block and pin as an operator uses them. The replay scenarios cover the answers in
+detail."""
 
 import stat
 from pathlib import Path

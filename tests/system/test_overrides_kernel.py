@@ -14,7 +14,7 @@ NAMES = "api.vendor.test", "alias.test"
 
 @pytest.fixture
 def cluster(machine, kernel_cache):
-    """The kernel answers a name, and an alias of it, for every pod."""
+    """A cluster in which the kernel answers a name, and an alias of that name, for every pod."""
     cluster = machine.enter_context(Cluster())
     cluster.upstream.add(f"api.vendor.test. 300 A {BY_DAEMON[0]}",
                          "api.vendor.test. 300 AAAA 2001:db8::1",
@@ -32,7 +32,7 @@ def heat(cluster):
 
 
 def replies(cluster):
-    """Asks often enough that the kernel would take the names up again."""
+    """Returns replies to so many queries that the kernel would have cached the names again."""
     return [client.exchange(query(name, payload=1232))
             for _ in range(3) for client in cluster.clients for name in NAMES]
 
@@ -43,7 +43,7 @@ def glibc_finds(cluster, name):
 
 
 def await_kernel(cluster):
-    """The kernel steps aside while a change is made. A test must see it at work again."""
+    """Waits until the kernel answers again, since it stops answering while a change is made."""
     for client in cluster.clients:
         cluster.heat(client, "a.test")
 

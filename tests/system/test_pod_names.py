@@ -1,4 +1,5 @@
-"""Pods' names get from the container runtime's files to the daemon, and never outlast their pod."""
+"""A pod's name gets from the container runtime's files to the daemon, and never outlasts the
+pod."""
 
 import itertools
 import json
@@ -94,7 +95,7 @@ def test_a_node_names_its_pods_in_both_families_and_follows_a_reused_address(mac
 
 
 def test_a_name_arrives_long_before_a_container_could_start(start_named):
-    """Both programs would also find it by looking again, but after a second or more."""
+    """Both programs also poll for new names, but polling would take a second or more."""
     daemon = start_named()
     time.sleep(0.2)  # the daemon's first heartbeat
 

@@ -22,14 +22,16 @@ def cluster(machine):
 
 
 def allow_only_the_kube_dns_pods(cluster, pods):
-    """Returns what undoes it."""
+    """Lets the pods reach only the kube-dns pods. Returns a function that undoes this."""
     for pod in pods:
         pod.allow_egress(KUBE_DNS_IPS)
     return lambda: [pod.allow_egress(KUBE_DNS_IPS + CLUSTER_IPS) for pod in pods]
 
 
 def route_before_the_local_table(cluster, pods):
-    """As EKS does for a pod with a security group of its own. Returns what undoes it."""
+    """Adds routing rules as EKS does for a pod with its own security group.
+
+    Returns a function that undoes this."""
     for family, flag in enumerate(["-4", "-6"]):
         ip_batch(f"route add default via {UPLINK_GATEWAYS[family]} table 100",
                  f"route add {KUBE_DNS_IPS[family]} dev {cluster.kube_dns.veth} table 100")
@@ -45,7 +47,7 @@ def all_get(addresses, clients):
 
 
 def intercepted_from(client):
-    """For a pod that cannot reach the daemon, these are the packets that it lost."""
+    """Counts the client's intercepted packets. If it cannot reach the daemon, they are lost."""
     family = "ip6" if ":" in client.ip else "ip"
     return PacketCounter("prerouting", f"{family} saddr {client.source} ct state untracked")
 

@@ -1,7 +1,6 @@
-"""The kernel answers pods, keeps the daemon's books, and never answers past a policy.
+"""The kernel answers pods, reports its hits to the daemon, and never bypasses a network policy.
 
-Each test asks from a routed and a bridged pod, over IPv4 and IPv6.
-"""
+Each test asks from a routed and a bridged pod, over IPv4 and IPv6."""
 
 import itertools
 import platform
@@ -26,7 +25,7 @@ from rig.process import PATIENCE_S, Process, run
 
 CONFIG = Path("/run/neardns.conf")
 
-# For this long after the firewall has admitted a pod's query, its next ones may go round it.
+# After the firewall has admitted a pod's query, the pod's queries may bypass it for this long.
 ADMITTED_S = 0.1
 
 HAS_TCX = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 6)
@@ -39,7 +38,7 @@ def bare_cluster(machine, kernel_cache):
 
 @pytest.fixture
 def cluster(bare_cluster):
-    """The kernel has answered a.test for each client."""
+    """A cluster in which the kernel has answered a.test for each client."""
     bare_cluster.install()
     bare_cluster.heat_all()
     return bare_cluster
@@ -110,7 +109,7 @@ def test_its_replies_equal_the_daemons_up_to_500_bytes(cluster, offload):
     for wire in query("A.Test", payload=1232), query("none.test"), query("big.test", "TXT"):
         expected = cluster.clients[0].exchange(wire)
         time.sleep(ADMITTED_S)
-        # A client's first answer has passed the firewall, and the later ones need not have.
+        # Ask three times: a client's first query passes the firewall, and later ones may bypass it.
         for client, _ in itertools.product(cluster.clients, range(3)):
             reply = kernel.answer_to(cluster.daemon, lambda: client.exchange(wire), str(client))
             assert reply.message == expected.message and 0 < reply.ttl <= expected.ttl
@@ -262,7 +261,7 @@ def drop_pods_packets_on_loopback(hook):
 
 
 def ask_new_names(clients, count, interval_s):
-    """Returns how many each client lost."""
+    """Returns how many queries each client lost."""
     connections = []
     for n in range(count):
         connections += send_from_each(clients, f"n{n}.test")
@@ -313,7 +312,7 @@ def test_a_firewall_that_drops_some_pods_bounce_costs_later_ones_nothing(cluster
 
 @pytest.mark.skipif(not HAS_TCX, reason="stage 2 needs Linux 6.6")
 def test_a_stateful_policy_engine_on_the_veth_cannot_drop_a_reply_of_stage_2(cluster):
-    """Such an engine has not seen the query, so it would take the reply for unsolicited."""
+    """Such an engine has not seen the query, so it would drop the reply as unsolicited."""
     def is_answered(client):
         with client.connect() as known, client.connect() as unknown:
             port = unknown.socket.getsockname()[1]

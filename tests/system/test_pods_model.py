@@ -1,4 +1,4 @@
-"""The model node by itself: what the tests of pods take for granted."""
+"""Checks the model node without neardns, since the other tests of pods rely on its behaviour."""
 
 import pytest
 

@@ -143,7 +143,8 @@ def test_the_control_socket_admits_only_the_group_of_a_real_user(start, users, g
     assert (CONTROL.stat().st_uid, CONTROL.stat().st_gid) == (0, USERS[group])
 
 
-# As a service manager starts it. The last capability is to reach a build in a private folder.
+# This starts the daemon as a service manager would. dac_override only lets it reach a build in a
+# private folder.
 GRANTED = "+net_bind_service,+net_admin,+bpf,+perfmon,+dac_override"
 AS_A_SERVICE = ["setpriv", "--reuid=5300", "--regid=5300", "--clear-groups",
                 f"--inh-caps={GRANTED}", f"--ambient-caps={GRANTED}", "--pdeathsig=KILL"]

@@ -30,7 +30,7 @@ def start(start_daemon, upstream):
 
 
 def logged(path=LOG):
-    """The lines that are complete."""
+    """Returns the log's complete lines, parsed."""
     return list(map(json.loads, path.read_text().split("\n")[:-1])) if path.exists() else []
 
 

@@ -49,7 +49,7 @@ def config(tmp_path):
 
 @pytest.fixture
 def daemon(start_daemon, start_upstream, upstream, config):
-    """db.corp.test has another address once FORWARD is in force."""
+    """A daemon for which db.corp.test changes its address once FORWARD is in force."""
     upstream.add(f"db.corp.test. 300 A {PUBLIC}")
     start_upstream("127.0.0.20").add(f"db.corp.test. 300 A {CORP}")
     daemon = start_daemon("--config", config.path, "--upstream", upstream.endpoint)
@@ -59,7 +59,7 @@ def daemon(start_daemon, start_upstream, upstream, config):
 
 @pytest.fixture
 def traffic(machine, daemon, upstream):
-    """Hits and slow misses over UDP and one TCP connection, of which none may go wrong."""
+    """Sends hits and slow misses over UDP and one TCP connection. Every reply must be right."""
     def client(tcp, pattern, rcode):
         connection = machine.enter_context(Connection(tcp=tcp))
 

@@ -1,4 +1,4 @@
-"""Upstreams that come from resolv.conf, and follow it."""
+"""The daemon takes its upstreams from resolv.conf, and follows changes to that file."""
 
 import tempfile
 from pathlib import Path
@@ -105,7 +105,7 @@ def test_a_change_is_followed_also_for_cached_names(start_daemon, start_upstream
     start_daemon()
     assert ask("a.test").addresses == ["192.0.2.1"]
 
-    # The second change finds a watch that stayed on the first file.
+    # The second change would be missed by a watch that stayed on the original file.
     for server, address in (other, "192.0.2.2"), (upstream, "192.0.2.1"):
         change(f"nameserver {server.address}\n")
         wait_for(lambda: ask("a.test").addresses == [address], "the new server", timeout_s=5)

@@ -1,4 +1,4 @@
-"""Without memory or descriptors, hits are still answered, and all else works again afterwards."""
+"""When memory or descriptors run out, hits are still answered, and the rest recovers afterwards."""
 
 import contextlib
 import itertools
@@ -21,12 +21,12 @@ zone "corp.test" { upstream = "127.0.0.10" }
 """
 COMMANDS = ["stats", "status", "show", "top", "trace", "reload", "flush"]
 HTTP = ("127.0.0.1", 9253)
-TURNS = int(os.environ.get("NEARDNS_SCARCE_TURNS", 28))  # more reach rarer paths
+TURNS = int(os.environ.get("NEARDNS_SCARCE_TURNS", 28))  # more turns reach rarer paths
 
 
 @pytest.fixture
 def start(start_daemon, upstream, tmp_path):
-    """Starts a daemon that uses each of its parts, and holds a.test."""
+    """Starts a daemon that uses every optional feature, and has a.test in its cache."""
     def start(**options):
         (tmp_path / "conf").write_text(SETTINGS)
         (tmp_path / "hosts").write_text("192.0.2.9 local.test\n")
@@ -50,7 +50,7 @@ def poke(address, request):
 
 
 def keep_busy(daemon, turn):
-    """Gives each part work, which may fail. Only the hits must not."""
+    """Gives every part of the daemon some work. Any of it may fail, except the hits."""
     with Connection() as client:
         client.send(query(f"udp{turn}.corp.test"))
     poke(("127.0.0.1", 53), frame(query(f"tcp{turn}.test")) + frame(query("a.test")))
@@ -93,7 +93,8 @@ def test_descriptors_may_run_out(start, upstream):
 
     _, most = resource.prlimit(daemon.popen.pid, resource.RLIMIT_NOFILE)
     for turn in range(28):
-        # From none at all to a few, so that each step of a job gets to be the one that fails.
+        # Allow from no spare descriptors up to a few, so that each step of a job fails in some
+        # turn.
         limit = first_free + turn // len(COMMANDS) if turn >= len(COMMANDS) else 3
         resource.prlimit(daemon.popen.pid, resource.RLIMIT_NOFILE, (limit, most))
         keep_busy(daemon, turn)

@@ -1,4 +1,5 @@
-"""What an operator sees of witnesses, and that the kernel cache and a successor honour them."""
+"""Witnesses show in the operator's commands, and hold in the kernel cache and across a
+hand-over."""
 
 import time
 
@@ -49,7 +50,8 @@ def succeed(start, old):
 
 
 def vouches_for_two_lifetimes(upstream):
-    """A stall of the machine lets the witness lapse, so a test waits for this to hold once."""
+    """A stall of the machine can let the witness expire, so a test retries until this holds
+    once."""
     before = len(upstream.asked(DENIED))
     keep_asking(2 * LIFETIME_S)
     return len(upstream.asked(DENIED)) == before

@@ -1,4 +1,5 @@
-"""neardnsctl settings prints what is in force, as a file that would give the same."""
+"""`neardnsctl settings` prints the settings in force, as a file that would give the same
+settings."""
 
 import json
 import re

@@ -18,7 +18,8 @@ def entry(daemon, name="a.test"):
 
 
 def source(daemon, name="a.test"):
-    """The server, and the age in whole minutes, so that the time that a test takes is no matter."""
+    """Returns the answer's server and age. The age is in whole minutes, so that the test's own
+    duration does not matter."""
     shown = entry(daemon, name)
     return shown["upstream"], (shown["fetched_seconds_ago"] + 5) // 60
 
@@ -37,7 +38,7 @@ def second(start_upstream):
 
 @pytest.fixture
 def node(machine):
-    """A pod has looked up WEB, which has then moved to another address."""
+    """A node on which a pod has looked up WEB, and WEB has since moved to another address."""
     def start(ttl_s):
         cluster = machine.enter_context(Cluster())
         cluster.upstream.add(f"{WEB}. {ttl_s} A 10.0.0.1")
@@ -126,7 +127,8 @@ def test_the_next_daemon_knows_the_same(start_daemon, second, clock, tmp_path, h
 
 
 def test_a_witness_makes_a_denial_last_but_no_newer(start_daemon, upstream, clock, tmp_path):
-    """With a short TTL, a step of the clock could pass both the refresh time and the expiry."""
+    """The TTL is long, because one step of the clock must not pass both the refresh and the
+    expiry."""
     def is_extended():
         clock.suspend(1)
         ask(denied)

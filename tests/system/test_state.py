@@ -1,4 +1,4 @@
-"""The cache outlives the process, in the state directory."""
+"""The cache is saved in the state directory, and survives a restart."""
 
 import stat
 import time
@@ -37,7 +37,7 @@ def small_disk():
 
 @pytest.fixture
 def saved(start, upstream):
-    """A snapshot holds a.test for 300 s. The upstream has since changed it."""
+    """Saves a snapshot with a.test and TTL 300. The upstream then changes the address."""
     daemon = start()
     assert ask("a.test").addresses == OLD
     daemon.stop()
@@ -45,7 +45,7 @@ def saved(start, upstream):
 
 
 def reboot(clock, down_s):
-    """Another boot ID, and a boot clock that has only just started."""
+    """Fakes a reboot, with a new boot ID and a boot clock that has only just started."""
     Path("/run/boot_id").write_text("00000000-0000-4000-8000-000000000000\n")
     run("mount", "--bind", "/run/boot_id", "/proc/sys/kernel/random/boot_id")
     uptime_s = int(time.clock_gettime(time.CLOCK_BOOTTIME))
@@ -123,7 +123,7 @@ def test_after_sigkill_a_new_process_answers_within_a_second(start):
         daemons.append(start(control=control, wait=False))
         took_s = time_until(accepts, limit_s=20, every_s=0.01)
 
-        # A start needs CPU, so on a busy machine every try would wait for its share of that.
+        # Subtract the time spent waiting for a CPU, which on a busy machine would spoil every try.
         waited_ns = Path(f"/proc/{daemons[-1].popen.pid}/schedstat").read_text().split()[1]
         return took_s - int(waited_ns) / 1e9
 

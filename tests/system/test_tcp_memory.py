@@ -1,4 +1,4 @@
-"""TCP clients that never read take bounded memory, in the kernel too, and harm no other."""
+"""TCP clients that never read use bounded memory, in the kernel too, and harm no other client."""
 
 import contextlib
 import os

@@ -54,7 +54,7 @@ def forward_to(start_daemon, authority):
 
 
 def await_outcome(expected, name="secret.test"):
-    """On a busy machine, a first handshake may outlast a query's patience."""
+    """Retries, because on a busy machine the first handshake may take longer than a query waits."""
     wait_for(lambda: outcome(name) == expected, f"{name} to give {expected}")
 
 
@@ -83,7 +83,7 @@ def test_queries_share_an_encrypted_connection(start, forward_to, certificate):
     assert {outcome(f"secret{n}.test") for n in range(30)} == {FIRST}
     assert ask("secret.example").rcode == "NXDOMAIN"
 
-    # Only a stall, which brings a re-send or a probe, may open another.
+    # Only a re-send or a probe, which a stall can cause, may open another connection.
     stats = daemon.stats()
     assert len(relay.sent) <= 1 + stats["upstream_resends"] + stats["upstream_probes"]
     assert NAME.encode() in relay.sent[0], "no SNI"
@@ -95,8 +95,8 @@ def test_a_slow_path_is_pipelined(start, forward_to, certificate):
     forward_to(relay)
     await_outcome(FIRST)
 
-    # One by one they would take 15 s, and each fails after 4.5 s. Unbound closes the connections
-    # that take it past five before their handshake can end, so their queries must find another.
+    # Sent one by one, the queries would take 15 s, and each would fail after 4.5 s. Unbound closes
+    # every connection beyond its fifth during the handshake, so those queries must move to another.
     with Connection(tcp=True) as client:
         for n in range(50):
             client.send(query(f"n{n}.test"))

@@ -1,4 +1,4 @@
-"""Any legal name and record crosses intact, also those that c-ares itself would refuse."""
+"""Any legal name and record passes through intact, even those that c-ares itself would refuse."""
 
 import struct
 

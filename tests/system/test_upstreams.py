@@ -1,4 +1,4 @@
-"""Towards upstreams: zones, transports, and replies that are late, lost or wrong."""
+"""How the daemon asks upstreams: zones, transports, and replies that are late, lost or wrong."""
 
 import time
 

@@ -6,7 +6,7 @@
 
 #define HOME "127.0.0.1"
 
-/* The first byte of a message tells the stand-in resolver what to do. Any other is echoed. */
+/* A message's first byte tells the stand-in resolver what to do. Any other message is echoed. */
 enum {
     HOLD = 'h',
     IGNORE = 'i',
@@ -21,7 +21,7 @@ extern struct nd_client held[2 * ND_TCP_MAX_IN_FLIGHT];
 extern size_t held_count, query_count;
 extern uint8_t large[ND_MESSAGE_MAX];
 
-/* Each of its tests starts with a listener on HOME that allows everyone. */
+/* Adds a case whose tests each start with a listener on HOME that allows every client. */
 TCase *listener_case(Suite *suite);
 
 void reply(const struct nd_client *client, const char *text);
@@ -40,7 +40,7 @@ void get(int fd, void *bytes, size_t len);
 void put_datagram(int fd, const char *text);
 void expect_datagram(int fd, const char *want);
 
-/* In one write. */
+/* Sends `count` framed copies of the text in one write. */
 void put_frames(int fd, const char *text, size_t count);
 
 size_t get_frame(int fd, void *msg);

@@ -1,4 +1,4 @@
-/* Driving a libuv loop from a test. The including file has a `uv_loop_t loop`. */
+/* Runs a libuv loop from a test. The file that includes this must define `uv_loop_t loop`. */
 #pragma once
 
 #include <unistd.h>
@@ -19,7 +19,7 @@ static inline void on_deadline(uv_timer_t *timer)
     uv_close((uv_handle_t *)timer, NULL);
 }
 
-/* Returns how many turns the loop took, which are few unless it spins. */
+/* Runs the loop for `ms`, and returns how many turns it took. A high count shows that it spins. */
 static inline unsigned run_for(uv_loop_t *loop, uint64_t ms)
 {
     uv_timer_t timer;

@@ -19,7 +19,7 @@ ldns_pkt *packet_new(const char *name, uint16_t type, uint16_t flags);
 ldns_pkt *packet_read(const struct message *message);
 ldns_rr *record_new(const char *text);
 
-/* Records in zone-file syntax, one a line. Accepts NULL. */
+/* Adds records in zone-file syntax, one on each line. `lines` may be NULL. */
 void packet_add(ldns_pkt *packet, ldns_pkt_section section, const char *lines);
 
 void packet_write(const ldns_pkt *packet, bool compress, struct message *out);

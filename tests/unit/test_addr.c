@@ -1,4 +1,4 @@
-/* Addresses and ranges, to and from text. */
+/* Tests the parsing and printing of addresses and address ranges. */
 #include <errno.h>
 
 #include "unit.h"

@@ -1,4 +1,4 @@
-/* What is learnt from a server's reply, and how its addresses rotate. */
+/* Tests what the parser learns from a server's reply, and how an answer's addresses rotate. */
 #include <errno.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* The busiest keys of a stream, against exact counts. */
+/* Tests the table that finds the most frequent keys in a stream, against exact counts. */
 #include <string.h>
 
 #include "daemon/commands/busiest.h"
@@ -38,7 +38,7 @@ START_TEST(few_keys_are_counted_exactly_and_ranked)
 }
 END_TEST
 
-/* They come only once the table is full, and the least of them is one query in 200. */
+/* The busy keys appear only once the table is full, and the rarest has one query in 200. */
 START_TEST(busy_keys_are_found_in_a_scan_and_never_overcounted)
 {
     uint32_t truth[RANKS] = { 0 };

@@ -1,4 +1,6 @@
-/* The cache: against a model, under pressure, and while it is walked. */
+/*
+ * Tests the cache against a simple model, when it is full, and while a walk over it is under way.
+ */
 #include <string.h>
 
 #include "cache/cache.h"
@@ -58,7 +60,7 @@ static unsigned id_of(const struct nd_entry *entry)
     return nd_get32(entry->answer.body + entry->answer.len - 4);
 }
 
-/* The model hears of evictions from the observer, so that is tested too. */
+/* The model learns of evictions from the cache's observer, so the observer is tested too. */
 static struct {
     size_t addresses; /* 0 if absent */
     uint64_t expires_ms, due_ms;
@@ -172,7 +174,7 @@ START_TEST(a_scan_evicts_no_name_in_use)
     start(ROOM * 104);
     for (unsigned id = 0; id < IN_USE; id++) {
         nd_cache_touch(cache, store(id, 1), now_ms);
-        store(id, 1); /* a refresh must not cost it its standing */
+        store(id, 1); /* a refresh must not make the entry easier to evict */
     }
     for (unsigned id = IN_USE; id < 20 * ROOM; id++, now_ms++)
         UNIT_REQUIRE(store(id, 1));
@@ -213,7 +215,9 @@ END_TEST
 
 START_TEST(a_typical_entry_costs_at_most_112_bytes)
 {
-    /* The index and the heap are full at this count; their spare room is never touched. */
+    /*
+     * At this count the index and the heap are exactly full, so they have no untouched spare room.
+     */
     enum {
         COUNT = 32767,
         FIXED_BYTES = 16384 + ND_SLAB_PAGE_BYTES
@@ -227,7 +231,7 @@ START_TEST(a_typical_entry_costs_at_most_112_bytes)
     size_t charged = nd_cache_usage(cache).bytes;
     ck_assert_uint_le(charged, 112 * COUNT);
     ck_assert_uint_le(grown, charged + FIXED_BYTES);
-    ck_assert_uint_ge(grown, charged / 2); /* or the measure is blind */
+    ck_assert_uint_ge(grown, charged / 2); /* otherwise the measurement is broken */
     nd_cache_free(cache);
 }
 END_TEST
@@ -249,9 +253,9 @@ START_TEST(memory_stays_near_the_budget_as_answers_grow)
     UNIT_REQUIRE(store(ids++, MOST_ADDRESSES));
     size_t grown = unit_measure_heap().held_bytes - before;
     ck_assert_uint_le(grown, BUDGET + SPARE);
-    ck_assert_uint_ge(grown, BUDGET / 2); /* or the measure is blind */
+    ck_assert_uint_ge(grown, BUDGET / 2); /* otherwise the measurement is broken */
 
-    /* What was moved is still found, whole, and still due in its turn. */
+    /* Entries that were moved are still found, are intact, and come due in the right order. */
     size_t found = 0;
     for (unsigned id = 0; id + 1 < ids; id++) {
         struct nd_entry *entry = find(id);

@@ -1,4 +1,4 @@
-/* Settings from flags, neardns.conf and resolv.conf, and the documents that describe them. */
+/* Tests the settings from flags, neardns.conf and resolv.conf, and the docs that describe them. */
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
@@ -65,7 +65,7 @@ static char *read_document(const char *path)
     return text;
 }
 
-/* A load's outcome as text, so that a test is a row. */
+/* The outcome of loading settings, as text, so that a test can be a row in a table. */
 struct outcome {
     char s[1 << 17];
 };
@@ -584,7 +584,7 @@ static void write_followed_files(int digit)
     }
 }
 
-/* All files are at `digit`, but for the one with this index, which is still at 1. */
+/* Expects every file's value to end in `digit`, except that file `kept` still has the value 1. */
 static void expect_followed_files(const struct nd_config *config, int digit, int kept)
 {
     char want[64];
@@ -744,7 +744,9 @@ START_TEST(sample_file_shows_each_default)
     const char *sample = read_document(ND_SOURCE_DIR "/conf/neardns.conf");
     expect("neardns.conf", sample, start);
 
-    /* Being given is the one difference that the line may make. */
+    /*
+     * Uncommenting the sample's line must change nothing, except that the setting counts as given.
+     */
     snprintf(want, sizeof(want), "%.2000s", load(sample, ""));
     *strstr(want, "defaults:") = '\0';
     ck_assert_int_eq(sscanf(strstr(sample, start), "\n#%511[^\n]", line), 1);
@@ -792,7 +794,7 @@ Suite *unit_suite(void)
     Suite *suite = suite_create("config");
     TCase *tests = unit_case(suite, "config");
 
-    /* Which servers are our own depends on the host's addresses. */
+    /* The host's addresses decide which servers are the daemon itself, so use a private network. */
     tcase_add_checked_fixture(tests, unit_enter_network, NULL);
     tcase_add_checked_fixture(tests, enter_directory, leave_directory);
     tcase_add_test(tests, defaults_need_no_settings);

@@ -1,4 +1,4 @@
-/* The control socket, driven by real clients in a directory of its own. */
+/* Tests the control socket with real clients, in a temporary directory. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -120,7 +120,7 @@ static int ask(const char *text)
     return fd;
 }
 
-/* Without its newline, and valid until the next call. */
+/* Reads a line, and returns it without its newline. The result lasts until the next call. */
 static const char *get_line(int fd)
 {
     static char line[256];

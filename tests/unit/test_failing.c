@@ -1,4 +1,4 @@
-/* Which clients count as failing, among more of them than the table has rows. */
+/* Tests which clients count as failing, even when there are more clients than rows in the table. */
 #include <string.h>
 
 #include "daemon/commands/failing.h"

@@ -1,3 +1,4 @@
+/* Tests how a TCP stream is split into DNS messages, wherever its reads end. */
 #include <string.h>
 
 #include "unit.h"

@@ -1,4 +1,4 @@
-/* SipHash-1-3, against CPython: hash(bytes(i % 256 for i in range(len))) % 2**64. */
+/* Tests SipHash-1-3 against CPython's hash(bytes(i % 256 for i in range(len))) % 2**64. */
 #include "unit.h"
 #include "util/hash.h"
 

@@ -1,4 +1,4 @@
-/* Which bucket a value goes to, and what is estimated from the buckets. */
+/* Tests which bucket of a histogram a value goes to, and the estimates made from the buckets. */
 #include "stats/histogram.h"
 #include "unit.h"
 

@@ -1,3 +1,4 @@
+/* Tests the history of replies: how it merges them into rows, and how it keeps to its budget. */
 #include <stdio.h>
 #include <string.h>
 
@@ -53,7 +54,7 @@ static const struct nd_answer *answer_of(const char *name, const char *records)
     return &buffer.answer;
 }
 
-/* Fills in what the event leaves out. */
+/* Adds an event to the history, with defaults for the fields that it leaves out. */
 static void add(unsigned client, uint64_t at_ms, struct nd_event event)
 {
     union nd_addr addr = client_number(client);
@@ -254,7 +255,7 @@ START_TEST(a_flood_stays_in_the_budget_and_spares_other_clients)
     run_busy_node(0, MINUTE_MS);
     struct sums quiet = sum_of(7);
 
-    /* The others keep asking meanwhile. */
+    /* The other clients keep asking meanwhile. */
     for (unsigned n = 0; n < 1000000; n++) {
         deny_number(999, MINUTE_MS + n / 10, n);
         if (n % 1000 == 0)

@@ -1,4 +1,6 @@
-/* Which servers neardns-host chooses, from what each manager says and from the settings. */
+/*
+ * Tests which servers neardns-host chooses, given each network manager's replies and the settings.
+ */
 #include <string.h>
 #include <sys/mman.h>
 

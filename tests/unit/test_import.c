@@ -1,10 +1,12 @@
+/* Tests the conversion of a Corefile to settings, and the messages about what cannot be converted.
+ */
 #include <errno.h>
 #include <string.h>
 
 #include "import/import.h"
 #include "unit.h"
 
-/* Each of these is one line, and leaves nothing over. */
+/* Each of these is one line, and converts completely. */
 #define CLUSTER "cluster.local { forward . __PILLAR__CLUSTER__DNS__ }\n"
 #define BASE ". { forward . 192.0.2.1 } " CLUSTER
 
@@ -95,7 +97,7 @@ START_TEST(a_corefile_is_carried_over)
 }
 END_TEST
 
-/* The first message about each is for line 2. */
+/* The first message about each of these Corefiles must be for line 2. */
 static const struct message_row {
     const char *corefile, *want;
 } left_over[] = {

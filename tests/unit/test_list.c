@@ -1,4 +1,4 @@
-/* Walking a list. */
+/* Tests iteration over a list. */
 #include "unit.h"
 #include "util/list.h"
 

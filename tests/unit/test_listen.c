@@ -1,4 +1,4 @@
-/* The listener's addresses, and whom it admits. */
+/* Tests the listener's addresses, and which clients it admits. */
 #include "listen_rig.h"
 
 static const int socket_types[] = { SOCK_DGRAM, SOCK_STREAM };

@@ -1,3 +1,4 @@
+/* Tests how the listener serves TCP clients, and how it limits what they can hold. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -17,7 +18,7 @@ START_TEST(tcp_replies_overtake_each_other)
 }
 END_TEST
 
-/* By every socket in this network. */
+/* Returns how many TCP segments all sockets in this network namespace have sent. */
 static unsigned long segments_sent(void)
 {
     ND_AUTO(nd_fclosep) FILE *file = fopen("/proc/net/snmp", "re");
@@ -130,7 +131,7 @@ START_TEST(one_client_may_be_owed_the_most_of_everything)
 }
 END_TEST
 
-/* Its kernel takes only a few kilobytes that it has not read. */
+/* Connects a client whose receive buffer holds only a few kilobytes. */
 static int dial_narrow(void)
 {
     union nd_addr server = address(HOME);
@@ -307,7 +308,7 @@ START_TEST(stuck_clients_time_out_sooner)
 }
 END_TEST
 
-/* Returns the limit as it was. */
+/* Leaves the process without a free descriptor, and returns the previous limit. */
 static struct rlimit use_up_descriptors(void)
 {
     struct rlimit before;

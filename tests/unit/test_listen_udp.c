@@ -1,3 +1,4 @@
+/* Tests how the listener reads UDP queries, and which socket and address its replies leave from. */
 #include "listen_rig.h"
 
 static const struct {

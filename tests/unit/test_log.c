@@ -1,4 +1,4 @@
-/* The log, with stderr on a pipe that the test reads when it chooses. */
+/* Tests the log, with stderr on a pipe that the test reads when it chooses. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

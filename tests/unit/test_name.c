@@ -1,4 +1,4 @@
-/* Names: their text, their zones, and reading them from a message. */
+/* Tests domain names: their text form, which zone they are in, and reading them from a message. */
 #include <errno.h>
 #include <string.h>
 

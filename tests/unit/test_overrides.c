@@ -1,4 +1,6 @@
-/* The table of overrides, and its bytes. The scenarios in replay/scenarios/overrides have the rest.
+/*
+ * Tests the table of overrides and its file format. The scenarios in
+ * tests/replay/scenarios/overrides cover the answers.
  */
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Pods' names: the CNI's results, the roster that is made of them, and the daemon's table. */
+/*
+ * Tests how pods get their names: the CNI's result files, the roster that neardns-node makes from
+ * them, and the daemon's table.
+ */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Tests the probe query in which neardns-node reports to the daemon, and the daemon's reply. */
 #include <string.h>
 
 #include "unit.h"
@@ -6,7 +7,7 @@
 
 static const uint8_t name[] = "\1a\4test";
 
-/* As release 0.1.0 sends it. */
+/* The probe as release 0.1.0 sends it. */
 static const uint8_t silent_probe[] = "nd\1\0\0\1\0\0\0\0\0\1"
                                       "\1a\4test\0\0\1\0\1"
                                       "\0\0\51\2\0\0\0\0\0\0\10"
@@ -43,7 +44,8 @@ START_TEST(an_ordinary_query_is_no_probe)
     struct nd_key key;
     struct nd_node_report got;
     uint8_t msg[ND_QUERY_WRITE_MAX];
-    nd_key_init(&key, name, ND_PROBE_OPTION, 0); /* without EDNS, it ends as a probe does */
+    /* without EDNS, this query has the same last bytes as a probe */
+    nd_key_init(&key, name, ND_PROBE_OPTION, 0);
     ck_assert(!nd_probe_read(msg, nd_query_write(&key, 1, _i, msg), &got));
 }
 END_TEST

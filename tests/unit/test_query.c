@@ -1,4 +1,6 @@
-/* Queries from clients, the errors that they get, and queries to servers. */
+/*
+ * Tests the parsing of clients' queries, the error replies to them, and the queries sent upstream.
+ */
 #include <errno.h>
 
 #include "messages.h"

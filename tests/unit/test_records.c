@@ -1,4 +1,4 @@
-/* Local records, and the hosts files that they may come from. */
+/* Tests local records, and the hosts files that they may come from. */
 #include <string.h>
 
 #include "config/hosts.h"
@@ -22,7 +22,7 @@ static struct nd_name name_of(const char *text)
     return name;
 }
 
-/* A record in zone-file syntax, a name alone for a local zone, or >NAME for a forwarded one. */
+/* Adds a record in zone-file syntax. A name alone adds a local zone, and >NAME a forwarded zone. */
 static void add(struct nd_records *records, const char *text)
 {
     if (!strchr(text, ' ')) {
@@ -48,8 +48,10 @@ static void add(struct nd_records *records, const char *text)
     ldns_rr_free(rr);
 }
 
-/* "forwarded", where an alias leads, or the rcode and then the last field of each record, as ldns
- * reads them. */
+/*
+ * Returns the result as text: "forwarded", or where an alias leads, or the rcode and then the last
+ * field of each record, as ldns reads them.
+ */
 static struct outcome ask_as(bool remote, const char *zone, const struct nd_records *records,
                              const char *name, const char *type)
 {

@@ -1,4 +1,4 @@
-/* The states of reloading. The system tests cover what is done in each. */
+/* Tests the state machine for reloads. The system tests cover what is done in each state. */
 #include "daemon/reload.h"
 #include "unit.h"
 
@@ -41,7 +41,10 @@ static int apply(ND_UNUSED void *ctx, struct nd_config *config, ND_UNUSED struct
     return 0;
 }
 
-/* r is a request, a allows, h holds, and a dot waits until the pool has no job. */
+/*
+ * In `steps`, r requests a reload, a allows reloads, h holds them back, and a dot waits until the
+ * thread pool has no job.
+ */
 static const struct {
     const char *label, *steps;
     unsigned reloads;

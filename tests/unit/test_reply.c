@@ -1,4 +1,4 @@
-/* Random replies cross from a server to every kind of client. The loop index is the seed. */
+/* Passes random replies from a server to every kind of client. Check's loop index is the seed. */
 #include <string.h>
 
 #include "messages.h"
@@ -127,8 +127,10 @@ static void write_reply(const struct nd_query *query, unsigned turn, enum nd_ede
     free(exact);
 }
 
-/* ldns forgives short data and trailing bytes, so the records' bounds are checked here. It also
- * looks into types that are opaque to a forwarder, so only the others must be sound. */
+/*
+ * ldns accepts short data and trailing bytes, so the records' bounds are checked here. ldns also
+ * parses types that a forwarder treats as opaque, so only the other types must parse.
+ */
 static void check_framing(void)
 {
     const uint8_t *msg = reply.bytes;
@@ -169,7 +171,9 @@ static void check_header(const ldns_pkt *got, const ldns_pkt *sent, const struct
     UNIT_REQUIRE(memcmp(reply.bytes + ND_HEADER_SIZE, "\2dB\3SvC\7eXAMPLE\0\0\377\0\1", 20) == 0);
 }
 
-/* The records must be the first of those sent. Returns the first section that lacks any. */
+/*
+ * The records must be a prefix of those that the server sent. Returns the first incomplete section.
+ */
 static size_t check_records(const ldns_pkt *got, const ldns_pkt *sent)
 {
     size_t cut = ND_SECTIONS;

@@ -1,3 +1,4 @@
+/* Tests that untrusted text is reduced to printable UTF-8. */
 #include <stdio.h>
 
 #include "unit.h"

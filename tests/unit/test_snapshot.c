@@ -1,4 +1,6 @@
-/* The snapshot format: what is written reads back, damage is found, and version 1 stays readable.
+/*
+ * Tests that a snapshot reads back as written, that damage is found, and that version 1 stays
+ * readable.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -9,7 +11,7 @@
 #include "util/clock.h"
 #include "util/macro.h"
 
-/* Users have files like this one. It is never written again, whatever the format becomes. */
+/* Users have files in this format, so never regenerate this file, even if the format changes. */
 #define VERSION_1_FILE ND_SOURCE_DIR "/tests/unit/data/snapshot-v1"
 
 #define ORIGIN 0x48852e1d /* 127.0.0.10:53 */
@@ -148,7 +150,7 @@ static void ignore(ND_UNUSED void *ctx, ND_UNUSED const struct nd_saved_entry *e
 {
 }
 
-/* What a daemon would make of the file's first `len` bytes. */
+/* Returns the result of reading only the file's first `len` bytes. */
 static int verdict(size_t len)
 {
     ND_AUTO(nd_freep) uint8_t *bytes = exact_copy(file.bytes, len);
@@ -177,7 +179,10 @@ static const struct {
     { 5 * HOUR_MS + 7, WALL_MS + HOUR_MS, BOOT, 7 },
     { 5 * HOUR_MS + 7, WALL_MS - HOUR_MS, BOOT, 7 },
 
-    /* Another boot, or none that is known: it does, but the time since boot has surely passed. */
+    /*
+     * After another boot or an unknown one, the wall clock counts, but at least the uptime has
+     * passed.
+     */
     { 1000, WALL_MS + 9000, OTHER_BOOT, 9000 },
     { 6 * HOUR_MS, WALL_MS + 9 * HOUR_MS, OTHER_BOOT, 9 * HOUR_MS },
     { 6 * HOUR_MS, WALL_MS + 9 * HOUR_MS, "", 9 * HOUR_MS },
@@ -201,7 +206,7 @@ static void keep_provenance(void *kept, const struct nd_saved_entry *entry)
     *(struct nd_provenance *)kept = entry->provenance;
 }
 
-/* That of the file's last entry. */
+/* Returns the provenance of the file's last entry. */
 static struct nd_provenance read_provenance(struct nd_moment now)
 {
     struct nd_provenance kept = { .fetched_ms = 1 };

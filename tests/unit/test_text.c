@@ -1,4 +1,4 @@
-/* Answers as zone-file text, whatever bytes they hold. */
+/* Tests printing answers as zone-file text, whatever bytes they hold. */
 #include <string.h>
 
 #include "messages.h"
@@ -76,7 +76,10 @@ START_TEST(long_data_is_shown_whole)
 }
 END_TEST
 
-/* No other data makes as much text: "mandatory", then the longest name of a key again and again. */
+/*
+ * This data gives the most text for its size: "mandatory", and then the key with the longest name
+ * again and again.
+ */
 START_TEST(service_parameters_of_any_length_are_shown_whole)
 {
     for (size_t keys = 1; keys <= 1000; keys++) {
@@ -94,7 +97,7 @@ START_TEST(any_data_of_any_type_is_printable)
 {
     unsigned seed = 1, accepted = 0;
     for (unsigned n = 0; n < 30000; n++) {
-        /* Small bytes make lengths that fit. */
+        /* Small byte values are more likely to be valid lengths. */
         uint8_t data[40];
         size_t len = rand_r(&seed) % sizeof(data);
         for (size_t i = 0; i < len; i++)

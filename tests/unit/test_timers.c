@@ -1,4 +1,4 @@
-/* The timer heap, against an array that is searched in full. */
+/* Tests the timer heap against an array that is searched in full. */
 #include "unit.h"
 #include "util/clock.h"
 #include "util/macro.h"

@@ -1,4 +1,4 @@
-/* What holds for an exchange over either transport. */
+/* Tests what must hold for an upstream exchange over both UDP and TCP. */
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -88,7 +88,9 @@ START_TEST(ares_gets_the_real_question_unless_it_would_refuse)
 }
 END_TEST
 
-/* c-ares accepts some bytes in a name, and gets a stand-in for a name that has any other. */
+/*
+ * c-ares accepts only some bytes in a name, so it is given a stand-in for a name with other bytes.
+ */
 START_TEST(reply_is_matched_by_its_question_whatever_bytes_the_name_has)
 {
     struct server server = start_server("127.0.0.1", UDP);
@@ -155,7 +157,10 @@ START_TEST(odd_reply_crosses_or_is_ignored_and_harms_nothing)
     size_t row = _i / TRANSPORTS;
     struct server server = start_server("127.0.0.1", _i % TRANSPORTS);
 
-    /* More queries than ports, and the odd reply goes to the last, so it has a neighbour. */
+    /*
+     * There are more queries than ports, so the last query, which gets the odd reply, shares its
+     * port.
+     */
     struct query queries[20];
     for (size_t i = 0; i < ND_LEN(queries); i++) {
         ask(&server, i);

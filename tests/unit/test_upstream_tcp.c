@@ -1,3 +1,4 @@
+/* Tests upstream connections over TCP: how they are shared, replaced and closed. */
 #include <string.h>
 
 #include "upstream_rig.h"
@@ -53,7 +54,10 @@ START_TEST(queries_wait_for_a_slow_reader)
         ask(&server, i);
     pass_ms(200);
 
-    /* No reply until all is read, so that only room to write can wake the sender. */
+    /*
+     * The server replies only after it has read everything, so that only room to write can wake the
+     * sender.
+     */
     static struct query queries[10000];
     for (int i = 0; i < 10000; i++)
         queries[i] = receive(&server);
@@ -183,7 +187,7 @@ START_TEST(end_of_a_connection_fails_what_is_pending)
     close(server.peer);
     server.peer = -1;
 
-    ask(&server, 3); /* its write meets the end before any read does */
+    ask(&server, 3); /* this write finds the connection closed before any read does */
     await_results(3);
     ck_assert_uint_eq(results.replies, endings[_i].answered);
     ck_assert_int_eq(results.result.error, endings[_i].want);

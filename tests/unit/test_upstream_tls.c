@@ -1,4 +1,6 @@
-/* What differs when a connection has TLS. Certificates are checked in tests/system/test_tls.py. */
+/*
+ * Tests upstream connections with TLS. tests/system/test_tls.py covers the checks of certificates.
+ */
 #include <fcntl.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -80,7 +82,7 @@ START_TEST(reply_before_a_reset_is_kept)
                sizeof(struct linger));
     close(server.peer);
 
-    ask_over_tls(&server); /* its write meets the reset before any read does */
+    ask_over_tls(&server); /* this write finds the reset before any read does */
     await_results(2);
     ck_assert_uint_eq(results.replies, 1);
     ck_assert_int_eq(results.result.error, -EAGAIN);

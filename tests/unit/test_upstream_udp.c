@@ -1,4 +1,6 @@
-/* Which socket a query leaves from, and the ports and IDs that a forger must guess. */
+/*
+ * Tests which socket a query leaves from, and that its port and ID are hard for a forger to guess.
+ */
 #include "upstream_rig.h"
 
 /* The number of different values among those noted. */
@@ -166,7 +168,9 @@ START_TEST(silent_sockets_get_no_more_queries)
 }
 END_TEST
 
-/* With so few queries, most of the old sockets are not used, and so never go silent themselves. */
+/*
+ * With so few queries, most old sockets are never used, so they cannot be found silent one by one.
+ */
 START_TEST(silence_of_the_server_costs_light_traffic_one_query)
 {
     static struct tally tied;

@@ -31,7 +31,7 @@ void unit_enter_network(void)
     close(fd);
 }
 
-/* A sanitizer replaces malloc, so that mallinfo2 sees nothing, and defines this instead. */
+/* A sanitizer replaces malloc, so mallinfo2() sees nothing. The sanitizer defines this instead. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 

@@ -13,8 +13,10 @@ struct results results;
 static uint64_t clock_ms = 1000000;
 static int sockets_at_start;
 
-/* Stands in for libc's, so libuv and c-ares read it too. Only pass_ms moves it, so that a busy
- * machine changes no outcome. */
+/*
+ * Replaces libc's function, for libuv and c-ares too. Only pass_ms() moves this clock, so a busy
+ * machine cannot change an outcome.
+ */
 int clock_gettime(ND_UNUSED clockid_t id, struct timespec *now) /* NOLINT(readability-incons*) */
 {
     *now = (struct timespec){ .tv_sec = clock_ms / 1000, .tv_nsec = clock_ms % 1000 * 1000000 };
@@ -35,7 +37,7 @@ void pass_ms(unsigned ms)
     }
 }
 
-/* Some builds of c-ares also keep /dev/urandom open for each channel. */
+/* Counts only sockets, since some builds of c-ares also keep /dev/urandom open for each channel. */
 int count_sockets(void)
 {
     DIR *dir = opendir("/proc/self/fd");

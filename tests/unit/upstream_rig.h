@@ -31,7 +31,7 @@ struct results {
     unsigned count, replies, no_room;
     bool resend;
 
-    /* Of the latest. */
+    /* These describe the latest result. */
     struct nd_exchange exchange;
     struct nd_result result;
     uint8_t msg[ND_MESSAGE_MAX];
@@ -41,7 +41,7 @@ extern uv_loop_t loop;
 extern struct nd_upstream *upstream;
 extern struct results results;
 
-/* Each of its tests starts with a new upstream, in a private network. */
+/* Adds a case whose tests each start with a new upstream, in a private network. */
 TCase *upstream_case(Suite *suite);
 
 void turn(void);

@@ -1,4 +1,4 @@
-"""Surroundings that are broken in ways that a Fault cannot describe."""
+"""Broken upstreams and a blocked log, for trouble that the Fault in upstream.py cannot describe."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from .upstream import Fault, Upstream
 
 
 class FailingUpstream:
-    """A UDP server that gives SERVFAIL or nothing. It parses nothing, so it keeps up with a flood.
+    """A UDP server that gives SERVFAIL or no reply. It parses nothing, so it keeps up with a
+    flood.
 
-    With replies_to="probes" it is a forwarder whose own upstream is dead: alive, and of no use.
-    """
+    With replies_to="probes" it acts like a forwarder whose own upstream is dead: it replies to
+    probes, but to no client's question."""
 
     def __init__(self, address: str, replies_to: Literal["nothing", "probes", "all"]) -> None:
         self.endpoint = f"{address}:53"
@@ -49,7 +50,7 @@ class FailingUpstream:
 
 
 class ReplacedUpstream(Upstream):
-    """A server behind NAT, where the flows that exist keep going to a pod that was deleted."""
+    """A server behind NAT whose pod was replaced. Existing flows still go to the deleted pod."""
 
     _orphans: frozenset[tuple[bool, int]] = frozenset()
 

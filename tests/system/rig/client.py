@@ -1,4 +1,4 @@
-"""A DNS client that keeps each reply's bytes and never retries."""
+"""A DNS client for tests. It keeps the bytes of each reply, and never retries."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ def ask(name: str, rdtype: str = "A", *, server: str = "127.0.0.1", port: int = 
 
 
 def frame(wire: bytes) -> bytes:
-    """A message as it is written to a TCP stream."""
+    """Returns the message with the length prefix that it has on a TCP stream."""
     return len(wire).to_bytes(2, "big") + wire
 
 
 class Reply:
-    """A well-formed reply, its records in the order of the wire."""
+    """A well-formed reply. Its records keep the order in which they were sent."""
 
     def __init__(self, wire: bytes) -> None:
         self.wire = wire
@@ -55,7 +55,7 @@ class Reply:
 
 
 class Connection:
-    """A connected socket, so that over UDP too only the address that was asked is heard."""
+    """A UDP or TCP socket. It is connected, so it hears only the address that it asked."""
 
     def __init__(self, server: str = "127.0.0.1", port: int = 53, *, tcp: bool = False,
                  source: str | None = None, timeout_s: float = PATIENCE_S) -> None:

@@ -1,4 +1,4 @@
-"""Clock steps and suspends, as one process sees them."""
+"""Lets a test step the wall clock, or fake a suspend, for chosen processes only."""
 
 import struct
 from pathlib import Path
@@ -17,7 +17,7 @@ class Clock:
         self.env = {
             **programs.preload("clock_shim.c"),
             "CLOCK_SHIM_FILE": str(self._file),
-            # The kernel's clock would stay behind, which no real suspend allows.
+            # The kernel cache would read the real clock, and so disagree with the daemon.
             "NEARDNS_KERNEL_CACHE": "off",
         }
 

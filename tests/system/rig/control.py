@@ -1,4 +1,4 @@
-"""The control socket's JSON, through neardnsctl and without it."""
+"""Ways to talk to the daemon's control socket, through neardnsctl or directly."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .process import PATIENCE_S, wait_for
 
 
 def lines(daemon: Daemon, *args: str, exits: int = 0) -> list[Any]:
-    """What neardnsctl --json prints."""
+    """Runs neardnsctl --json, checks its exit status, and returns the parsed lines."""
     done = daemon.ctl("--json", f"--timeout={PATIENCE_S:.0f}", *args)
     assert done.returncode == exits, done
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -26,7 +26,7 @@ def lines(daemon: Daemon, *args: str, exits: int = 0) -> list[Any]:
 
 @contextlib.contextmanager
 def request(daemon: Daemon, command: str, **arguments: Any) -> Iterator[Iterator[Any]]:
-    """Gives the lines of the answer, which are read only when they are asked for."""
+    """Sends a request, and yields an iterator that reads the answer's lines on demand."""
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(PATIENCE_S)
         client.connect(str(daemon.control))

@@ -1,4 +1,4 @@
-"""neardnsd and neardnsctl, from the build folder that $NEARDNS_BUILD names."""
+"""Runs neardnsd and neardnsctl from the build folder that $NEARDNS_BUILD names."""
 
 from __future__ import annotations
 
@@ -32,11 +32,11 @@ def _run_built(program: str, *args: str | Path) -> CompletedProcess[str]:
 
 
 class Daemon(Process):
-    """A neardnsd that is serving, with a control socket of its own unless one is given.
+    """A running neardnsd. It has its own control socket unless `control` is given.
 
-    With wait=False it has only been started. `via` is a command that execs it, such as setpriv.
-    NEARDNS_KERNEL_CACHE=off, in `env` or in our own environment, adds that flag.
-    """
+    The constructor waits until the daemon serves, unless wait=False. `via` is a command that
+    execs the daemon, such as setpriv. If `env` or the test's environment has
+    NEARDNS_KERNEL_CACHE=off, the daemon is started with the kernel cache turned off."""
 
     def __init__(self, *args: str | Path, control: Path | None = None,
                  env: Mapping[str, str] | None = None, wait: bool = True,
@@ -55,7 +55,7 @@ class Daemon(Process):
         wait_for(lambda: self.log.count(text) >= times, f"neardnsd to log '{text}'")
 
     def await_exit(self) -> int:
-        """For a daemon that is meant to exit by itself. Returns its status."""
+        """Waits for a daemon that is meant to exit by itself, and returns its exit status."""
         status = self.popen.wait(PATIENCE_S)
         Process.stop(self)
         assert not SANITIZER_REPORT.search(self.log), self.log
@@ -76,7 +76,7 @@ class Daemon(Process):
         return dict(json.loads(done.stdout))
 
     def stop(self) -> None:
-        """Fails unless the daemon lasted until SIGTERM and then left cleanly."""
+        """Sends SIGTERM. Fails if the daemon had already exited, or does not exit cleanly."""
         if self.stopped:
             return
         lasted = self.running

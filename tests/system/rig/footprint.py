@@ -1,4 +1,4 @@
-"""What a process holds, as the kernel counts it."""
+"""Measures the memory that a process holds, as the kernel counts it."""
 
 import contextlib
 import re
@@ -12,17 +12,17 @@ def peak_bytes(process: Process) -> int:
 
 
 def anonymous_bytes(process: Process) -> int:
-    """The resident set without the pages of files, which the kernel drops and reads as it likes."""
+    """Resident memory without file-backed pages, which the kernel may drop at any time."""
     return _total("RssAnon", _folder(process) / "status") * 1024
 
 
 def bpf_bytes(process: Process) -> int:
-    """Its maps and programs, which the resident set leaves out."""
+    """The memory of the process's BPF maps and programs, which the resident set leaves out."""
     return _total("memlock", *_folder(process).glob("fdinfo/*"))
 
 
 def tcp_bytes(port: int) -> int:
-    """The queues of this network's sockets on a local port, also of those that were closed."""
+    """The bytes queued in the TCP sockets on a local port, including closed sockets."""
     report = run("ss", "--tcp", "--memory", "--numeric", f"sport = :{port}").stdout
     return sum(map(int, re.findall(r"[(,][rw](\d+)", report)))
 

@@ -25,7 +25,8 @@ def frozen_loop(daemon: Daemon) -> Iterator[None]:
 
 
 def _stop_if_idle(pid: int) -> bool:
-    """Anywhere but in epoll the thread might hold a lock, such as malloc's, that others need."""
+    """Stops the thread only if it is in epoll. Elsewhere it might hold a lock, such as malloc's,
+    that the other threads need."""
     _ptrace(PTRACE_SEIZE, pid)
     _ptrace(PTRACE_INTERRUPT, pid)
     os.waitpid(pid, 0)

@@ -1,4 +1,4 @@
-"""Queries with every field varied, some of them damaged, and a way to compare their replies."""
+"""Generates varied and sometimes damaged queries, and takes replies apart to compare them."""
 
 import struct
 from random import Random

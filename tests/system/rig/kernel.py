@@ -1,4 +1,4 @@
-"""The kernel cache: whether it can run here, and whether it was the one that answered."""
+"""Finds out whether the kernel cache can run here, and whether it gave a reply."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def without_tcx() -> dict[str, str]:
 
 
 def stats(daemon: Daemon) -> dict[str, Any]:
-    """Quicker than neardnsctl, so that it can follow each query."""
+    """Reads the daemon's statistics. It is faster than neardnsctl, so it can follow each query."""
     with control.request(daemon, "stats") as answer:
         return dict(next(answer))
 
@@ -49,12 +49,14 @@ def hits_during(daemon: Daemon, action: Callable[[], object], times: int = 1) ->
 
 
 def heat(daemon: Daemon, name: str = "a.test", rdtype: str = "A", **options: Any) -> Any:
-    """Asks until the kernel answers, and returns that reply. It may pass on any one query."""
+    """Asks until the kernel answers, and returns that reply.
+
+    The kernel may pass any single query on to the daemon, even for a name that it holds."""
     return answer_to(daemon, lambda: ask(name, rdtype, **options), name)
 
 
 def answer_to(daemon: Daemon, exchange: Callable[[], Reply], what: str) -> Reply:
-    """Repeats the exchange until the kernel is the one that answers."""
+    """Repeats the exchange until the reply comes from the kernel, and returns that reply."""
     replies: list[Reply] = []
     wait_for(lambda: hits_during(daemon, lambda: replies.append(exchange())),
              f"the kernel to answer {what}")
@@ -62,7 +64,7 @@ def answer_to(daemon: Daemon, exchange: Callable[[], Reply], what: str) -> Reply
 
 
 def nft(*rules: str, hook: str, kind: str = "filter") -> None:
-    """Adds rules for both families to this machine's firewall."""
+    """Adds rules for IPv4 and IPv6 to the sandbox's firewall."""
     assert HOST_ETC.exists(), "not in a sandbox"
     chain = f"type {kind} hook {hook} priority 0; " + "".join(f"{rule}; " for rule in rules)
     run("nft", f"add table inet test; add chain inet test {kind}_{hook} {{ {chain} }}")

@@ -1,7 +1,7 @@
-"""A cluster for the kubectl plugin, whose neardns pods run the real neardnsctl.
+"""A mock cluster for the kubectl plugin. Its neardns pods run the real neardnsctl.
 
-The plugin reaches it through a stand-in for kubectl, or through the real one and `ApiServer`.
-"""
+The plugin reaches the cluster either through a stand-in for kubectl, or through the real kubectl
+and `ApiServer`."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Cluster:
         (folder / "kubectl").chmod(0o755)
 
     def use_real_kubectl(self, server: ApiServer) -> None:
-        """The server is known only under a context that is not the default."""
+        """Switches to the real kubectl, which finds the server under a non-default context."""
         (self.folder / "kubectl").unlink()
         (self.folder / "a config").write_text(json.dumps({
             "apiVersion": "v1", "kind": "Config",
@@ -53,7 +53,7 @@ class Cluster:
         self.state["nodes"].append({"metadata": {"name": name, "labels": labels}})
 
     def add_pod(self, namespace: str, name: str, node: str | None, **spec: object) -> Object:
-        """Each pod is newer than the one before."""
+        """Adds a pod, whose creation time is later than that of every pod before it."""
         if node:
             spec["nodeName"] = node
         created = f"2025-01-01T00:00:{len(self.state['pods']):02}Z"
@@ -66,7 +66,7 @@ class Cluster:
 
     def add_neardns(self, name: str, node: str | None, daemon: Daemon | None, ready: bool = True,
                     namespace: str = "kube-system") -> Object:
-        """Without a daemon, the pod's container is not running."""
+        """Adds a neardns pod. If `daemon` is None, the pod's container is not running."""
         pod = self.add_pod(namespace, name, node, containers=[{"name": "node"}],
                            initContainers=[{"name": "neardns", "restartPolicy": "Always"}])
         pod["metadata"]["labels"]["app.kubernetes.io/name"] = "neardns"
@@ -77,7 +77,7 @@ class Cluster:
         return pod
 
     def command(self, *args: str) -> list[str]:
-        """What starts the plugin, given `env`."""
+        """Returns the command that starts the plugin. It must be run with `env`."""
         (self.folder / "cluster.json").write_text(json.dumps(self.state))
         (self.folder / "calls").write_text("")
         return [*self._start, *args]
@@ -89,13 +89,13 @@ class Cluster:
         return done
 
     def calls(self, verb: str) -> list[list[str]]:
-        """The stand-in's arguments, each time that the last command called it."""
+        """The arguments of each call with this verb that the plugin's last run made to kubectl."""
         calls = map(json.loads, (self.folder / "calls").read_text().splitlines())
         return [call for call in calls if call[0] == verb]
 
 
 class ApiServer(ThreadingHTTPServer):
-    """As much of the Kubernetes API as `get` and an `exec` without input need."""
+    """The part of the Kubernetes API that `kubectl get` and `kubectl exec` without input need."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

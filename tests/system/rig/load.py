@@ -1,4 +1,4 @@
-"""Clients that ask a great deal."""
+"""Clients that send heavy or steady traffic."""
 
 from __future__ import annotations
 
@@ -38,8 +38,9 @@ class Flood(Connection):
             for wire in batch:
                 self.send(wire)
             self.sent += len(batch)
-            # The daemon answers this itself, after it has read the rest. It needs a socket of its
-            # own, because ours overflows when thousands of queries fail together.
+            # The daemon answers the marker itself, after it has read the batch. The marker needs
+            # its own socket, because the flood's socket overflows when thousands of queries fail
+            # together.
             with Connection() as marker:
                 marker.send(MARKER)
                 marker.receive_wire()
@@ -55,17 +56,17 @@ class Flood(Connection):
 
 
 def _bare_query(name: str) -> bytes:
-    """Type A. dnspython would take longer to build it than the daemon takes to answer."""
+    """Builds an A query by hand, because dnspython is slower at that than the daemon is at
+    answering."""
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     return header() + labels + b"\0\0\1\0\1"
 
 
 @contextlib.contextmanager
 def steady_traffic(*checks: Callable[[int], None]) -> Iterator[None]:
-    """Calls each check with 0, 1, 2... on a thread of its own, from before the block to after it.
+    """Calls each check with 0, 1, 2 and so on, in its own thread, for as long as the block runs.
 
-    Fails if any call does.
-    """
+    Fails if any call fails."""
     stop = threading.Event()
     calls = [0] * len(checks)
 

@@ -1,4 +1,4 @@
-"""A private machine: its own loopback, /etc and /run, and no way out."""
+"""A sandbox for each test, with its own loopback, /etc and /run, and no route to the outside."""
 
 import contextlib
 import ctypes
@@ -20,7 +20,8 @@ MNT_DETACH = 2
 HOST_ETC = Path("/run/host-etc")
 THIS_NETWORK = "/proc/thread-self/ns/net"
 
-# What the host must not decide: how names are resolved, and how neardnsd is configured.
+# The host's files in /etc that the sandbox hides, because they affect how names are resolved or how
+# neardnsd is configured.
 HIDDEN = {"gai.conf", "host.conf", "hosts", "neardns", "nsswitch.conf", "resolv.conf"}
 
 
@@ -45,10 +46,9 @@ def unshare() -> None:
 
 @contextlib.contextmanager
 def sandbox() -> Iterator[None]:
-    """A fresh private machine whose resolv.conf names 127.0.0.1.
+    """Enters a fresh sandbox, whose resolv.conf names 127.0.0.1.
 
-    The thread does not return to the host's network afterwards.
-    """
+    The thread does not return to the host's network afterwards."""
     unshare()
     run("ip", "link", "set", "lo", "up")
     for variable in ("LOCALDOMAIN", "RES_OPTIONS", "NOTIFY_SOCKET"):
@@ -70,7 +70,9 @@ def sandbox() -> Iterator[None]:
 
 
 def move_to_new_network() -> None:
-    """Moves this thread on, with the same files. Its sockets and processes stay where they are."""
+    """Moves this thread to a new network namespace, but keeps its mounts.
+
+    Its existing sockets and child processes stay in the old namespace."""
     _libc("unshare", CLONE_NEWNET)
     run("ip", "link", "set", "lo", "up")
 
@@ -87,7 +89,8 @@ def in_network(path: str) -> Iterator[None]:
 
 
 def is_real_root() -> bool:
-    """Root in a user namespace may neither load a BPF program nor become another user."""
+    """Whether this is the host's root. In a user namespace, root can neither load a BPF program
+    nor become another user."""
     return Path("/proc/self/uid_map").read_text().split() == ["0", "0", str(2**32 - 1)]
 
 
@@ -103,7 +106,8 @@ def add_address(address: str) -> None:
 
 
 def _shadow_etc() -> None:
-    """Replaces /etc with links to the host's files, so ours can be created and renamed."""
+    """Replaces /etc with a folder of links to the host's files, so that a test can create and
+    rename files there."""
     HOST_ETC.mkdir()
     _mount("/etc", str(HOST_ETC), flags=MS_BIND | MS_REC)
     _mount("tmpfs", "/etc", "tmpfs")

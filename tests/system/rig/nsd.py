@@ -1,4 +1,4 @@
-"""NSD, as an upstream that we did not write."""
+"""Runs NSD, so that tests also meet an upstream that is independent of this project."""
 
 from .client import Connection, query
 from .process import Process

@@ -72,7 +72,7 @@ def for_bridged_pod(veth: str, sources: Sequence[str]) -> str:
 
 
 def for_policy(direction: str, veth: str, destinations: Sequence[str]) -> str:
-    """Replaces what may pass "from" or "to" a pod with DNS for these destinations."""
+    """Returns rules that allow DNS "from" or "to" a pod for these destinations only."""
     chain = f"policy-{direction}-{veth}"
     return _filter(f":{chain} -", *(f"-A {chain} -d {destination} -p {protocol} --dport 53 {ALLOW}"
                                     for destination in destinations for protocol in ("udp", "tcp")))

@@ -18,7 +18,7 @@ class Prometheus(Process):
         super().__init__()
         jobs = {"neardns": [web.ENDPOINT], "services": list(services)}
         config = self.folder / "prometheus.yml"
-        config.write_text(json.dumps({  # JSON is YAML too
+        config.write_text(json.dumps({  # JSON is valid YAML
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": list(map(str, rules)),
             "scrape_configs": [{"job_name": job, "static_configs": [{"targets": targets}]}
@@ -29,7 +29,7 @@ class Prometheus(Process):
                    ready=lambda: web.status("/-/ready", ENDPOINT) == 200)
 
     def query(self, expression: str) -> list[float]:
-        """The present value of each series, without those that are not a number."""
+        """Evaluates the expression, and returns the value of each series that is not NaN."""
         series = _api("query", query=expression)["result"]
         return [float(one["value"][1]) for one in series if one["value"][1] != "NaN"]
 

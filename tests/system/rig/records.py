@@ -1,4 +1,4 @@
-"""The data of a scripted upstream, and the reply that a resolver holding it would give."""
+"""The records of a scripted upstream, and the replies that it builds from them."""
 
 import dns.flags
 import dns.message

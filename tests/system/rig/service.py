@@ -1,4 +1,4 @@
-"""Node programs that have loaded the probe from conf/monitoring."""
+"""Runs Node programs with the probe from conf/monitoring loaded."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Queries at a fixed rate, each sent once and accounted for."""
+"""Sends queries at a fixed rate, each only once, and checks that every query is answered."""
 
 from __future__ import annotations
 
@@ -26,8 +26,9 @@ TCP_CLIENTS = 4
 TCP_EVERY = 10
 NEW_CONNECTION_EVERY = 251
 
-# Sending waits while this many are unanswered, and then catches up. Otherwise a stall of the whole
-# machine would end in a burst of replies that overflows our own socket, which holds under 200.
+# Sending pauses while this many queries are unanswered, and then catches up. Otherwise a stall of
+# the whole machine would end in a burst of replies that overflows the client's socket, which holds
+# fewer than 200.
 WINDOW = 100
 
 
@@ -43,7 +44,8 @@ def answer_everything(upstream: Upstream) -> None:
 
 
 class Stream:
-    """Mostly hits over UDP; but some are for new names, and some go over TCP, old and new."""
+    """Sends mostly hits over UDP. Some queries are for new names, and some go over TCP, on both
+    long-lived and new connections."""
 
     def __init__(self, per_second: int) -> None:
         self.per_second = per_second
@@ -109,7 +111,7 @@ class Stream:
 
 @contextlib.contextmanager
 def stream(per_second: int) -> Iterator[Stream]:
-    """Asks from before the block to after it. Fails if a query is lost, or a connection closed."""
+    """Sends queries while the block runs. Fails if a query is lost or a connection is closed."""
     stop = threading.Event()
     with contextlib.closing(Stream(per_second)) as queries, ThreadPoolExecutor(1) as pool:
         running = pool.submit(queries.run, stop)

@@ -1,4 +1,4 @@
-"""The clients that applications really use. They find their server in /etc/resolv.conf."""
+"""The stub resolvers that applications use. They find their server in /etc/resolv.conf."""
 
 from . import programs
 from .namespace import write_resolv_conf
@@ -16,7 +16,9 @@ def use_pod_resolv_conf(search: tuple[str, ...] = POD_SEARCH,
 
 
 def getaddrinfo(name: str, libc: str = "glibc", times: int = 1) -> set[str]:
-    """Returns the addresses, or an error such as {"EAI_NONAME"}. Repeats must all agree."""
+    """Looks the name up `times` times, which must all give the same result.
+
+    Returns the addresses, or an error such as {"EAI_NONAME"}."""
     program = programs.build(COMPILERS[libc], "getaddrinfo.c")
     results = [set(line.split()) for line in run(program, name, str(times)).stdout.splitlines()]
     assert results == results[:1] * times, f"lookups of {name} disagree: {results}"
@@ -24,7 +26,8 @@ def getaddrinfo(name: str, libc: str = "glibc", times: int = 1) -> set[str]:
 
 
 def node(method: str, name: str) -> set[str]:
-    """Calls dns.lookup or dns.resolve4. Returns the addresses, or such as {"ENOTFOUND"}."""
+    """Calls dns.lookup or dns.resolve4. Returns the addresses, or an error such as
+    {"ENOTFOUND"}."""
     return set(run("node", programs.SOURCES / "lookup.js", method, name).stdout.split())
 
 

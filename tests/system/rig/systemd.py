@@ -1,4 +1,4 @@
-"""As much of systemd as a service sees: its notify socket, and its store of descriptors."""
+"""A stand-in for what a service sees of systemd: the notify socket and the descriptor store."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ os.execv(sys.argv[2], sys.argv[2:])
 
 
 class Systemd:
-    """Start a service with `env` and `via`, and then call pass_descriptors."""
+    """To use it, start a service with `env` and `via`, and then call pass_descriptors()."""
 
     def __init__(self, folder: Path = Path("/run")) -> None:
         self.env = {"NOTIFY_SOCKET": str(folder / "notify")}
@@ -47,7 +47,7 @@ class Systemd:
         self._thread.start()
 
     def stored(self, name: str) -> int:
-        """How many descriptors have this name, after all that has been sent so far."""
+        """Counts the stored descriptors with this name, once all messages so far have been read."""
         self._catch_up()
         return sum(stored == name for stored, _ in self._store)
 
@@ -58,7 +58,7 @@ class Systemd:
 
     @contextlib.contextmanager
     def hung(self) -> Iterator[None]:
-        """Reads nothing meanwhile, and has a full queue."""
+        """Acts as a hung systemd during the block: its queue is full, and it reads nothing."""
         with self._reading, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
             other.settimeout(0.2)
             other.connect(self.env["NOTIFY_SOCKET"])

@@ -16,15 +16,18 @@ ZONES = [f"try{n}.test" for n in range(5)]
 
 
 def forward_zones(*servers: Upstream) -> list[str]:
-    """Flags that configure each of ZONES, so that no try knows what another learnt of a server."""
+    """Returns flags that forward each of ZONES to the servers.
+
+    Each try has its own zone, so that it does not profit from what an earlier try learnt about a
+    server."""
     return [f"--forward={zone}={server.endpoint}" for zone in ZONES for server in servers]
 
 
 def within(bound_s: float, attempt: Callable[[str], float]) -> None:
-    """Fails unless the attempt, given one of ZONES after another, returns a time in bounds.
+    """Calls the attempt with each of ZONES in turn, until it returns a time within the bound.
 
-    The attempt must assert that its answers are right, and never report a wrong one as a long time.
-    """
+    Fails if no try does. The attempt must assert that its answers are right, and must never
+    report a wrong answer as a long time."""
     times_s = []
     for zone in ZONES:
         times_s.append(attempt(zone))
@@ -42,11 +45,10 @@ def outcome(name: str, **options: Any) -> str:
 
 def time_to(expected: str, name: str, *, if_late: tuple[str, float] | None = None,
             **options: Any) -> float:
-    """Asks once. Returns the seconds that it took, and fails if the outcome is another.
+    """Asks once, and returns the seconds that it took. Fails unless the outcome is as expected.
 
-    `if_late` gives an outcome that is right too once the upstream has been held up for so many
-    seconds, such as stale data. Such a try counts as infinitely slow.
-    """
+    `if_late` gives a second outcome, such as stale data, and a time in seconds. That outcome is
+    also right if the reply took at least so long, and the try then counts as infinitely slow."""
     start = time.monotonic()
     got = outcome(name, **options)
     taken_s = time.monotonic() - start

@@ -61,7 +61,8 @@ class Authority:
 
 
 class Unbound(Process):
-    """Speaks TLS alone. Every name under test. has the one address, but for those in `big`."""
+    """Unbound, serving only TLS. Each name under test. has the address `answer`, except the
+    names in `big`."""
 
     def __init__(self, certificate: Path, address: str = "127.0.0.12", answer: str = "192.0.2.1",
                  idle_ms: int = 30000, big: tuple[str, ...] = ()) -> None:
@@ -76,7 +77,7 @@ class Unbound(Process):
 
 
 class Relay:
-    """Passes connections to port 853 on to a server. Bytes take delay_s in each direction."""
+    """Relays connections on port 853 to a server, with a delay of delay_s in each direction."""
 
     def __init__(self, server: str, address: str = "127.0.0.13", delay_s: float = 0) -> None:
         self.address, self._server, self._delay_s = address, server, delay_s

@@ -54,12 +54,14 @@ class Asked:
 
     @property
     def is_probe(self) -> bool:
-        """Whether neardnsd made this question up. It also probes by repeating a client's."""
+        """Whether neardnsd made this question up. Probes that repeat a client's question are not
+        recognised."""
         return self.name == "id.server" or self.name.startswith("neardns-")
 
 
 class Upstream(Records):
-    """Serves its records from a thread, until it is stopped. With a certificate, TCP is TLS."""
+    """Serves its records from a thread until it is stopped. With a certificate, it speaks TLS in
+    place of plain TCP."""
 
     def __init__(self, address: str = "127.0.0.10", port: int = 53,
                  certificate: Path | None = None) -> None:
@@ -79,14 +81,14 @@ class Upstream(Records):
         self._thread.start()
 
     def fault(self, name: str | None = None, **how: Any) -> None:
-        """Sets the Fault of one name, or of all names that have none of their own."""
+        """Sets the Fault for one name. Without a name, sets it for all names that have no Fault."""
         self._faults[name] = Fault(**how)
 
     def heal(self) -> None:
         self._faults.clear()
 
     def asked(self, name: str | None = None, rdtype: str | None = None) -> list[Asked]:
-        """The queries sent here so far, without probes. A re-send counts as another."""
+        """Returns the queries received so far, without probes. Each re-send is listed too."""
         self._call(self._catch_up())
         return [query for query in self._log if not query.is_probe
                 and name in (None, query.name) and rdtype in (None, query.rdtype)]
@@ -125,7 +127,7 @@ class Upstream(Records):
     def _call(self, coroutine: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE_S)
 
-    # The rest runs on the loop.
+    # The methods below run on the event loop's thread.
 
     async def _listen(self, port: int, certificate: Path | None) -> None:
         tls = None
@@ -220,7 +222,7 @@ class Upstream(Records):
 
 
 def _reset(stream: asyncio.StreamWriter) -> None:
-    """A close that may not linger sends RST."""
+    """Makes closing the connection send RST, by setting a linger time of 0."""
     stream.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER,
                                                struct.pack("ii", 1, 0))
     stream.transport.abort()

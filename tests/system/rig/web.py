@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
 
 class Metrics:
-    """One scrape."""
+    """The samples of one scrape of /metrics."""
 
     def __init__(self, text: str) -> None:
         self.samples = [_parse(line) for line in text.splitlines() if not line.startswith("#")]

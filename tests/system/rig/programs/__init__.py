@@ -22,7 +22,7 @@ def build(compiler: str, source: str, *flags: str) -> Path:
 
 
 def preload(source: str) -> dict[str, str]:
-    """An environment in which a process has that source's functions in place of its libraries'."""
+    """Returns an environment that preloads the source file's functions into a process."""
     return {
         "LD_PRELOAD": str(build("cc", source, "-shared", "-fPIC")),
         # AddressSanitizer otherwise insists on being the first library.

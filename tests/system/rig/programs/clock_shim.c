@@ -1,4 +1,4 @@
-/* Preloaded into a process, shifts its clocks by the seconds in the file $CLOCK_SHIM_FILE. */
+/* This preloaded library shifts a process's clocks by the seconds in the file $CLOCK_SHIM_FILE. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ struct shift {
     int64_t boot_s;
 };
 
-/* Other libraries' constructors may read the clock before ours has run. */
+/* Other libraries' constructors may read the clock before this library's has run. */
 static const struct shift no_shift;
 static const volatile struct shift *shift = &no_shift;
 

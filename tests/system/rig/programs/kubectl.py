@@ -1,8 +1,7 @@
 """Stands in for `kubectl get` and `kubectl exec`, on the cluster in the file $STAND_IN_CLUSTER.
 
-Each call is added to that file's neighbour `calls`. The real kubectl is checked against the same
-expectations; see rig/kubectl.py.
-"""
+Each call is logged to the file `calls` in the same folder. The tests hold the real kubectl to
+the same expectations; see rig/kubectl.py."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-/* Preloaded, stands in for libbpf's function and fails as it does on a kernel without tcx. */
+/* This preloaded library makes libbpf's bpf_link_create() fail as on a kernel without tcx. */
 #include <errno.h>
 
 int bpf_link_create(void);
