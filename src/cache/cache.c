@@ -1,6 +1,6 @@
-/* The index is a chained table that grows by linear hashing: one bucket is split for each entry
- * added, so no query ever waits for a rehash, and entries only move to later buckets, so a bucket
- * number is a cursor that survives changes. */
+/* The index is a chained hash table that grows by linear hashing: adding an entry splits at most
+ * one bucket, so no query waits for a rehash. A split only moves entries to a later bucket, so a
+ * bucket number can serve as a cursor while the table changes. */
 #include "cache/cache.h"
 
 #include <errno.h>
@@ -14,7 +14,8 @@
 #define TRIM_STEP 256
 #define COMPACT_STEP_BYTES (64 * 1024)
 
-/* Entries that were asked for only once go first, as long as they hold this part of the cache. */
+/* Entries that were asked for only once are on probation. They are evicted first while they make up
+ * more than one in PROBATION_SHARE of all entries. */
 #define PROBATION_SHARE 10
 #define ABANDONED_S 3600
 #define EVICTION_SAMPLE 8
@@ -24,7 +25,7 @@ struct nd_cache {
     struct nd_secret secret;
     struct nd_entry **buckets;
     size_t bucket_count, bucket_capacity; /* the capacity is a power of two */
-    size_t hand;                          /* the bucket where eviction goes on */
+    size_t hand;                          /* the last bucket that eviction looked at */
     size_t entries, probation_entries, entry_bytes, max_bytes;
     uint64_t evictions;
     struct nd_timers refreshes;
@@ -45,8 +46,8 @@ static size_t entry_cost(const struct nd_cache *cache, const struct nd_answer *a
     return nd_slabs_cost(&cache->slabs, entry_size(answer));
 }
 
-/* Each entry pays for one bucket. The index never shrinks, but spare buckets are not charged,
- * or they could use up a budget that was lowered. */
+/* Each entry is charged for one bucket. Spare buckets are not charged, because the index never
+ * shrinks and they could use up a budget that has been lowered. */
 static size_t used_bytes(const struct nd_cache *cache)
 {
     return cache->entry_bytes + (cache->entries + cache->refreshes.count) * sizeof(void *);
@@ -79,7 +80,7 @@ static void insert(struct nd_cache *cache, struct nd_entry *entry)
     *bucket = entry;
 }
 
-/* Short of memory, chains just get longer. */
+/* If there is no memory for another bucket, the chains just get longer. */
 static void add_bucket(struct nd_cache *cache)
 {
     if (cache->bucket_count == cache->bucket_capacity) {
@@ -100,7 +101,7 @@ static void add_bucket(struct nd_cache *cache)
     }
 }
 
-/* The caller frees the entry. */
+/* Unlinks the entry and returns it. The caller frees it. */
 static struct nd_entry *take_at(struct nd_cache *cache, struct nd_entry **link)
 {
     struct nd_entry *entry = *link;
@@ -144,9 +145,10 @@ static void move_entry(void *ctx, void *from, void *to)
     nd_timers_note_move(&cache->refreshes, &(*link)->refresh);
 }
 
-/* A hand goes round the buckets, which costs no memory in the entries. While there are enough
- * one-off names it takes only those and abandoned ones, so a scan cannot push out names in use.
- * Otherwise it takes the idlest of a few. */
+/* Chooses an entry to evict. A cursor (`hand`) goes round the buckets, so the entries need no LRU
+ * links. While many entries are on probation, it looks for such an entry, so that a scan of new
+ * names cannot push out names in use. Otherwise it takes the entry that has been idle longest among
+ * a small sample. An entry that has been idle for over ABANDONED_S is taken on sight. */
 static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
 {
     bool scanning = cache->probation_entries * PROBATION_SHARE > cache->entries;
@@ -264,12 +266,12 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
         free_entry(cache, replaced);
     }
 
-    /* One answer may not take a small cache for itself. */
+    /* One answer must not push everything else out of a small cache. */
     size_t cost = entry_cost(cache, answer);
     if (cost > cache->max_bytes / 2)
         return NULL;
 
-    /* An entry costs more than 32 bytes, so this many always make room for the new one. */
+    /* Every entry costs more than 32 bytes, so cost / 32 + 1 evictions always make room. */
     evict(cache, cache->max_bytes - cost - sizeof(void *), cost / 32 + 1, now_ms);
     nd_slabs_compact(&cache->slabs, 2 * cost, move_entry, cache);
     struct nd_entry *entry = nd_slabs_take(&cache->slabs, entry_size(answer));
@@ -332,7 +334,7 @@ struct nd_entry *nd_cache_due(const struct nd_cache *cache, uint64_t now_ms)
 bool nd_cache_walk(struct nd_cache *cache, size_t *cursor, size_t count, nd_cache_visit_fn *visit,
                    void *ctx)
 {
-    /* An empty bucket counts too, so that a step is short however sparse the table is. */
+    /* An empty bucket counts as work too, so that a call is short however sparse the table is. */
     for (size_t work = 0; work < count && *cursor < cache->bucket_count; ++*cursor) {
         struct nd_entry **link = &cache->buckets[*cursor];
         for (work += !*link; *link; work++) {

@@ -5,7 +5,10 @@
 #include "util/macro.h"
 
 #define MAX_NUMBER ((1 << ND_SERVER_NUMBER_BITS) - 1)
-#define MAX_GAP_MS (INT16_MAX / 2 * INT64_C(1000)) /* the other half is for the expiry to move */
+
+/* The fetch may be half the range of fetched_s away from the expiry. The other half of the range
+ * lets the expiry move later. */
+#define MAX_GAP_MS (INT16_MAX / 2 * INT64_C(1000))
 
 /* Server number N is in row N - 1. */
 struct nd_numbered_server {
@@ -18,7 +21,7 @@ void nd_server_numbers_deinit(struct nd_server_numbers *numbers)
     free(numbers->rows);
 }
 
-/* The addresses come from the settings, so a plain hash will do. */
+/* The addresses come from the settings and not from an attacker, so the hash needs no key. */
 static uint16_t *bucket_of(struct nd_server_numbers *numbers, const union nd_addr *addr)
 {
     size_t len, hash = nd_addr_port(addr);
@@ -69,7 +72,8 @@ struct nd_provenance nd_provenance_unpack(const struct nd_server_numbers *number
     if (packed.server)
         provenance.server = numbers->rows[packed.server - 1].addr;
 
-    /* The middle of the second stays in that second over any number of hand-overs. */
+    /* Taking the middle of the second keeps the time within that second, although each hand-over
+     * converts it to another process's clock and rounds it again. */
     int16_t gap_s = expires_ms / 1000 - packed.fetched_s;
     if (packed.has_time)
         provenance.fetched_ms = (expires_ms / 1000 - gap_s) * 1000 + 500;

@@ -10,12 +10,14 @@
 #define ASAN_UNPOISON_MEMORY_REGION(at, bytes) ((void)(at), (void)(bytes))
 #endif
 
-/* Sizes go up by a word at first, and then by about an eighth, dividing a page evenly. */
+/* Slot sizes go up by STEP_BYTES as far as FINE_BYTES. Each later size is about an eighth larger
+ * than the one before, and is chosen to divide a page evenly. */
 #define SMALLEST_BYTES 48
 #define STEP_BYTES 8
 #define FINE_BYTES 256
 
-/* Enough that steady traffic, which fills holes as it makes them, moves nothing. */
+/* Steady traffic fills holes about as fast as it makes them. This allowance is large enough that
+ * such traffic moves no entries. */
 #define HOLE_ALLOWANCE_BYTES (512 * 1024)
 
 struct nd_slab_page {
@@ -121,7 +123,7 @@ bool nd_slabs_are_sparse(const struct nd_slabs *slabs)
     return slabs->hole_bytes > HOLE_ALLOWANCE_BYTES;
 }
 
-/* Gives up the last slot, after moving what it holds into a hole. */
+/* Releases the slab's last slot. If that slot is in use, its content first moves into a hole. */
 static void shorten(struct nd_slabs *slabs, struct nd_slab *slab, nd_slabs_move_fn *move, void *ctx)
 {
     slab->used_of_last -= slab->slot_bytes;

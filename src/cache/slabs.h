@@ -1,6 +1,7 @@
-/* Memory for entries. With malloc, the holes that small entries leave are of no use to large ones,
- * and the heap grows to twice the cache. Here each size has pages of its own, which are kept dense
- * by moving entries, and are all alike, so that one size's spare pages serve any other. */
+/* The allocator for cache entries. With malloc, the holes that small entries leave are of no use to
+ * large entries, and the heap grows to twice the size of the cache. Here each slot size has its own
+ * pages, which are kept dense by moving entries into holes. All pages are equally large, so a page
+ * that one slot size frees can be used for any other. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,7 @@
 struct nd_slab {
     size_t slot_bytes;
     struct nd_slab_page *last_page;
-    size_t used_of_last; /* in bytes; every page before it is used to its end */
+    size_t used_of_last; /* in bytes; all earlier pages are used to their end */
     struct nd_list holes;
 };
 
@@ -28,19 +29,19 @@ void nd_slabs_init(struct nd_slabs *slabs);
 /* Frees every slot. */
 void nd_slabs_deinit(struct nd_slabs *slabs);
 
-/* What a slot for that many bytes really takes. */
+/* Returns the size of the slot that would hold that many bytes. */
 size_t nd_slabs_cost(const struct nd_slabs *slabs, size_t bytes);
 
-/* Returns NULL without memory. A slot in use must start with a pointer, or NULL: an odd first word
- * marks a hole. */
+/* Allocates a slot, or returns NULL if there is no memory. The caller must keep an aligned pointer
+ * or NULL in the slot's first word, because an odd first word marks a hole. */
 void *nd_slabs_take(struct nd_slabs *slabs, size_t bytes);
 void nd_slabs_give(struct nd_slabs *slabs, void *slot, size_t bytes);
 
-/* Whether holes have grown past a fixed allowance. */
+/* Whether the holes add up to more than a fixed allowance, so that compacting is worthwhile. */
 bool nd_slabs_are_sparse(const struct nd_slabs *slabs);
 
-/* Must copy a slot's content to its new place, and mend what points to it. */
+/* Must copy the slot's content from `from` to `to`, and update every pointer to it. */
 typedef void nd_slabs_move_fn(void *ctx, void *from, void *to);
 
-/* While they are sparse, closes holes of about that many bytes in all. */
+/* Closes about `bytes` bytes of holes, stopping early once the slabs are no longer sparse. */
 void nd_slabs_compact(struct nd_slabs *slabs, size_t bytes, nd_slabs_move_fn *move, void *ctx);

@@ -18,7 +18,7 @@ enum {
     ENTRY_FIXED_SIZE = 8 + 8 + 4 + 2 + 4 + 2,
     FLAG_REUSED = 1,
     FLAG_COUNTING_DOWN = 2,
-    TRUST_SHIFT = 2, /* the rest of the byte of flags */
+    TRUST_SHIFT = 2, /* trusted_periods takes the other bits of the flags */
 
     TRAILER_FIXED_SIZE = 1 + 4 + 2,
     TRAILER_MAX_SIZE = TRAILER_FIXED_SIZE + sizeof(struct in6_addr),
@@ -28,16 +28,17 @@ enum {
     TRAILER_IPV6 = 8,
 };
 
-/* Well past the longest max-stale. Older times are all alike. */
+/* Ages are capped at this, which is well past the longest `max-stale`. */
 #define MAX_AGE_MS (INT64_C(30) * 24 * 3600 * 1000)
 
-/* Each check covers those before it, so no block can be lost or moved unnoticed. */
+/* Each block's checksum is keyed with the checksum before it, so a block that is lost or moved is
+ * noticed. */
 static uint64_t next_check(uint64_t check, const uint8_t *block, size_t len)
 {
     return nd_hash(&(struct nd_secret){ .k0 = check }, block, len);
 }
 
-/* Ends the block in hand, and starts another after it. */
+/* Writes the current block's length and checksum, and starts the next block. */
 static void seal_block(struct nd_snapshot_writer *writer)
 {
     uint8_t *content = writer->piece + writer->block_at + LENGTH_SIZE;
@@ -66,8 +67,9 @@ void nd_snapshot_begin(struct nd_snapshot_writer *writer, const struct nd_moment
     seal_block(writer);
 }
 
-/* An entry's provenance trails its DNS message, where every release overlooks it. The message's ID,
- * which older releases leave 0, holds the length that this returns. */
+/* Writes an entry's provenance as a trailer, and returns the trailer's length. The trailer follows
+ * the entry's DNS message, where releases that do not know of it ignore it. Its length goes in the
+ * message's ID field, which those releases leave 0. */
 static size_t put_trailer(uint8_t *trailer, const struct nd_saved_entry *entry)
 {
     const struct nd_provenance *provenance = &entry->provenance;
@@ -129,8 +131,9 @@ size_t nd_snapshot_take(struct nd_snapshot_writer *writer, bool is_last)
     return len;
 }
 
-/* Within one boot, the boot clock cannot have been stepped. Across boots only the wall clock
- * spans the gap; if that has gone back, nothing can be taken for fresh. */
+/* Returns the time from `then` to `now`. Within one boot it uses the boot clock, which cannot be
+ * stepped. Across boots only the wall clock spans the gap. If the wall clock has gone back, the age
+ * is made so large that every entry has expired. */
 static uint64_t age_ms(const struct nd_moment *then, const struct nd_moment *now, bool *is_guessed)
 {
     *is_guessed = false;
@@ -181,7 +184,7 @@ static uint64_t read_time(const struct nd_snapshot_reader *reader, struct nd_rea
     return ND_MAX((int64_t)reader->began_ms + offset_ms, 0);
 }
 
-/* A trailer that makes no sense costs only what it would have told. */
+/* A malformed trailer loses only the provenance. The entry is still restored. */
 static struct nd_provenance read_trailer(const struct nd_snapshot_reader *reader,
                                          const uint8_t *bytes, size_t len, uint64_t expires_ms)
 {
@@ -199,12 +202,13 @@ static struct nd_provenance read_trailer(const struct nd_snapshot_reader *reader
         provenance.fetched_ms = ND_MAX(fetched_ms, 0);
     if (host) {
         provenance.server = nd_addr_from_bytes(is_ipv6 ? AF_INET6 : AF_INET, host);
-        provenance.server.in.sin_port = htons(port); /* which both families keep in one place */
+        provenance.server.in.sin_port = htons(port); /* at the same offset for IPv6 */
     }
     return provenance;
 }
 
-/* An answer is checked as if a server had sent it, since the cache trusts what it holds. */
+/* The answer is checked as strictly as a server's reply, because the code that reads the cache
+ * assumes that every answer is well formed. */
 static int read_entry(struct nd_snapshot_reader *reader, struct nd_reader *block)
 {
     struct nd_saved_entry entry = { .answer = &reader->answer.answer };

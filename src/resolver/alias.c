@@ -2,7 +2,8 @@
 
 #include "resolver/local.h"
 
-/* The joined answer is cached for all clients, so it is the one for remote clients. */
+/* The joined answer will be cached and given to every client, so it must hold only what a remote
+ * client may see. */
 size_t nd_alias_local_reply(struct nd_context *cx, const struct nd_key *target)
 {
     const struct nd_zone *zone = nd_zones_find(&cx->zones, target->question);
@@ -18,7 +19,7 @@ static bool has_own_servers(const struct nd_context *cx, const struct nd_zone *z
 bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
                         const struct nd_found *found, struct nd_chain *chain)
 {
-    /* A client that sets DO checks signatures, and must see what one server gave. */
+    /* A client that sets DO checks signatures, so it must get one server's answer unchanged. */
     const struct nd_answer_facts *facts = &found->facts;
     if (!facts->has_alias || found->answer->flags & ND_KEY_DO)
         return false;
@@ -34,7 +35,7 @@ bool nd_alias_find_exit(struct nd_context *cx, const struct nd_zone *zone,
             return true;
     }
 
-    /* A server that recurses would only say the same again. */
+    /* Asking the same recursive server for the rest of the chain would bring nothing new. */
     bool unfinished = facts->rcode == ND_NOERROR && facts->negative && !facts->has_soa;
     return unfinished && chain->aliases > 0 && chain->aliases < ND_CHAIN_MAX &&
            (entered->first_server_hash != zone->first_server_hash || !facts->recursive);

@@ -1,11 +1,11 @@
-/* Towards a silent server, a round of sends goes like this, where T is the server's timeout:
+/* If a server stays silent, a round of sends goes like this, where T is the server's timeout:
  *
  *                        0     T     3T                about 1.1 s
  *   as a rule            UDP   UDP   TCP               UDP
  *   EDNS may be at fault UDP   UDP   UDP without EDNS  TCP
  *
  * A zone that uses TCP or TLS makes three sends, on different connections. A reply to any send of
- * any round counts. */
+ * any round is accepted. */
 #include "resolver/attempt.h"
 
 #include "resolver/policy.h"
@@ -16,7 +16,8 @@ static bool uses_tcp(const struct nd_attempt *attempt, const struct nd_addressee
     return to->prefers_tcp || attempt->truncated || attempt->udp_refused;
 }
 
-/* A client that sets DO needs EDNS itself, so what is known of the server does not apply. */
+/* Whether to omit EDNS. A query with DO needs EDNS, so it is tried with EDNS first even if the
+ * server is believed to lack it. */
 static bool is_plain(const struct nd_attempt *attempt, const struct nd_addressee *to)
 {
     return attempt->plain ||
@@ -66,7 +67,8 @@ void nd_attempt_note_query(struct nd_attempt *attempt, const struct nd_addressee
         return;
     }
 
-    /* A query that comes right after a send shares that send's fate. In a loop, it is that send. */
+    /* A query that comes right after a send needs no send of its own. In a forwarding loop, such a
+     * query is that very send coming back. */
     if (was_just_sent(attempt, to))
         attempt->may_have_looped = true;
     else
@@ -90,15 +92,15 @@ static void choose_connection(const struct nd_attempt *attempt, const struct nd_
 {
     const struct nd_server *server = to->server;
 
-    /* UDP gets one chance to show that it works. */
+    /* If the server has not replied over UDP lately, the round tries UDP only once. */
     bool udp_may_work = nd_server_has_udp(server, to->now_ms)
                             ? attempt->udp_sends < ND_MAX_SENDS
                             : !attempt->udp_sends && !nd_server_lacks_udp(server, to->now_ms);
     bool may_overflow = !attempt->truncated && !server->is_tls && udp_may_work;
     step->way = may_overflow ? ND_BY_TCP_OR_UDP : ND_BY_TCP;
 
-    /* A send must not be held up in a line if it is the last hope, or if it would then come back
-     * through a loop after its fetch has ended. */
+    /* A send needs a connection of its own if it is the last that could succeed. So does a send to
+     * a server that loops: if it were delayed, it could come back after its fetch has ended. */
     bool is_silent = step->reason == ND_SEND_AFTER_SILENCE;
     bool is_first_plain = step->plain && !attempt->sent_plain;
     bool is_last_send = is_silent && (is_first_plain || attempt->tcp_sends == ND_MAX_SENDS - 1);
@@ -110,7 +112,7 @@ static void choose_connection(const struct nd_attempt *attempt, const struct nd_
     else if (is_last_send || nd_server_loops(server, to->now_ms))
         step->need = ND_NEED_OWN;
     else if (step->reason == ND_SEND_AFTER_BREAK)
-        step->need = ND_NEED_WORKING; /* the server may have more connections than it wants */
+        step->need = ND_NEED_WORKING; /* the server may be refusing further connections */
     else
         step->need = ND_NEED_ANY;
 }
@@ -126,21 +128,22 @@ bool nd_attempt_next(struct nd_attempt *attempt, const struct nd_addressee *to, 
     bool edns_may_be_at_fault =
         is_silent && !is_plain(attempt, to) && !nd_server_has_edns(to->server, to->now_ms);
 
-    /* The query has come back, and so would a re-send. That could start the next fetch, for ever.
-     */
+    /* The query has come back through a loop, and so would a re-send. A re-send that came back
+     * after this fetch ended would start another fetch, and so on for ever. */
     if (is_silent && attempt->may_have_looped && nd_server_loops(to->server, to->now_ms)) {
         attempt->due_ms = ND_NEVER;
         return false;
     }
 
-    /* An early re-send needs a sign that the server has passed this query over. */
+    /* Re-send before the usual timeout only if the server has answered other queries since, which
+     * suggests that this query was lost. */
     if (is_silent && !tcp && was_just_sent(attempt, to) && to->answers_evenly &&
         to->server->heard_ms <= attempt->sent_ms) {
         attempt->due_ms = attempt->sent_ms + nd_server_timeout_ms(to->server);
         return false;
     }
 
-    /* The server is answering others, so this name is slow. */
+    /* The server is answering other queries and TCP loses nothing, so this name is merely slow. */
     uint64_t silent_ms = attempt->sent_ms + ND_CONNECTION_SILENT_MS;
     if (is_silent && tcp && !attempt->may_be_lost && !edns_may_be_at_fault &&
         to->server->heard_ms > attempt->sent_ms && to->now_ms < silent_ms) {
@@ -189,8 +192,8 @@ void nd_attempt_sent(struct nd_attempt *attempt, const struct nd_addressee *to,
     ++*(placement == ND_NOT_PLACED ? &attempt->udp_sends : &attempt->tcp_sends);
     attempt->silences += step->reason == ND_SEND_AFTER_SILENCE;
 
-    /* If UDP may not work at all, a reply is not counted on, or a broken connection would wait for
-     * it. */
+    /* A datagram to a server that may have no UDP does not count as outstanding. If it did, a send
+     * whose connection breaks would not be repeated, in the hope of a reply that never comes. */
     attempt->outstanding +=
         placement != ND_NOT_PLACED || !to->prefers_tcp || nd_server_has_udp(to->server, to->now_ms);
     attempt->may_be_lost = placement != ND_PLACED_FIRST;
@@ -225,18 +228,18 @@ void nd_attempt_unpaid(struct nd_attempt *attempt, const struct nd_addressee *to
     bool is_down = nd_server_is_down(to->server);
     attempt->due_ms = is_down ? ND_NEVER : to->now_ms + nd_server_timeout_ms(to->server);
 
-    /* Nothing is left to wait for if a server has given an error, or is down and was never asked.
-     */
+    /* No reply is on its way if the server has already given an error, or is down and was never
+     * asked. */
     if (attempt->reason == ND_SEND_AFTER_ERROR || (is_down && !attempt->sent_ms))
         attempt->state = ND_ATTEMPT_FAILED;
 }
 
-/* One address may stand for many servers, so a refused or broken socket says nothing of the next.
- */
+/* Handles a refused or broken socket. One address may stand for many servers behind a load
+ * balancer, so a new socket may still work. */
 static void note_break(struct nd_attempt *attempt, const struct nd_addressee *to, int error)
 {
     if (error == -ENOBUFS) {
-        attempt->may_be_lost = true; /* our own shortage is like a lost packet */
+        attempt->may_be_lost = true; /* a local lack of buffers is treated as a lost packet */
         return;
     }
 
@@ -253,7 +256,8 @@ static void note_break(struct nd_attempt *attempt, const struct nd_addressee *to
         fail(attempt, error == -EAGAIN ? -ECONNRESET : error, nd_own_failure(ND_EDE_NETWORK_ERROR));
 }
 
-/* Another server behind the same address may do better, so it takes two errors to fail. */
+/* Another server behind the same address may do better, so the attempt fails only at its second
+ * error. */
 static void note_error(struct nd_attempt *attempt, int error, struct nd_failure failure)
 {
     fail(attempt, error, failure);
@@ -264,17 +268,20 @@ static void note_error(struct nd_attempt *attempt, int error, struct nd_failure 
 static struct nd_failure failure_of(const struct nd_answer *answer,
                                     const struct nd_answer_facts *facts)
 {
-    /* glibc goes on along its search list after a referral with addresses, as after SERVFAIL. */
+    /* glibc goes on along its search list after a referral with addresses. SERVFAIL has the same
+     * effect on it. */
     if (facts->lame && answer->counts[ND_SECTION_ADDITIONAL])
         return (struct nd_failure){ .rcode = ND_SERVFAIL, .ede = ND_EDE_NONE, .from_server = true };
 
-    /* The extended rcodes are about our own use of EDNS, and mean nothing to the client. */
+    /* The extended rcodes concern the use of EDNS between neardns and the server, and mean nothing
+     * to the client. */
     if (facts->rcode > ND_RCODE_MASK)
         return nd_own_failure(ND_EDE_INVALID_DATA);
     return (struct nd_failure){ .rcode = facts->rcode, .ede = facts->ede, .from_server = true };
 }
 
-/* Learns what the server lacks from the form of the query that it has replied to. */
+/* Infers whether the server supports EDNS and UDP, from the kind of query that it has replied
+ * to. */
 static void learn(const struct nd_attempt *attempt, const struct nd_addressee *to,
                   const struct nd_exchange *exchange, bool has_opt)
 {
@@ -310,7 +317,7 @@ bool nd_attempt_result(struct nd_attempt *attempt, const struct nd_addressee *to
     bool is_answer = !malformed && !facts->lame && nd_rcode_is_answer(facts->rcode);
     learn(attempt, to, exchange, !malformed && facts->has_opt);
 
-    /* Servers that do not know EDNS meet it with any kind of error, even NXDOMAIN. */
+    /* A server that does not know EDNS may answer it with any error, even NXDOMAIN. */
     bool edns_may_be_at_fault = !exchange->plain && !nd_server_has_edns(to->server, to->now_ms) &&
                                 (malformed || facts->rcode != ND_NOERROR);
     if (edns_may_be_at_fault) {

@@ -4,8 +4,8 @@
 #include "resolver/local.h"
 #include "resolver/witness.h"
 
-/* A guess that came back through a loop would pass for the client's query, and so pay for itself.
- */
+/* A zone with a forwarding loop gets no guesses. A guess that came back through the loop would look
+ * like the client's query, and so pay for itself. */
 static bool can_take_guesses(const struct nd_zone *zone, uint64_t now_ms)
 {
     const struct nd_zone_options *options = &zone->options;

@@ -22,7 +22,8 @@ static uint64_t speculative_rate(const struct nd_budget *budget, uint32_t rate, 
                   rate);
 }
 
-/* The fewer hits an entry has had, the more it must leave in the bucket, up to half of it. */
+/* The less urgent a refresh is, the more tokens it must leave in the bucket for others: up to half
+ * of the bucket. */
 static bool has_token(const struct nd_bucket *bucket, uint64_t rate, unsigned urgency,
                       unsigned most)
 {

@@ -14,12 +14,12 @@
 #include "resolver/witness.h"
 #include "wire/reply.h"
 
-/* A query and its way back. */
+/* A client's query, with what is needed to reply to it. */
 struct request {
     struct nd_context *cx;
     const struct nd_client *client;
     const struct nd_query *query;
-    const struct nd_key *key; /* the query's own question, or its source */
+    const struct nd_key *key; /* the query's question, or its source (see derived.h) */
     struct nd_entry *hit;
 };
 
@@ -28,8 +28,8 @@ struct waiting_query {
     struct nd_context *cx;
     struct nd_client client;
     struct nd_query query;
-    const struct nd_key *key; /* the query's own, or `source` */
-    struct nd_key source[];   /* one, if the answer is derived */
+    const struct nd_key *key; /* points to query.key or to `source` */
+    struct nd_key source[];   /* has one element if the answer is derived, else none */
 };
 
 static void count(const struct nd_client *client, uint64_t *counter)
@@ -77,15 +77,16 @@ static void write_reply(struct request request, const struct nd_delivery *delive
     cx->io.reply(cx->io.ctx, &out);
 }
 
-/* The probes of neardns-node are exempt. If one failed, the node would send its pods' queries past
- * the daemon, and so past every override. */
+/* The probes of neardns-node are exempt from overrides. If a probe failed, the node would stop
+ * sending its pods' queries to the daemon, and then no override would apply to them. */
 static bool may_be_overridden(struct request request)
 {
     return request.cx->overrides.count && !request.client->is_probe;
 }
 
-/* `real` is what the client would be given otherwise. Local aliases are known even without it.
- * Returns whether it has replied. */
+/* Replies if an override applies, and returns whether it did. `real` is what the client would be
+ * given otherwise. If `real` has no answer, the question and its local aliases are still
+ * checked. */
 static bool reply_by_override(struct request request, struct nd_delivery real)
 {
     const struct nd_key *asked = &request.query->key;
@@ -106,7 +107,7 @@ static void reply(struct request request, const struct nd_delivery *delivery)
         write_reply(request, delivery);
 }
 
-/* Turns a delivery for request.key into one for the question that the client asked. */
+/* Turns a delivery for request.key into a delivery for the question that the client asked. */
 static struct nd_delivery as_asked(struct request request, struct nd_delivery delivery)
 {
     const struct nd_key *asked = &request.query->key;
@@ -204,7 +205,8 @@ static void reply_with_entry(struct request request, struct nd_entry *entry)
     reply(request, &delivery);
 }
 
-/* A derived entry is given only by way of its source, so that the source stays in use. */
+/* A derived entry is skipped here and found through its source instead, so that the query counts as
+ * use of the source. */
 static bool answer_from_cache(struct request request)
 {
     struct nd_entry *entry = nd_entry_find(request.cx, request.key);
@@ -214,8 +216,9 @@ static bool answer_from_cache(struct request request)
     return true;
 }
 
-/* A lookup's A and filtered AAAA queries are one use of their common entry. Counted as two, they
- * would have every name refreshed that was ever looked up. */
+/* Notes a query for the source, and returns whether the source is fresh. A lookup's A query and its
+ * filtered AAAA query count as one use of the A entry. If they counted as two, every name that was
+ * ever looked up would be in use, and be refreshed. */
 static bool ask_source(struct request request, struct nd_entry *source)
 {
     bool is_twin = nd_key_type(request.key) != nd_key_type(&request.query->key) &&
@@ -271,6 +274,7 @@ static bool answer_locally(struct request request, const struct nd_zone *zone)
     return true;
 }
 
+/* If the query is one of this daemon's loop probes, records the loop and refuses the query. */
 static bool answer_own_probe(struct request request, struct nd_zone *zone)
 {
     struct nd_context *cx = request.cx;
@@ -332,7 +336,8 @@ bool nd_client_query(struct nd_pending *table, const struct nd_client *client, c
     return true;
 }
 
-/* The aliases that are known so far, from the fetch or from expired data; or NULL. */
+/* Returns the chain of aliases that is known so far, from the fetch or from a stale entry, or
+ * NULL. */
 static const struct nd_answer *known_chain(const struct nd_fetch *fetch)
 {
     if (fetch->kept.answer)
@@ -361,7 +366,8 @@ static void answer_overridden_waiters(struct nd_fetch *fetch)
         nd_pending_free(fetch);
 }
 
-/* The queue comes first, because ending an active fetch moves one out of it. */
+/* Queued fetches are visited first, because ending an active fetch moves a queued fetch to the
+ * active list. */
 void nd_clients_apply_overrides(struct nd_pending *table)
 {
     const struct nd_zones *zones = &table->cx->zones;

@@ -1,5 +1,5 @@
-/* Answering a client's query: by an override, from the cache, from local records, or by waiting for
- * a fetch. */
+/* Answers a client's query with an override, from the cache or from local records, or else has the
+ * query wait for a fetch. */
 #pragma once
 
 #include "resolver/pending.h"

@@ -44,7 +44,7 @@ static struct nd_connections *connections_for(struct nd_connection_table *table,
     return set;
 }
 
-/* The best connection of each kind, or NO_CONNECTION. */
+/* The index of the best connection of each kind, or NO_CONNECTION. */
 struct survey {
     int unused, moving, silent;
     int working; /* unused or moving, and it has replied */
@@ -77,8 +77,8 @@ static struct survey survey_connections(const struct nd_connections *set, uint32
             found.unused = i;
             found.unused_count++;
         } else if (still_ms < timeout_ms) {
-            /* A line grows only as it moves, so that one slow name does not hold up a whole burst.
-             */
+            /* A pipeline may grow only as quick replies come, so that one slow name does not hold
+             * up a whole burst of queries. */
             if (connection->pending < first_len + connection->quick_replies)
                 keep_shorter_pipeline(set, &found.moving, i);
         } else if (still_ms >= ND_CONNECTION_SILENT_MS && now_ms >= set->next_replacement_ms) {
@@ -93,7 +93,7 @@ static struct survey survey_connections(const struct nd_connections *set, uint32
 struct choice {
     int index;
     enum {
-        KEEP_OR_RENEW, /* as the exchange asks */
+        KEEP_OR_RENEW, /* replace the connection if it is silent or the exchange asks */
         KEEP,
         JOIN_PIPELINE,
     } how;
@@ -116,7 +116,8 @@ static struct choice choose_any(struct nd_connections *set, struct survey found,
     if (own.index != NO_CONNECTION || now_ms < set->next_overtake_test_ms)
         return own;
 
-    /* With every connection held up, a query now and then tries whether it can overtake. */
+    /* Every connection is held up. Now and then a query is sent anyway, to test whether the server
+     * answers out of order. */
     set->next_overtake_test_ms = now_ms + ND_CONNECTION_SILENT_MS;
     return (struct choice){ 0, JOIN_PIPELINE };
 }
@@ -176,7 +177,8 @@ enum nd_placement nd_connections_place(struct nd_connection_table *table,
 static void note_reply(struct nd_connections *set, struct nd_connection *connection,
                        uint32_t position, bool was_quick, uint64_t now_ms)
 {
-    /* A slow reply may only have waited until the server gave up on the queries before it. */
+    /* Only a quick reply that overtakes others shows that the server answers out of order. A slow
+     * reply may just have waited until the server gave up on the queries before it. */
     bool overtook = position > connection->sent - connection->pending;
     if (overtook && was_quick)
         set->out_of_order_until_ms = now_ms + ND_OUT_OF_ORDER_MS;

@@ -1,6 +1,9 @@
-/* Which TCP or TLS connection a query takes. Many servers, CoreDNS and dnsmasq among them, answer a
- * connection's queries one at a time, so a query must not be put behind one that may be slow. All
- * zones share a server's connections, because a server takes only so many. */
+/* Chooses the TCP or TLS connection for a query. Many servers, CoreDNS and dnsmasq among them,
+ * answer a connection's queries one at a time, so a query must not be put behind another that may
+ * be slow. All zones share the connections to a server, because a server accepts only so many.
+ *
+ * A pipeline is the run of queries that are sent on a connection from when it was last unused. A
+ * pipeline moves when it starts and with each reply. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,11 +13,11 @@
 #include "wire/route.h"
 
 struct nd_connection {
-    uint32_t pipeline;      /* each query that finds the connection unused starts a new line */
-    uint32_t sent, pending; /* queries in that line */
-    uint32_t quick_replies; /* in a row */
-    uint64_t moved_ms;      /* when the query that is first in line got there */
-    bool has_replied;       /* since it was opened or last broke */
+    uint32_t pipeline;      /* the number of its current pipeline, unique in the table */
+    uint32_t sent, pending; /* the queries in that pipeline: all, and unanswered */
+    uint32_t quick_replies; /* how many replies in a row have been quick */
+    uint64_t moved_ms;      /* when the pipeline last moved */
+    bool has_replied;       /* it has had a reply since it was opened or last broke */
 };
 
 struct nd_connections {
@@ -32,14 +35,15 @@ struct nd_connection_table {
     uint32_t last_pipeline;
 };
 
+/* Which connections a query will accept. */
 enum nd_connection_need {
-    ND_NEED_SPARE,     /* an unused one, and only while at least half are unused */
-    ND_NEED_UNBLOCKED, /* one on which it waits for no other, but not the last unused one */
-    ND_NEED_OWN,       /* an unused one, or a new one in place of a silent one */
-    ND_NEED_ANY,       /* like ND_NEED_OWN, or a place in a line that is moving */
-    ND_NEED_WORKING,   /* like ND_NEED_ANY, but rather one that has replied than a new one */
+    ND_NEED_SPARE,     /* an unused connection, and only while over half are unused */
+    ND_NEED_UNBLOCKED, /* a connection with no wait, but not the last that is unused */
+    ND_NEED_OWN,       /* an unused connection, or a new one that replaces a silent one */
+    ND_NEED_ANY,       /* like ND_NEED_OWN, or a place in a pipeline that is moving */
+    ND_NEED_WORKING,   /* like ND_NEED_ANY, but preferring a connection that has replied */
 
-    ND_NEED_PROBE, /* the one that is kept for probes */
+    ND_NEED_PROBE, /* the connection that is reserved for probes */
 };
 
 enum nd_placement {
@@ -50,13 +54,13 @@ enum nd_placement {
 
 void nd_connections_init(struct nd_connection_table *table);
 
-/* Forgets the servers for which `keep` returns false, or all of them if it is NULL. */
+/* Forgets the servers for which `keep` returns false, or all servers if `keep` is NULL. */
 void nd_connections_prune(struct nd_connection_table *table,
                           bool (*keep)(const void *ctx, const union nd_addr *server),
                           const void *ctx);
 
-/* Sets the exchange's connection, line, position and renew, and counts it as sent. A line is moving
- * if it has moved within timeout_ms. */
+/* Chooses a connection, sets the exchange's `connection`, `pipeline`, `position` and `renew`, and
+ * counts the query as sent. A pipeline counts as moving if it has moved within timeout_ms. */
 enum nd_placement nd_connections_place(struct nd_connection_table *table,
                                        struct nd_exchange *exchange, enum nd_connection_need need,
                                        uint32_t timeout_ms, uint64_t now_ms);

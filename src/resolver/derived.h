@@ -1,32 +1,37 @@
-/* Answers that are made from the answer to another question, their source. There are two kinds, and
- * one answer may be both:
+/* A derived answer is made from the answer to another question, which is called its source. There
+ * are two kinds, and one answer may be of both:
  *
- * - A local alias that leads to a forwarded name. The source is the same question about that name.
- * - AAAA under `filter-aaaa`. The source is A for the same name, which says whether it exists.
+ * - The answer for a local alias that leads to a forwarded name. The source is the same question
+ *   about the forwarded name.
+ * - The empty AAAA answer under `filter-aaaa`. The source is the A question for the same name,
+ *   whose answer says whether the name exists.
  *
- * Only the source is fetched, refreshed, saved and given when stale. */
+ * Only the source is fetched, refreshed, saved in snapshots and used as a stale answer. */
 #pragma once
 
 #include "resolver/freshness.h"
 
-/* Returns whether the question has a source, and if so sets *source. A source has none itself. */
+/* Returns whether the question has a source, and if so sets *source. A source never has a source of
+ * its own. */
 bool nd_derived_source(const struct nd_context *cx, const struct nd_key *key,
                        struct nd_key *source);
 
-/* The local aliases alone that lead out from the question, or NULL if there are none. This and the
- * next lower *ttl_s to the TTL of those aliases, use cx->message, and give a result that lasts
- * until either is called again. */
+/* Returns an answer that holds only the local aliases from the question to a forwarded name, or
+ * NULL if there are none.
+ *
+ * This function and nd_derived_answer both lower *ttl_s to the TTL of those aliases and overwrite
+ * cx->message. Their result is valid until either is called again. */
 const struct nd_answer *nd_derived_aliases(struct nd_context *cx, const struct nd_key *key,
                                            uint32_t *ttl_s);
 
-/* Makes the answer to `key` from that of its source. Returns NULL if it would be too long, or if
- * the aliases have changed since the source was chosen. */
+/* Makes the answer to `key` from its source's answer. Returns NULL if the result would be too long,
+ * or if the aliases have changed since the source was chosen. */
 const struct nd_answer *nd_derived_answer(struct nd_context *cx, const struct nd_key *key,
                                           const struct nd_answer *source, uint32_t *ttl_s);
 
-/* The kernel cache gives only what is in the cache. So this returns a fresh entry for `key`, which
- * it makes if need be from the source's entry, and which expires no later than that. It may return
- * NULL. Afterwards `source` may have moved. */
+/* Returns a fresh cache entry for `key`, making it from the source's entry if need be, or returns
+ * NULL. The entry expires no later than its source. It exists because the kernel cache can only
+ * serve answers that are in the cache. The call may move or evict `source`. */
 struct nd_entry *nd_derived_entry(struct nd_context *cx, const struct nd_key *key,
                                   const struct nd_entry *source);
 

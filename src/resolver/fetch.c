@@ -33,14 +33,15 @@ static struct nd_delivery fallback(const struct nd_fetch *fetch)
                              nd_inquiry_failure(inquiry));
 }
 
-/* The kept answer is not cached, so it gets the shortest TTL. */
+/* Delivers the kept answer without caching it. Its TTL is at most 1 s, so that clients do not cache
+ * it for long either. */
 static struct nd_delivery uncached(const struct nd_fetch *fetch)
 {
     return delivery_of(ND_OUTCOME_FETCHED, fetch->kept.answer, ND_MIN(fetch->kept.facts.ttl_s, 1));
 }
 
-/* For a waiter that can wait no longer. Expired data from an earlier server comes before a later
- * server's denial. */
+/* Returns what to give a waiter that can wait no longer. A stale answer is preferred to a later
+ * server's denial, and that denial to a failure. */
 static struct nd_delivery last_resort(const struct nd_fetch *fetch)
 {
     struct nd_delivery delivery = fallback(fetch);
@@ -89,7 +90,8 @@ static bool is_held(const struct nd_fetch *fetch, uint64_t now_ms)
     return fetch && fetch->state == ND_FETCH_HELD && now_ms < hold_ends_ms(fetch);
 }
 
-/* Whether the hold applies even to a query for which nothing is cached. */
+/* Whether the remembered failure is repeated even to a query for which the cache has no stale
+ * answer. */
 static bool holds_error(const struct nd_fetch *fetch, uint64_t now_ms)
 {
     return is_held(fetch, now_ms) && fetch->failure.from_server &&
@@ -106,6 +108,7 @@ static void fail(struct nd_fetch *fetch)
     nd_pending_wake_at(fetch, hold_ends_ms(fetch) + ND_HOLD_MEMORY_MS);
 }
 
+/* Caches the answer, and delivers it to every waiter. */
 static void give(struct nd_fetch *fetch, const struct nd_found *found)
 {
     struct nd_inquiry *inquiry = &fetch->inquiry;
@@ -121,7 +124,7 @@ static bool kept_has_expired(const struct nd_fetch *fetch)
     return fetch->table->cx->now_ms >= fetch->kept_ms + fetch->kept.facts.ttl_s * UINT64_C(1000);
 }
 
-/* The kept answer, with what is left of its TTL. */
+/* Returns the kept answer, with its TTL reduced by the time for which it has been kept. */
 static struct nd_found kept_answer(const struct nd_fetch *fetch)
 {
     struct nd_found found = fetch->kept;
@@ -132,8 +135,9 @@ static struct nd_found kept_answer(const struct nd_fetch *fetch)
 
 /* Following an alias. */
 
-/* An alias does not hear when a local record is removed, or when its target's first server is back.
- */
+/* Returns the TTL that the target allows the joined chain. The chain's entry is not told when a
+ * local record is removed, or when the first server of the target's zone comes back, so in those
+ * cases its TTL is brief. */
 static uint32_t target_ttl_s(const struct nd_context *cx, const struct nd_delivery *target)
 {
     const struct nd_zone *zone = nd_zones_find(&cx->zones, target->answer->body);
@@ -144,8 +148,9 @@ static uint32_t target_ttl_s(const struct nd_context *cx, const struct nd_delive
     return target->ttl_s;
 }
 
-/* What has come may be the answer of the target's source. Like a local record, a local alias may be
- * removed without this chain hearing of it. */
+/* Returns the answer for the chain's target. If the target has a derived answer, `answer` is for
+ * its source and has to be converted. The TTL is then brief, because the chain's entry is not told
+ * when a local alias is removed. */
 static const struct nd_answer *answer_for_target(const struct nd_fetch *fetch,
                                                  const struct nd_answer *answer, uint32_t *ttl_s)
 {
@@ -160,7 +165,8 @@ static const struct nd_answer *answer_for_target(const struct nd_fetch *fetch,
     return nd_derived_answer(fetch->table->cx, &chain.key, answer, ttl_s);
 }
 
-/* Puts the whole chain in the place of the kept answer. Returns whether it could. */
+/* Joins the target's answer to the kept chain, and keeps the result instead. Returns whether it
+ * could. */
 static bool keep_joined(struct nd_fetch *fetch, const struct nd_answer *target)
 {
     uint32_t ttl_s = fetch->kept.facts.ttl_s;
@@ -180,7 +186,8 @@ static bool keep_joined(struct nd_fetch *fetch, const struct nd_answer *target)
     return kept;
 }
 
-/* If the target cannot be had, the server's own chain stands, but only briefly. */
+/* Called with the target's answer. If there is none, the chain is used as the server gave it, but
+ * with a brief TTL. */
 static void on_target(struct nd_waiter *follower, const struct nd_delivery *target)
 {
     struct nd_fetch *fetch = ND_CONTAINER(follower, struct nd_fetch, follower);
@@ -220,10 +227,12 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
             known = delivery_of(ND_OUTCOME_LOCAL, &cx->parsed.answer, facts.ttl_s);
     } else if (entry && (fetch->purpose == ND_FOR_QUERY ? nd_witness_note_query(cx, entry)
                                                         : nd_entry_is_fresh(cx, entry))) {
-        /* Only a client's query counts as use, or aliases would keep each other in use. */
+        /* The target counts as used only if a client's query began this fetch. Otherwise the
+         * refreshes of aliases would keep each other in use. */
         known = delivery_of(ND_OUTCOME_HIT, &entry->answer, nd_entry_ttl_s(cx, entry));
     } else if (nd_overrides_find(&cx->overrides, key)) {
-        /* The override finishes the chain for each client. Unfinished, it must not be cached. */
+        /* The override will finish the chain in each client's reply. The unfinished chain must not
+         * be cached. */
         fetch->kept.facts.ttl_s = 0;
         known.answer = nd_derived_aliases(cx, &chain->key, &known.ttl_s);
     } else if (fetch->depth < ND_FOLLOW_DEPTH) {
@@ -234,8 +243,9 @@ static void follow(struct nd_fetch *fetch, const struct nd_chain *chain)
     on_target(&fetch->follower, &known);
 }
 
-/* Returns whether the answer needs following, which has then begun. A guess ends
- * there instead, so that it never sends a name to another zone's servers. */
+/* If the answer's chain of aliases has to be followed, starts following it and returns true. For a
+ * guess it frees the fetch instead, because a guess must never send a name to another zone's
+ * servers. */
 static bool follows(struct nd_fetch *fetch, const struct nd_found *found)
 {
     struct nd_context *cx = fetch->table->cx;
@@ -254,10 +264,10 @@ static bool follows(struct nd_fetch *fetch, const struct nd_found *found)
     return true;
 }
 
-/* Asking. */
+/* Asking the servers. */
 
-/* A later server may just not know the name, so its denial is cached only if the earlier servers
- * are down. */
+/* Delivers the final answer and frees the fetch. A later server may simply not know the name, so
+ * its denial is cached only if all earlier servers are down. */
 static void conclude(struct nd_fetch *fetch, const struct nd_found *found)
 {
     struct nd_context *cx = fetch->table->cx;
@@ -272,8 +282,9 @@ static void conclude(struct nd_fetch *fetch, const struct nd_found *found)
     nd_pending_free(fetch);
 }
 
-/* A later server's denial never replaces an earlier server's valid records, nor expired ones unless
- * that server is down. */
+/* Ends the fetch with the answer that a later server gave. If that is a denial, it never replaces
+ * an earlier server's fresh records, and it replaces expired records only if all earlier servers
+ * are down. */
 static void accept_kept(struct nd_fetch *fetch)
 {
     struct nd_context *cx = fetch->table->cx;
@@ -297,9 +308,10 @@ static bool has_answer_from_any(const struct nd_inquiry *inquiry, size_t *rank)
     return false;
 }
 
-/* glibc asks for A and AAAA together. If it gets "no data" for one and an error for the other, it
- * goes on to the next search suffix, which may name another host. After silence it asks again. So
- * in that case our own failure is held back for as long as the fetch lasts. */
+/* glibc asks for A and AAAA together. If it gets "no data" for one type and an error for the other,
+ * it goes on to the next search suffix, which may name another host. After silence it asks again
+ * instead. So if the other type has no data, neardns delays its own failure for as long as the
+ * fetch lasts. */
 static bool holds_failure_back(const struct nd_fetch *fetch)
 {
     const struct nd_key *key = &fetch->inquiry.key;
@@ -313,7 +325,7 @@ static bool holds_failure_back(const struct nd_fetch *fetch)
     return entry && nd_answer_rcode(&entry->answer) == ND_NOERROR && !entry->answer.address_count;
 }
 
-/* Ends a fetch that no server will do more for, and returns whether it did. */
+/* Ends the fetch if no server is worth waiting for any longer, and returns whether it did. */
 static bool end_if_settled(struct nd_fetch *fetch)
 {
     struct nd_inquiry *inquiry = &fetch->inquiry;
@@ -326,12 +338,12 @@ static bool end_if_settled(struct nd_fetch *fetch)
         if (fetch->kept.answer)
             accept_kept(fetch);
         else
-            nd_pending_free(fetch); /* its records were given as they came */
+            nd_pending_free(fetch); /* the records were delivered when they arrived */
         return true;
     }
 
-    /* Servers that refuse may be restarting, and a zone may be without any while resolv.conf is
-     * being rewritten. */
+    /* Keep waiting if a server may yet appear: servers that refuse connections may be restarting,
+     * and a zone may have no servers while resolv.conf is being rewritten. */
     bool may_return = !zone->options.server_count || (nd_zone_health(zone) == ND_SERVER_SUSPECT &&
                                                       !nd_inquiry_failure(inquiry).from_server);
     if (may_return || nd_inquiry_is_open_before(inquiry, zone->options.server_count) ||
@@ -357,7 +369,8 @@ static void give_stale_if_late(struct nd_fetch *fetch)
         deliver_to_all(fetch, stale);
 }
 
-/* A client that asks again has given up on the first server, as it would without us. */
+/* A client that asks again has given up on the first server. Without neardns it would now ask the
+ * next server, so it is given the later server's answer, unless there is a stale answer. */
 static void answer_retrying_clients(struct nd_fetch *fetch)
 {
     if (!fetch->inquiry.asks_everyone || !fetch->kept.answer)
@@ -403,8 +416,9 @@ static void advance(struct nd_fetch *fetch)
     nd_pending_wake_at(fetch, ND_MIN(ND_MIN(due_ms, fetch->stale_ms), ends_ms(fetch)));
 }
 
-/* An earlier server may yet answer. Records are good enough meanwhile, but a denial is not, nor a
- * chain that may lead to one. */
+/* Handles an answer from a server other than the first, while an earlier server may yet answer.
+ * Records are delivered at once. A denial is kept back, and so is a chain of aliases that may lead
+ * to a denial. */
 static void note_later_answer(struct nd_fetch *fetch, const struct nd_found *found)
 {
     struct nd_chain chain;
@@ -455,7 +469,7 @@ static bool allows_outage_query(const struct nd_zone *zone, bool urgent, uint64_
     return false;
 }
 
-/* Counts and reports a refusal. */
+/* Returns whether the zone's limits admit the waiter. If not, it counts and reports the refusal. */
 static bool is_admitted(struct nd_context *cx, struct nd_zone *zone, const struct nd_waiter *waiter,
                         bool needs_fetch)
 {
@@ -491,15 +505,16 @@ static enum nd_ede find_obstacle(struct nd_context *cx, struct nd_zone *zone,
     return is_admitted(cx, zone, waiter, !nd_fetch_is_running(fetch)) ? ND_EDE_NONE : ND_EDE_OTHER;
 }
 
-/* The deadline is the fetch's, so that a query that joins late does not wait all over again. */
+/* Returns when the fetch counts as late, so that its waiters get the stale answer. The time runs
+ * from the start of the fetch, so a query that joins later does not wait all over again. */
 static uint64_t late_ms(const struct nd_fetch *fetch, const struct nd_entry *stale)
 {
     const struct nd_server *server = nd_zone_best_server(fetch->inquiry.zone);
     if (fetch->failures)
         return fetch->began_ms + nd_server_short_wait_ms(server);
 
-    /* A refresh is begun early by the path's round trip, so it is late before its entry
-     * expires, unless the TTL is too short for that. */
+    /* A refresh starts early by more than the path's round trip, so it counts as late before its
+     * entry expires, unless the TTL is too short for that. */
     uint64_t wait_ms =
         ND_LATE_MS + (fetch->purpose == ND_FOR_REFRESH ? server->path_us : server->rtt_us) / 1000;
     if (fetch->table->cx->now_ms > (uint64_t)stale->expires_ms + ND_OLD_AFTER_MS)
@@ -507,7 +522,8 @@ static uint64_t late_ms(const struct nd_fetch *fetch, const struct nd_entry *sta
     return fetch->began_ms + wait_ms;
 }
 
-/* A denial that relied on its witness's refresh is late when that refresh is. */
+/* A denial that its witness kept fresh has expired because the witness's refresh is slow. Returns
+ * when that refresh counts as late, or ND_NEVER in any other case. */
 static uint64_t witness_late_ms(struct nd_pending *table, const struct nd_entry *stale)
 {
     const struct nd_entry *witness = nd_witness_of(table->cx, stale);
@@ -520,8 +536,10 @@ static uint64_t witness_late_ms(struct nd_pending *table, const struct nd_entry 
     return nd_fetch_is_running(refresh) ? late_ms(refresh, stale) : ND_NEVER;
 }
 
-/* A stub resolver asks again under the same ID, while another thread of the same host has its own.
- * The earlier query then waits as long as this one, or its failure would end this try too. */
+/* Detects whether the waiter is a stub resolver's retry. A retry has the same query ID as the
+ * earlier try, whereas another thread on the same host picks its own ID. The earlier try then waits
+ * as long as the retry, because the stub would take a failure of the earlier try as the reply to
+ * the retry. */
 static void find_earlier_tries(struct nd_fetch *fetch, struct nd_waiter *waiter)
 {
     uint64_t now_ms = fetch->table->cx->now_ms;
@@ -555,7 +573,8 @@ static void join(struct nd_fetch *fetch, struct nd_waiter *waiter)
     if (nd_zone_is_down(inquiry->zone))
         nd_inquiry_try_again(cx, inquiry);
 
-    /* What later servers said has expired since, or the query would have been a hit. */
+    /* Later servers are asked again if their answer has expired. Records that were already
+     * delivered must have expired too, or this query would have been a hit. */
     if (fetch->state == ND_FETCH_ASKING && kept_has_expired(fetch))
         free((void *)ND_MOVE(fetch->kept.answer));
     for (size_t rank; !fetch->kept.answer && has_answer_from_any(inquiry, &rank);)
@@ -598,8 +617,8 @@ void nd_fetch_wait(struct nd_pending *table, struct nd_zone *zone, const struct 
         fetch->stale_ms = ND_MIN(fetch->stale_ms, ND_MIN(own_ms, witness_ms));
     }
 
-    /* If the caller is another fetch, advancing this one could end the caller, so it waits a tick.
-     */
+    /* If the waiter is another fetch, advancing this fetch now could end the caller, so that is
+     * left to the next tick. */
     if (waiter->client)
         advance(fetch);
     else

@@ -3,7 +3,8 @@
 #include "resolver/local.h"
 #include "resolver/policy.h"
 
-/* Snapshots hold these numbers. */
+/* How often an entry is asked for, which decides how long a query keeps it in use. Snapshots store
+ * these numbers, so they must not change. */
 enum use_pattern {
     USE_ONCE,
     USE_STEADY,
@@ -38,8 +39,9 @@ static bool is_too_old(const struct nd_context *cx, const struct nd_zone *zone, 
     return cx->now_ms >= expires_ms + zone->options.max_stale_s * UINT64_C(1000);
 }
 
-/* trust_ends holds only the low bits of a period's number. That period is never far from the
- * entry's expiry, which gives the rest. */
+/* Returns for how many periods after its expiry a witness may extend the entry. trust_ends holds
+ * only the low bits of the last period's number. That period is never far from the entry's expiry,
+ * so the expiry supplies the high bits. */
 static unsigned trusted_periods(const struct nd_entry *entry)
 {
     int8_t periods = entry->trust_ends - entry->expires_ms / ND_TRUST_PERIOD_MS;
@@ -63,7 +65,7 @@ static void expire_if_outranked(const struct nd_context *cx, struct nd_entry *en
             entry->expires_ms = recovered_ms;
             entry->counting_down = false;
             trust_for(entry, 0);
-            entry->rank = 0; /* stored_ms can no longer be worked out, so never look again */
+            entry->rank = 0; /* stored_ms is now lost, so skip this check from now on */
         }
     }
 }
@@ -93,8 +95,8 @@ struct nd_entry *nd_entry_find_stale(struct nd_context *cx, const struct nd_zone
     return entry && !is_too_old(cx, zone, entry->expires_ms) ? entry : NULL;
 }
 
-/* Jitter spreads out entries that were fetched together. At least half of a lifetime passes first.
- */
+/* Sets the refresh timer to shortly before the entry expires, but not in the first half of its TTL.
+ * Jitter spreads out the refreshes of entries that were fetched together. */
 static void plan_refresh(struct nd_context *cx, struct nd_entry *entry)
 {
     uint32_t trip_ms = nd_zone_best_server(zone_of(cx, entry))->path_us / 1000;
@@ -107,6 +109,7 @@ static void plan_refresh(struct nd_context *cx, struct nd_entry *entry)
     nd_cache_set_due(cx->cache, entry, entry->expires_ms - lead_ms);
 }
 
+/* Tells the owner of the kernel cache until when it may serve the entry. */
 static void announce(struct nd_context *cx, struct nd_entry *entry)
 {
     bool is_altered = nd_overrides_alter(&cx->overrides, &entry->answer);
@@ -138,8 +141,8 @@ void nd_entry_use(struct nd_context *cx, struct nd_entry *entry)
         plan_refresh(cx, entry);
 }
 
-/* The query that a guess foresaw would have been a miss. It pays for the guess, and is no sign that
- * the name is asked for twice. */
+/* The first query for a guessed entry would have been a miss without the guess. So it pays for the
+ * guess, and does not count as a second query for the name. */
 bool nd_entry_note_query(struct nd_context *cx, struct nd_entry *entry)
 {
     bool fresh = nd_entry_is_fresh(cx, entry), foreseen = fresh && entry->guessed;
@@ -186,8 +189,9 @@ static bool lacks_ipv6_in_cluster(const struct nd_zone *zone, const struct nd_ke
            nd_key_type(key) == ND_TYPE_AAAA && nd_answer_rcode(answer) == ND_NOERROR;
 }
 
-/* A cluster's short cap on denials is for names that are being created. A name that has an address
- * is past that, so its lack of AAAA may have the TTL of that address. */
+/* Returns the TTL of the name's fresh A entry, or 0. A cluster's short `max-negative-ttl` is meant
+ * for names that are about to be created. A name that has an address exists already, so the denial
+ * of its AAAA record may last as long as that address. */
 static uint32_t address_ttl_s(struct nd_context *cx, const struct nd_key *key)
 {
     struct nd_key twin = nd_key_with_type(key, ND_TYPE_A);
@@ -205,29 +209,33 @@ static uint32_t allowed_ttl_s(struct nd_context *cx, const struct nd_zone *zone,
         ttl_s = ND_MAX(ttl_s, ND_MIN(facts->ttl_s, address_s));
     }
 
-    /* An earlier server that only failed this query has no recovery to end the answer. */
+    /* Two kinds of answer are kept only briefly: a denial without an SOA record, and a later
+     * server's answer while an earlier server is not down. That earlier server may have failed just
+     * this query, and then no recovery would come to expire the answer. */
     if (!nd_zone_is_down_before(zone, found->rank) || (facts->negative && !facts->has_soa))
         ttl_s = ND_MIN(ttl_s, ND_BRIEF_TTL_S);
     return facts->rcode == ND_YXDOMAIN ? 0 : ttl_s;
 }
 
-/* If the upstream is a cache, an early refresh only brings the same data with the same expiry. Then
- * the entry is kept, and asked for again just after the upstream's copy ends. */
+/* If the upstream is itself a cache, an early refresh brings the same data with the same expiry.
+ * This function detects that and returns true. The entry is then kept, and is refreshed again just
+ * after the upstream's copy expires. */
 static bool follow_countdown(struct nd_context *cx, struct nd_entry *entry,
                              const struct nd_answer *answer, uint32_t ttl_s)
 {
     uint64_t ours_ms = entry->expires_ms, theirs_ms = cx->now_ms + ttl_s * UINT64_C(1000);
 
-    /* `max-ttl` can expire our entry just before the upstream's. The few seconds that remain there
-     * are not a new TTL. */
+    /* `max-ttl` can expire the entry just before the upstream's copy. The few seconds that remain
+     * there are not a new TTL. */
     bool is_remainder = !entry->counting_down && ttl_s <= entry->ttl_s / 2;
     bool is_renewed = ttl_s > 1 && theirs_ms >= ours_ms + 1000 && !is_remainder;
     if (!nd_entry_is_fresh(cx, entry) || ttl_s >= entry->ttl_s || is_renewed ||
         answer->flags & ND_ANSWER_RAISED || !nd_answer_same_data(&entry->answer, answer))
         return false;
 
-    /* A cache may give 0 or 1 in its copy's last moment. Those extend nothing, or a server that
-     * relays our own answer would keep it fresh for ever. */
+    /* A cache may give TTL 0 or 1 in the last moment of its copy. Such a TTL does not extend the
+     * entry. Otherwise a server that relays neardns's own answer back to it would keep the entry
+     * fresh for ever. */
     ours_ms = ND_CLAMP(ours_ms, ttl_s > 1 ? theirs_ms : 0, theirs_ms + 999);
     entry->expires_ms = ours_ms;
     entry->counting_down = true;
@@ -245,7 +253,8 @@ static void note_existence(struct nd_context *cx, const struct nd_zone *zone,
         nd_known_note(&cx->known, answer->body, zone->options.name.wire, cx->now_ms);
 }
 
-/* What an answer shows about a cluster's domain and its server, whether or not it is cached. */
+/* Records what an answer shows, whether or not it is cached: which names exist in a cluster's
+ * domain, and whether the server gives denials from a cache of its own. */
 static void learn_from(struct nd_context *cx, struct nd_zone *zone, const struct nd_found *found)
 {
     const struct nd_answer_facts *facts = &found->facts;
@@ -280,7 +289,7 @@ uint32_t nd_entry_update(struct nd_context *cx, struct nd_zone *zone, const stru
         return ttl_s;
     }
 
-    /* What is not to be cached still outdates what was. */
+    /* An answer with TTL 0 is not cached, but it still makes the cached answer obsolete. */
     if (ttl_s == 0) {
         if (entry)
             nd_cache_remove(cx->cache, entry);
@@ -317,9 +326,10 @@ struct nd_entry *nd_entry_store_derived(struct nd_context *cx, const struct nd_a
     return entry;
 }
 
-/* For an entry that was cached under another `min-ttl`. Returns whether its lifetime has changed.
- * The server's own TTL is no longer known, so one that was raised too far gets the time for a
- * refresh. A brief lifetime may be our own choice, and is not lengthened. */
+/* Adjusts an entry that was cached under another `min-ttl`, and returns whether its lifetime has
+ * changed. The server's own TTL is no longer known, so an entry whose TTL was raised too far is cut
+ * to the new `min-ttl`, or to ND_BRIEF_TTL_S, which leaves time for a refresh. A TTL of up to
+ * ND_BRIEF_TTL_S may have been shortened on purpose, so it is not lengthened. */
 static bool fit_to_min_ttl(struct nd_context *cx, const struct nd_zone *zone,
                            struct nd_entry *entry)
 {
@@ -393,14 +403,15 @@ bool nd_entry_claim_refresh(struct nd_context *cx, struct nd_zone *zone, struct 
         return false;
     }
 
-    /* A refresh that succeeds plans the next one. If it fails or cannot start, the entry comes due
-     * again. */
+    /* A refresh that succeeds sets the time of the next refresh. This timer is for the case that it
+     * fails or cannot start. */
     nd_cache_set_due(cx->cache, entry,
                      cx->now_ms + ND_RECHECK_MS + nd_random_below(&cx->random, ND_RECHECK_MS));
     if (blocked || !zone->options.refresh_rate || nd_zone_health(zone) != ND_SERVER_UP)
         return false;
 
-    /* An entry that counts down has just spent its hits on a refresh that brought nothing new. */
+    /* An entry that is counting down with an upstream cache has just spent its hits on a refresh
+     * that brought nothing new, so its `hits` understate how busy it is. */
     unsigned urgency = entry->counting_down ? ND_ENTRY_MAX_HITS : entry->hits;
     enum nd_refresh_verdict verdict = ND_REFRESH_DEFERRED;
     if (nd_load_admits_refresh(&zone->load, zone->options.max_pending))
@@ -455,8 +466,8 @@ bool nd_entry_save(struct nd_context *cx, struct nd_entry *entry, struct nd_save
         .provenance = status.provenance,
     };
 
-    /* The next daemon cannot tell whether the first server has recovered since. It gets just the
-     * time to refresh the entry. */
+    /* This is a later server's answer, and the next daemon cannot tell whether the first server has
+     * recovered since. So the entry keeps only enough time for a refresh. */
     if (entry->rank > 0) {
         out->expires_ms = ND_MIN(out->expires_ms, cx->now_ms + ND_BRIEF_TTL_S * UINT64_C(1000));
         out->counting_down = false;

@@ -36,8 +36,9 @@ static void report_failure(struct nd_context *cx, const struct nd_inquiry *inqui
                                       .error = attempt->error });
 }
 
-/* The first re-send most often mends a loss. Later ones more often chase a slow name, and leave a
- * reserve, as do those that nobody waits for. */
+/* Whether the server's allowance covers the send. A first re-send usually makes up for a lost
+ * packet, whereas later re-sends more often chase a slow name. So only a first re-send for which a
+ * client waits may use the allowance's reserve. */
 static bool can_pay(const struct nd_attempt *attempt, const struct nd_addressee *to,
                     enum nd_send_reason reason, bool urgent)
 {
@@ -61,7 +62,8 @@ static void pay(struct nd_context *cx, struct nd_zone *zone, struct nd_server *s
     }
 }
 
-/* A send has gone unanswered. */
+/* Records that a send has gone unanswered. The first time counts towards slowing the refreshes.
+ * After that, the silence may be due to a forwarding loop, so it probes for a loop. */
 static void note_silence(struct nd_context *cx, struct nd_zone *zone, struct nd_server *server,
                          struct nd_attempt *attempt)
 {
@@ -134,9 +136,9 @@ uint64_t nd_inquiry_advance(struct nd_context *cx, struct nd_inquiry *inquiry, b
     return due_ms;
 }
 
-/* `min-ttl` is for records, and for a chain of aliases that has yet to be followed. It must not
- * make old data look new: neither what the server calls stale, nor our own answer that has come
- * back through a loop. */
+/* `min-ttl` applies to records, and to a chain of aliases that has yet to be followed. It must not
+ * make old data look new, so it applies neither to an answer that the server marks as stale, nor to
+ * neardns's own answer that has come back through a loop. */
 static bool may_raise_ttl(const struct nd_context *cx, const struct nd_server *server,
                           const struct nd_answer_facts *facts)
 {
@@ -145,7 +147,8 @@ static bool may_raise_ttl(const struct nd_context *cx, const struct nd_server *s
            !nd_server_loops(server, cx->now_ms);
 }
 
-/* To the answer in cx->parsed. */
+/* Applies the zone's settings for address order, the AD bit and `min-ttl` to the answer in
+ * cx->parsed. */
 static void apply_settings(struct nd_context *cx, const struct nd_zone *zone,
                            const struct nd_server *server, struct nd_answer_facts *facts)
 {
@@ -179,7 +182,8 @@ bool nd_inquiry_result(struct nd_context *cx, struct nd_inquiry *inquiry, size_t
 
 void nd_inquiry_note_query(const struct nd_context *cx, struct nd_inquiry *inquiry)
 {
-    /* Our own query, back through one server's loop, is not owed to the other servers. */
+    /* If this is neardns's own query, which one server has forwarded back, the other servers need
+     * not be asked for it. */
     for (size_t rank = 0; rank < inquiry->zone->options.server_count; rank++) {
         struct nd_addressee to = addressee(cx, inquiry, rank);
         if (nd_attempt_takes_echo(&inquiry->attempts[rank], &to))
@@ -228,8 +232,8 @@ bool nd_inquiry_had_chance_before(const struct nd_context *cx, const struct nd_i
     return true;
 }
 
-/* A server that has sent the query back to us is waiting for us, and has nothing of its own to say.
- */
+/* A server that has forwarded the query back to neardns is itself waiting for this fetch, so it is
+ * not worth waiting for. */
 bool nd_inquiry_is_settled_by(const struct nd_context *cx, const struct nd_inquiry *inquiry,
                               size_t rank)
 {
@@ -244,7 +248,7 @@ bool nd_inquiry_is_settled_by(const struct nd_context *cx, const struct nd_inqui
     return true;
 }
 
-/* Like a stub resolver, it reports the last error that a server gave. */
+/* Like a stub resolver, this reports the last error that a server gave. */
 struct nd_failure nd_inquiry_failure(const struct nd_inquiry *inquiry)
 {
     struct nd_failure failure = nd_own_failure(ND_EDE_UNREACHABLE);

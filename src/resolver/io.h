@@ -1,4 +1,4 @@
-/* What the resolver tells the world around it. */
+/* The callbacks through which the resolver acts, and the types in which it reports. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,7 @@ enum nd_outcome {
     ND_OUTCOME_BAD_QUERY,
     ND_OUTCOME_BLOCKED,
     ND_OUTCOME_PINNED,
-    ND_OUTCOME_FETCHED, /* this and those after it are misses */
+    ND_OUTCOME_FETCHED, /* this outcome and the two below are cache misses */
     ND_OUTCOME_STALE,
     ND_OUTCOME_FAILED,
 };
@@ -27,13 +27,13 @@ struct nd_reply {
     enum nd_outcome outcome;
     enum nd_rcode rcode;
     const struct nd_answer *answer; /* what msg was written from, or NULL for an error */
-    struct nd_entry *entry;         /* of a hit, or NULL */
-    uint64_t servable_until_ms;     /* of that entry, by others than the resolver; or 0 */
-    bool waited;                    /* for a fetch */
-    uint32_t slot_ms;               /* the part of that wait in which the fetch had no slot */
+    struct nd_entry *entry;         /* the entry of a cache hit, or NULL */
+    uint64_t servable_until_ms;     /* until when the kernel cache may serve that entry, or 0 */
+    bool waited;                    /* the query waited for a fetch */
+    uint32_t slot_ms;               /* the part of that wait in which the fetch was queued */
 };
 
-/* Something that an operator would want to read. */
+/* An event that the daemon should log for the operator. */
 struct nd_notice {
     enum {
         ND_NOTICE_SERVER_DOWN, /* error is a negative errno; -ETIMEDOUT for silence */
@@ -42,7 +42,7 @@ struct nd_notice {
         ND_NOTICE_SERVER_FAILED_QUERY, /* error is an rcode or a negative errno */
         ND_NOTICE_ZONE_FULL,
         ND_NOTICE_CLIENT_OVER_SHARE,
-        ND_NOTICE_BLOCK_ENDED, /* by itself; zone is the name, as for the next */
+        ND_NOTICE_BLOCK_ENDED, /* its time ran out; `zone` is the overridden name */
         ND_NOTICE_PIN_ENDED,
     } kind;
     const uint8_t *zone;
@@ -51,15 +51,16 @@ struct nd_notice {
     int error;
 };
 
-/* The arguments are borrowed. None of these may call back into the resolver. */
+/* The arguments are valid only during the call. Except as noted, a callback must not call into the
+ * resolver. */
 struct nd_resolver_io {
     void *ctx;
     void (*reply)(void *ctx, const struct nd_reply *reply);
     void (*send)(void *ctx, const struct nd_exchange *exchange);
     void (*notice)(void *ctx, const struct nd_notice *notice);
 
-    /* An entry is new, has a new expiry, or may no longer be served by others than the resolver.
-     * May be NULL, and may call nd_resolver_save. */
+    /* Called when an entry is new, has a new expiry, or must leave the kernel cache
+     * (servable_until_ms is then 0). This callback may be NULL, and may call nd_resolver_save. */
     void (*stored)(void *ctx, struct nd_entry *entry, uint64_t servable_until_ms);
 };
 
@@ -68,15 +69,16 @@ typedef void nd_resolver_flushed_fn(void *ctx, size_t entries);
 struct nd_entry_status {
     enum {
         ND_ENTRY_FRESH,
-        ND_ENTRY_STALE,   /* could be served in a fault */
-        ND_ENTRY_EXPIRED, /* too old even for that */
-        ND_ENTRY_DROPPED, /* and about to be removed */
+        ND_ENTRY_STALE,   /* expired, but can be served if the upstream fails */
+        ND_ENTRY_EXPIRED, /* expired more than `max-stale` ago */
+        ND_ENTRY_DROPPED, /* covered by a purge, and about to be removed */
     } state;
     bool in_use;
     int32_t ttl_s; /* negative once expired */
     struct nd_provenance provenance;
-    uint64_t failed_ms; /* when a fetch last failed to replace it, if that was lately; or 0 */
+    uint64_t failed_ms; /* when a recent fetch failed to replace the entry, or 0 */
 
-    /* The name that keeps a denial fresh, borrowed as the entry is; or NULL. */
+    /* The name of the witness that keeps this denial fresh, or NULL. The pointer is valid until the
+     * cache next changes. */
     const uint8_t *witness;
 };

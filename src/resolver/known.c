@@ -6,7 +6,8 @@
 #include "wire/name.h"
 #include "wire/route.h"
 
-/* No answer stays fresh for longer, so a name in use is noted in every generation. */
+/* No answer stays fresh for longer than this, so a name in use is fetched and noted again in every
+ * generation. */
 #define GENERATION_MS (ND_TTL_MAX_S * UINT64_C(1000))
 
 static void find_places(const struct nd_known *known, const uint8_t *name, size_t places[static 2])

@@ -1,7 +1,7 @@
 #include "resolver/load.h"
 
 #define WAITERS_PER_FETCH 2
-#define CLIENT_SHARE 16 /* one part in this many */
+#define CLIENT_SHARE 16 /* a client's share is the limit divided by this */
 
 uint32_t nd_client_id(const struct nd_secret *secret, const union nd_addr *addr)
 {

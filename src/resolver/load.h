@@ -1,8 +1,9 @@
-/* What a zone can take, and who gets it when there is too little. It only counts and decides.
+/* Counts a zone's fetches and waiters, and decides which are admitted when the zone is busy.
  *
- * A zone holds at most max-pending fetches. Up to half of that is for anyone; past it, only clients
- * under their share are admitted. Refreshes stop at five eighths, and fetches past three quarters
- * queue. So one noisy client cannot make another queue, nor stop the refreshes. */
+ * A zone holds at most `max-pending` fetches. Up to half of that, any client is admitted; past
+ * half, only clients that are within their share. Refreshes stop at five eighths. Three quarters
+ * may have a slot, which lets a fetch send queries, and the rest queue for a slot. So one noisy
+ * client can neither make another client queue nor stop the refreshes. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,8 @@
 #define ND_SHARE_COUNTERS 1024
 #define ND_NO_CLIENT 0
 
-/* How much of something a zone holds: in all, and for each client by a hash of its address. */
+/* A zone's count of fetches or of waiters: the total, and each client's part under a hash of its
+ * address. */
 struct nd_shares {
     uint32_t total;
     uint32_t by_client[ND_SHARE_COUNTERS];
@@ -31,7 +33,7 @@ enum nd_admission {
     ND_CLIENT_IS_OVER_SHARE,
 };
 
-/* Never ND_NO_CLIENT. */
+/* Returns a hash of the client's address, which is never ND_NO_CLIENT. */
 uint32_t nd_client_id(const struct nd_secret *secret, const union nd_addr *addr);
 
 void nd_shares_add(struct nd_shares *shares, uint32_t client_id, int change);

@@ -13,7 +13,7 @@ enum content {
     LOOPBACK_ADDRESSES, /* every name has 127.0.0.1 and ::1 */
     NO_NAMES,           /* not even the zone's own name exists */
     NO_DATA,            /* every name exists, and has no records */
-    REVERSE,            /* an empty zone, but for the name of a loopback address */
+    REVERSE,            /* empty, except for the PTR record of a loopback address */
 };
 
 struct builtin {
@@ -42,10 +42,12 @@ static const struct builtin builtins[] = {
     /* RFC 7686 */
     { NAME("\005onion"), NO_NAMES, true, NULL },
 
-    /* RFC 9462. The upstream's answer would send our clients past us, to its own encrypted port. */
+    /* RFC 9462. The upstream's answer would tell clients to bypass neardns and use the upstream's
+     * encrypted port. */
     { NAME("\010resolver\004arpa"), NO_DATA, true, NULL },
 
-    /* RFC 6303. Its private ranges are missing, because a site's own servers have their names. */
+    /* RFC 6303. The reverse zones of private addresses are left out, because a site's own servers
+     * have names for those addresses. */
     { NAME("\003127" IN_ADDR_ARPA), REVERSE, true, WIRE("\0011\0010\0010\003127" IN_ADDR_ARPA) },
     { NAME("\0010" IN_ADDR_ARPA), REVERSE, true, NULL },
     { NAME("\003255\003255\003255\003255" IN_ADDR_ARPA), REVERSE, true, NULL },
@@ -53,8 +55,8 @@ static const struct builtin builtins[] = {
     { NAME(IP6_LAST_NIBBLE("0")), REVERSE, true, NULL },
 };
 
-/* Returns NULL if no built-in zone answers for the name. Comparing the end of the name first spares
- * nearly every miss a walk over its labels. */
+/* Returns the built-in zone that answers for the name, or NULL. The memcmp comes first because it
+ * rules out nearly every name without stepping through its labels. */
 static const struct builtin *builtin_for(const struct nd_key *key, const uint8_t *zone)
 {
     size_t len = key->len - 4;
@@ -117,8 +119,9 @@ bool nd_local_covers(const struct nd_records *records, const struct nd_key *key,
            (records && nd_records_cover(records, key, false));
 }
 
-/* Records outrank a built-in zone. A wildcard above that zone does not, nor does a local zone:
- * neither was written to take localhost away. */
+/* Whether local records answer the question. Records within a built-in zone take precedence over
+ * it. A wildcard or a local zone above the built-in zone does not, since neither is meant to take
+ * away `localhost`. */
 static bool records_answer(const struct nd_records *records, const struct builtin *builtin,
                            const struct nd_key *key, bool remote)
 {

@@ -1,5 +1,6 @@
-/* Questions that are answered here rather than forwarded: local records, the special-use names that
- * no server can answer better, and `id.server`. docs/local-records.md gives the rules. */
+/* Answers the questions that are never forwarded: those for local records, for the special-use
+ * names that no server can answer better, and for `id.server`. docs/local-records.md gives the
+ * rules. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,8 +16,8 @@
 /* In these functions, `records` may be NULL, and `zone` is the name of the configured zone that the
  * question would be forwarded to. */
 
-/* Whether the question is answered here for a client on this host. Such a question must never be in
- * the cache as a server gave it, even when it was forwarded for a remote client. */
+/* Whether the question is answered locally for a client on this host. A server's answer to such a
+ * question must never be cached, even if it was fetched for a remote client. */
 bool nd_local_covers(const struct nd_records *records, const struct nd_key *key,
                      const uint8_t *zone);
 
@@ -25,8 +26,8 @@ bool nd_local_covers(const struct nd_records *records, const struct nd_key *key,
 bool nd_local_alias_leads_out(const struct nd_records *records, const struct nd_key *key,
                               const uint8_t *zone, struct nd_key *target);
 
-/* Writes the reply that a server would give, for nd_answer_parse, and returns its length. Returns 0
- * if the question is to be forwarded, or its alias leads out. `remote` is the field of struct
- * nd_client, and `out` has room for any message. */
+/* Writes the local answer in the form of a server's reply, for nd_answer_parse, and returns its
+ * length. Returns 0 if the question is to be forwarded, or is about a local alias whose target is.
+ * `remote` is the field of struct nd_client, and `out` must have room for any message. */
 size_t nd_local_reply(const struct nd_records *records, const struct nd_key *key,
                       const uint8_t *zone, bool remote, uint8_t *out);

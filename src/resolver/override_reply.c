@@ -12,7 +12,7 @@ static uint8_t *put_address(uint8_t *at, uint16_t type, const union nd_addr *add
     return mempcpy(nd_put16(nd_put32(at, ND_OVERRIDE_TTL_S), len), bytes, len);
 }
 
-/* Writes the reply that a server would give, and returns its length. */
+/* Writes the override's answer in the form of a server's reply, and returns its length. */
 static size_t write_reply(const struct nd_override *override, const struct nd_key *key,
                           uint8_t *out)
 {
@@ -33,7 +33,7 @@ static size_t write_reply(const struct nd_override *override, const struct nd_ke
     return at - out;
 }
 
-/* Parsing cannot fail, since the reply is our own. */
+/* Parsing cannot fail, since write_reply has just built the message. */
 static const struct nd_answer *own_answer(struct nd_context *cx, const struct nd_override *override,
                                           const struct nd_key *key)
 {
@@ -43,8 +43,8 @@ static const struct nd_answer *own_answer(struct nd_context *cx, const struct nd
     return &cx->overridden.end.answer;
 }
 
-/* The aliases are kept, so that the reply shows which name is overridden. Returns NULL if the chain
- * is too long for that. */
+/* Returns the real answer's aliases up to the overridden name, followed by the override's answer,
+ * so that the reply shows which name is overridden. Returns NULL if that would be too long. */
 static const struct nd_answer *answer_after_aliases(struct nd_context *cx,
                                                     const struct nd_override *override,
                                                     const struct nd_answer *real,

@@ -7,13 +7,13 @@
 #include "util/macro.h"
 #include "util/timers.h"
 
-/* A name marks its own end, so a prefix that matches is equal. */
+/* A name in wire form ends with a zero byte, so comparing the length of one name is enough. */
 static int compare(const struct nd_override *row, enum nd_override_kind kind, const uint8_t *name)
 {
     return memcmp(row->name.wire, name, nd_name_len(name)) ?: (int)row->kind - (int)kind;
 }
 
-/* The index at which the override is, or would be put. */
+/* Returns the index at which the override is, or would be inserted. */
 static size_t place_of(const struct nd_overrides *table, enum nd_override_kind kind,
                        const uint8_t *name)
 {
@@ -101,8 +101,9 @@ static bool may_lead_to_addresses(uint16_t type)
            type == ND_TYPE_SVCB || type == ND_TYPE_HTTPS || type == ND_TYPE_ANY;
 }
 
-/* A pinned name exists, so in a blocked domain it has no data for other types, and is not denied.
- * Questions in class CH are about the server, and not about a domain. */
+/* A pinned name exists even in a blocked domain, so there it gets "no data" for other types instead
+ * of NXDOMAIN. Questions in class CH are about the server and not about a domain, so they are never
+ * overridden. */
 const struct nd_override *nd_overrides_find(const struct nd_overrides *table,
                                             const struct nd_key *key)
 {
@@ -114,7 +115,8 @@ const struct nd_override *nd_overrides_find(const struct nd_overrides *table,
     return pin && (block || may_lead_to_addresses(nd_key_type(key))) ? pin : block;
 }
 
-/* A question of type CNAME is answered by the first alias, whatever becomes of its target. */
+/* A question of type CNAME is answered by the first alias alone, so an override of the alias's
+ * target does not apply. */
 const struct nd_override *nd_overrides_find_on_chain(const struct nd_overrides *table,
                                                      const struct nd_answer *answer,
                                                      struct nd_chain *chain)

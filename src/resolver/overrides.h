@@ -8,9 +8,9 @@
 /* With these limits, the whole table fits one packet of a hand-over. */
 #define ND_OVERRIDES_MAX 256
 #define ND_PIN_ADDRESSES_MAX 12
-#define ND_OVERRIDE_MAX_S (365 * 24 * 3600) /* for one that ends by itself */
+#define ND_OVERRIDE_MAX_S (365 * 24 * 3600) /* the longest time limit that an override may have */
 
-/* The file in the state directory holds these numbers. */
+/* The file in the state directory stores these numbers, so they must not change. */
 enum nd_override_kind {
     ND_BLOCK, /* a name and all below it */
     ND_PIN,   /* one name */
@@ -29,7 +29,7 @@ struct nd_override {
 struct nd_overrides {
     struct nd_override *rows; /* sorted by name and kind */
     size_t count;
-    uint64_t changes; /* so far */
+    uint64_t changes; /* counts every change, so that others can tell when to save the table */
 };
 
 /* Replaces any override of the same name and kind. Returns 0, -ENOSPC or -ENOMEM. */
@@ -43,23 +43,23 @@ void nd_overrides_deinit(struct nd_overrides *table);
 const struct nd_override *nd_overrides_get(const struct nd_overrides *table,
                                            enum nd_override_kind kind, const uint8_t *name);
 
-/* The block of the name itself, or else of its closest ancestor. */
+/* Finds the block of the name itself, or else of its closest blocked ancestor. */
 const struct nd_override *nd_overrides_block_over(const struct nd_overrides *table,
                                                   const uint8_t *name);
 
 const struct nd_override *nd_overrides_next_to_end(const struct nd_overrides *table);
 
-/* The override that answers a question. */
+/* Finds the override that answers the question. */
 const struct nd_override *nd_overrides_find(const struct nd_overrides *table,
                                             const struct nd_key *key);
 
-/* The first override that an answer meets, at its question or along its aliases. *chain is left at
- * the name where it does. */
+/* Finds the first override that applies to the answer's question or to a name along its aliases,
+ * and leaves *chain at that name. */
 const struct nd_override *nd_overrides_find_on_chain(const struct nd_overrides *table,
                                                      const struct nd_answer *answer,
                                                      struct nd_chain *chain);
 
-/* Whether clients get something other than this answer. */
+/* Whether an override changes this answer before clients get it. */
 static inline bool nd_overrides_alter(const struct nd_overrides *table,
                                       const struct nd_answer *answer)
 {

@@ -20,7 +20,7 @@ struct nd_fetch *nd_pending_find(struct nd_pending *table, const struct nd_key *
     return *link_of(table, key);
 }
 
-/* Moving a timer that is set cannot fail. */
+/* A fetch's timer is always set, so this only moves the timer and cannot fail. */
 void nd_pending_wake_at(struct nd_fetch *fetch, uint64_t due_ms)
 {
     nd_timers_set(&fetch->table->fetch_timers, &fetch->timer, due_ms);
@@ -104,7 +104,7 @@ static struct nd_fetch *new_fetch(struct nd_pending *table, const struct nd_key 
     if (!fetch)
         return NULL;
 
-    /* The inquiry is large, and is cleared as far as its zone needs. */
+    /* The inquiry is large, so nd_inquiry_begin clears only the attempts that the zone needs. */
     memset(fetch, 0, offsetof(struct nd_fetch, inquiry));
     if (nd_timers_set(&table->fetch_timers, &fetch->timer, table->cx->now_ms + ND_FETCH_MS) < 0) {
         free(fetch);
@@ -232,7 +232,8 @@ void nd_pending_deinit(struct nd_pending *table)
         waiter->done(waiter, NULL);
     }
     while ((timer = nd_timers_due(&table->fetch_timers, ND_NEVER - 1))) {
-        nd_timers_cancel(&table->fetch_timers, timer); /* the analyzer misses the one below */
+        nd_timers_cancel(&table->fetch_timers, timer); /* nd_pending_free cancels the timer too, but
+                                                          clang's analyzer does not see that. */
         nd_pending_free(ND_CONTAINER(timer, struct nd_fetch, timer));
     }
     nd_timers_deinit(&table->deadlines);

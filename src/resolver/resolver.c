@@ -1,4 +1,5 @@
-/* The resolver's entry points. Each sets the time, and passes the event to the parts. */
+/* The resolver's entry points. Each records the time, and passes the event to the module that
+ * handles it. */
 #include "resolver/resolver.h"
 
 #include <errno.h>
@@ -12,7 +13,8 @@
 #include "resolver/send.h"
 #include "resolver/witness.h"
 
-#define TICK_WORK 256 /* timers of each kind in one tick, so that queries are read in between */
+/* The most timers of each kind that one tick handles, so that queries are read in between. */
+#define TICK_WORK 256
 
 struct nd_resolver {
     bool refresh_paused;
@@ -99,6 +101,7 @@ bool nd_resolver_query(struct nd_resolver *r, const struct nd_client *client, co
     return nd_client_query(&r->pending, client, msg, len);
 }
 
+/* Tells the zone's fetches, the other zones and the log about a change in a server's health. */
 static void react(struct nd_context *cx, struct nd_zone *zone, size_t rank,
                   enum nd_server_change change)
 {
@@ -344,7 +347,8 @@ bool nd_resolver_save(struct nd_resolver *r, struct nd_entry *entry, struct nd_s
     if (!nd_entry_save(&r->cx, entry, out))
         return false;
 
-    /* The next daemon does not yet know why this one lets no witness vouch for a denial. */
+    /* If this daemon lets no witness extend the denial, the next daemon must not either. It would
+     * not yet have learned the reason. */
     if (out->trusted_periods && !nd_witness_of(&r->cx, entry))
         out->trusted_periods = 0;
     return true;
@@ -400,9 +404,9 @@ void nd_resolver_probe(struct nd_resolver *r, size_t index, uint64_t now_ms)
     probe_zone(&r->cx, zone, zone->answered.len ? &zone->answered : NULL);
 }
 
-/* If the first server is the same as before, any reply from it will do. A different one must answer
- * what the old one did, since a server that is not meant for us often replies too, with a refusal.
- */
+/* If the zone's first server is the same as in the old daemon, any reply shows that the zone works.
+ * If it differs, a server must give records or a denial, because a server that was configured by
+ * mistake often replies too, with REFUSED. */
 const struct nd_zone *nd_resolver_unverified_zone(struct nd_resolver *r, const struct nd_key *key,
                                                   uint32_t first_server_hash, bool probe,
                                                   uint64_t now_ms)

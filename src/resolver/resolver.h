@@ -1,5 +1,6 @@
-/* All of the daemon's policy. It is given events and the time, and says what to send and when to
- * call it again; it does no I/O and reads no clock. Not thread-safe. */
+/* The resolver holds all of the daemon's policy for answering queries. It is given events and the
+ * time, and says what to send and when to call it again. It does no I/O, reads no clock and is not
+ * thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,8 +20,8 @@
 struct nd_resolver;
 struct nd_zone;
 
-/* Borrows the cache and the stats. The secret seeds all randomness. Configure it before any other
- * call. Returns 0 or -ENOMEM. */
+/* Borrows the cache and the stats. The secret seeds all randomness. Call nd_resolver_configure
+ * before any other function. Returns 0 or -ENOMEM. */
 int nd_resolver_new(struct nd_cache *cache, struct nd_stats *stats, const struct nd_secret *secret,
                     const struct nd_resolver_io *io, struct nd_resolver **out);
 
@@ -36,29 +37,32 @@ int nd_resolver_configure(struct nd_resolver *resolver, const struct nd_zone_opt
  * after each nd_resolver_configure. */
 void nd_resolver_use_records(struct nd_resolver *resolver, const struct nd_records *records);
 
-/* Returns whether the message gets a reply: exactly one, now or within ND_FETCH_MS. */
+/* Handles a message from a client, and returns whether it gets a reply. If so, it gets exactly one,
+ * during this call or within ND_FETCH_MS. */
 bool nd_resolver_query(struct nd_resolver *resolver, const struct nd_client *client,
                        const uint8_t *msg, size_t len, uint64_t now_ms);
 
 void nd_resolver_result(struct nd_resolver *resolver, const struct nd_exchange *exchange,
                         const struct nd_result *result, uint64_t now_ms);
 
-/* When to call nd_resolver_tick, or ND_NEVER. Any other call may change it. */
+/* Returns when to call nd_resolver_tick, or ND_NEVER. Any other call may change that time. */
 uint64_t nd_resolver_next_ms(const struct nd_resolver *resolver);
 
-/* Does a bounded amount of what is due. */
+/* Does a bounded amount of the work that is due. */
 void nd_resolver_tick(struct nd_resolver *resolver, uint64_t now_ms);
 
-/* Drops the entries of some names and of their aliases, and failures and replies to come for them.
- * They are gone for queries at once; `done`, which may be NULL, is called later. Returns 0 or
- * -ENOMEM. */
+/* Drops the entries for `names`, the entries whose aliases pass through those names, and their
+ * remembered failures. Replies that are on their way for those names are ignored. Queries see the
+ * effect at once; `done`, which may be NULL, is called once the entries have been removed. Returns
+ * 0 or -ENOMEM. */
 int nd_resolver_flush(struct nd_resolver *resolver, const struct nd_selection *names,
                       nd_resolver_flushed_fn *done, void *ctx);
 
-/* While held, flushes take effect but `done` waits: a copy of the cache still has their entries. */
+/* While `held` is true, flushes take effect but their `done` is not called yet. This is for the
+ * time in which a copy of the cache, such as the snapshot, still has the flushed entries. */
 void nd_resolver_hold_flushes(struct nd_resolver *resolver, bool held);
 
-/* Whether entries that are gone for queries are still in the cache. */
+/* Whether the cache still holds entries that a purge has hidden from queries. */
 bool nd_resolver_is_purging(const struct nd_resolver *resolver);
 
 /* Blocks or pins a name at once, for waiting queries too. It replaces any override of the same name
@@ -66,51 +70,57 @@ bool nd_resolver_is_purging(const struct nd_resolver *resolver);
 int nd_resolver_set_override(struct nd_resolver *resolver, const struct nd_override *override,
                              uint64_t now_ms);
 
-/* Accepts an override that is not there. */
+/* Ends an override. Does nothing if there is no such override. */
 void nd_resolver_lift_override(struct nd_resolver *resolver, enum nd_override_kind kind,
                                const uint8_t *name);
 
-/* Replaces all overrides, and takes the table. */
+/* Replaces all overrides, and takes ownership of the table's rows. */
 void nd_resolver_take_overrides(struct nd_resolver *resolver, const struct nd_overrides *table,
                                 uint64_t now_ms);
 
 const struct nd_overrides *nd_resolver_overrides(const struct nd_resolver *resolver);
 
-/* Counts hits that were answered elsewhere as use of the entry. */
+/* Counts hits that the kernel cache has answered as use of the entry. */
 void nd_resolver_note_hits(struct nd_resolver *resolver, struct nd_entry *entry, uint32_t hits,
                            uint64_t now_ms);
 
-/* For reports. The zone is borrowed until the next nd_resolver_configure. */
+/* These three are for reports. A zone pointer is valid until the next nd_resolver_configure. */
 size_t nd_resolver_zone_count(const struct nd_resolver *resolver);
 const struct nd_zone *nd_resolver_zone(const struct nd_resolver *resolver, size_t index);
 const struct nd_zone *nd_resolver_zone_for(const struct nd_resolver *resolver,
                                            const struct nd_key *key);
 
-/* What policy makes of an entry. Adds and removes nothing, so it may be called in a walk. */
+/* Reports whether an entry is fresh, stale or in use, and where it came from. It adds and removes
+ * no entries, so it may be called during nd_cache_walk. */
 struct nd_entry_status nd_resolver_entry_status(struct nd_resolver *resolver,
                                                 struct nd_entry *entry, uint64_t now_ms);
 
-/* Refreshes are allowed at first. A daemon that is not serving has no use for them. */
+/* Pauses or resumes refreshes, which a daemon that is not serving has no use for. They are allowed
+ * at first. */
 void nd_resolver_allow_refresh(struct nd_resolver *resolver, bool allowed);
 
-/* Describes an entry for a snapshot, and returns false if it is not worth keeping. Like
- * nd_resolver_entry_status, it may be called in a walk. */
+/* Describes an entry for a snapshot, or returns false if the entry is not worth saving. It may be
+ * called during nd_cache_walk. */
 bool nd_resolver_save(struct nd_resolver *resolver, struct nd_entry *entry,
                       struct nd_saved_entry *out, uint64_t now_ms);
 
-/* Caches a saved entry, unless its zone has another first server now or the cache knows better. */
+/* Caches an entry from a snapshot. It skips the entry if its zone has another first server now, if
+ * its name is now local or overridden, or if the cache has an entry that expires later. */
 void nd_resolver_restore(struct nd_resolver *resolver, const struct nd_saved_entry *saved,
                          uint64_t now_ms);
 
-/* Takes over what another daemon knew of a server, if the zone of that name has it too. */
+/* Adopts what another daemon knew about a server, if this daemon has a zone of that name with the
+ * same server and transport. */
 void nd_resolver_inherit(struct nd_resolver *resolver, const uint8_t *zone_name,
                          const struct nd_server_summary *summary, uint64_t now_ms);
 
-/* Asks the servers of the zone with that index for the last question that it had answered. */
+/* Sends the servers of the zone at that index a probe, with the last question that was answered in
+ * the zone. */
 void nd_resolver_probe(struct nd_resolver *resolver, size_t index, uint64_t now_ms);
 
-/* Another daemon had `key` answered in a zone of that origin. Returns NULL if our zone for it has
- * shown that it works too. Otherwise returns the zone, after asking its servers if `probe`. */
+/* For a take-over: the old daemon had `key` answered in a zone with that first server. Returns NULL
+ * if this daemon's zone for `key` has shown that it works too. Otherwise it returns that zone, and
+ * if `probe` is true, sends `key` to the zone's servers. */
 const struct nd_zone *nd_resolver_unverified_zone(struct nd_resolver *resolver,
                                                   const struct nd_key *key,
                                                   uint32_t first_server_hash, bool probe,

@@ -1,20 +1,22 @@
-/* Every query that leaves for a server: those of fetches, and probes. */
+/* Sends every query that goes to a server, for fetches and for probes. A probe is a query outside
+ * any fetch, which tests whether a server replies or whether it forwards back to neardns. */
 #pragma once
 
 #include "resolver/context.h"
 
-/* An exchange with the server, over UDP so far. */
+/* Returns an exchange for asking the server over UDP. The caller may change the transport. */
 struct nd_exchange nd_exchange_for(const struct nd_zone *zone, const struct nd_server *server,
                                    const struct nd_key *key);
 
 void nd_send(struct nd_context *cx, struct nd_server *server, const struct nd_exchange *exchange);
 
-/* Asks outside any fetch. For a NULL key it picks a question that the server should answer. */
+/* Sends a probe for `key`. If `key` is NULL, it picks a question that the server should be able to
+ * answer. */
 void nd_send_probe(struct nd_context *cx, const struct nd_zone *zone, struct nd_server *server,
                    const struct nd_key *key);
 
-/* Asks for a name of our own in the zone, unless it has done so lately. A server that forwards to
- * us sends it back. */
+/* Sends a probe for a random name in the zone, unless that was done recently. If the server
+ * forwards to neardns, the name comes back as a query. */
 void nd_send_loop_probe(struct nd_context *cx, const struct nd_zone *zone,
                         struct nd_server *server);
 
@@ -22,6 +24,7 @@ void nd_send_loop_probe(struct nd_context *cx, const struct nd_zone *zone,
 struct nd_server *nd_loop_probe_target(const struct nd_context *cx, struct nd_zone *zone,
                                        const uint8_t *name);
 
-/* A probe has had its reply. If it was for a loop, its name is no longer ours. */
+/* Call this for the reply to any probe. Once a loop probe has been answered, a query for its name
+ * no longer counts as evidence of a loop. */
 void nd_loop_probe_note_reply(const struct nd_context *cx, struct nd_zone *zone,
                               const struct nd_exchange *probe);

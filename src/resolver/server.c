@@ -6,7 +6,7 @@
 #include "util/macro.h"
 #include "util/timers.h"
 
-/* The weights of a new sample are one over these. */
+/* A new sample moves each average by the difference divided by this number. */
 #define RTT_SMOOTHING 8
 #define PATH_SMOOTHING 32
 
@@ -45,8 +45,8 @@ static uint32_t trips(const struct nd_server *server)
     return server->is_tls ? ND_TLS_TRIPS : 1;
 }
 
-/* The time in which a quick reply is sure to come: the way there and back, and half as much again.
- */
+/* The time within which a reply comes if the server has the answer at hand: one and a half times
+ * the network's delay. */
 static uint32_t quick_reply_ms(const struct nd_server *server)
 {
     uint32_t way_ms = server->path_us * trips(server) / 1000;
@@ -90,8 +90,9 @@ void nd_server_note_send(struct nd_server *server, uint64_t now_ms)
     server->check_ms = now_ms + (uint64_t)ND_BEATS_TO_PROBE * beat_ms(server);
 }
 
-/* The path falls to a quick reply at once, and rises slowly, so slow names barely move it. A probe
- * says nothing of the time that the server takes to resolve. */
+/* path_us drops to a quicker reply's time at once, but rises slowly, so slow names barely move it.
+ * A probe does not update rtt_us, because it says nothing about the time that the server takes to
+ * resolve a name. */
 static void measure(struct nd_server *server, uint32_t elapsed_us, bool is_probe)
 {
     int32_t sample = ND_CLAMP(elapsed_us, 1, ND_SAMPLE_MAX_MS * 1000);
@@ -120,7 +121,8 @@ static enum nd_server_change note_error(struct nd_server *server, int error, uin
     if (server->health != ND_SERVER_UP)
         set_error(server, error, now_ms);
 
-    /* A server that comes back with a bad certificate stays down, but needs another remedy. */
+    /* A TLS server that comes back with a bad certificate stays down. That is reported anew,
+     * because the operator has something else to fix. */
     return server->is_tls && is_new_cause && nd_server_is_down(server) ? ND_SERVER_NOW_DOWN
                                                                        : ND_SERVER_UNCHANGED;
 }
@@ -130,7 +132,8 @@ enum nd_server_change nd_server_note_result(struct nd_server *server,
                                             const struct nd_result *result, bool usual_transport,
                                             uint64_t now_ms)
 {
-    /* Many servers that are fine over one transport are slow over the other, or refuse it. */
+    /* Many servers work well over one transport but are slow over the other, or refuse it. So only
+     * the usual transport counts for errors and reply times. */
     if (result->error)
         return usual_transport ? note_error(server, result->error, now_ms) : ND_SERVER_UNCHANGED;
     if (usual_transport)
@@ -175,7 +178,8 @@ void nd_server_note_failure(struct nd_server *server, int error, uint64_t asked_
     server->stats.failures++;
     set_error(server, error, now_ms);
 
-    /* It has refused every socket, and has answered nobody else meanwhile. */
+    /* The server has refused every socket for this query, and has answered no other query
+     * meanwhile. */
     if (server->health == ND_SERVER_UP && server->check_ms != ND_NEVER &&
         server->heard_ms < asked_ms)
         server->health = ND_SERVER_SUSPECT;
@@ -183,7 +187,8 @@ void nd_server_note_failure(struct nd_server *server, int error, uint64_t asked_
 
 enum nd_server_change nd_server_check(struct nd_server *server, uint64_t now_ms, bool *probe)
 {
-    /* If we were stopped or asleep, we were not listening, so that time is not the server's. */
+    /* If this check is late, the daemon was stopped or the machine slept. That time does not count
+     * as the server's silence. */
     if (now_ms > server->check_ms + ND_BEAT_MS && !nd_server_is_down(server))
         server->silent_since_ms += now_ms - server->check_ms;
 
@@ -209,10 +214,10 @@ enum nd_server_change nd_server_check(struct nd_server *server, uint64_t now_ms,
         server->check_ms = ND_MIN(now_ms + beat_ms(server), suspect_ms);
     else if (server->health == ND_SERVER_SUSPECT)
         server->check_ms = ND_MIN(now_ms + ND_PROBE_MS, down_ms);
-    else /* on a common beat, so that one wake-up serves all */
+    else /* at a multiple of ND_PROBE_MS, so that one wake-up serves all servers */
         server->check_ms = (now_ms / ND_PROBE_MS + 1) * ND_PROBE_MS;
 
-    /* The quick probes come out of the allowance for re-sends. */
+    /* Probes of a server that is still up are charged to its allowance for re-sends. */
     *probe = server->health != ND_SERVER_UP || nd_server_has_resend(server, true, now_ms);
     if (*probe && server->health == ND_SERVER_UP)
         nd_server_take_resend(server);

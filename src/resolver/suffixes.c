@@ -17,7 +17,8 @@ void nd_suffixes_add(struct nd_suffixes *table, const uint8_t *name, void *value
     row->value = value;
 }
 
-/* A row starts with its name, and a name marks its own end, so a prefix that matches is equal. */
+/* A row starts with its name. A name in wire form ends with a zero byte, so comparing the length of
+ * one name is enough. */
 static int compare(const void *name, const void *row)
 {
     return memcmp(name, row, nd_name_len(name));

@@ -1,4 +1,4 @@
-/* A table of names, searched for the longest suffix of a name. */
+/* A table that maps names to values, and finds the longest suffix of a name that it holds. */
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +19,7 @@ struct nd_suffixes {
 /* Makes room for that many rows; free `rows` afterwards. Returns 0 or -ENOMEM. */
 int nd_suffixes_init(struct nd_suffixes *table, size_t capacity);
 
-/* Sort after adding. */
+/* Call nd_suffixes_sort after the last row is added, and before any search. */
 void nd_suffixes_add(struct nd_suffixes *table, const uint8_t *name, void *value);
 void nd_suffixes_sort(struct nd_suffixes *table);
 

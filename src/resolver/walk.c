@@ -11,9 +11,10 @@ static bool is_denied(struct nd_context *cx, const uint8_t *namespace)
     return entry && nd_answer_denies_name(&entry->answer) && !nd_known_has(&cx->known, namespace);
 }
 
-/* A walk for two labels can end at its first step, with a StatefulSet's pod. Its second step could
- * then be an ExternalName Service, whose target CoreDNS would look up outside the cluster. So that
- * step is guessed only if its namespace does not exist, which this finds out for the next time. */
+/* The walk for a name of two labels can end at its first step, with a StatefulSet's pod. The second
+ * step could then name an ExternalName Service, and guessing it would make CoreDNS look up a target
+ * outside the cluster that no client asked for. So the second step is guessed only if its namespace
+ * is known not to exist. If that is unknown, this asks, for the benefit of the next walk. */
 static bool lacks_namespace(struct nd_pending *table, struct nd_zone *zone,
                             const uint8_t *namespace)
 {
@@ -24,7 +25,7 @@ static bool lacks_namespace(struct nd_pending *table, struct nd_zone *zone,
     return is_denied(table->cx, namespace);
 }
 
-/* The guess stands for the client's query, so it counts as use of an expired entry. */
+/* A guess is made in place of the client's query, so it counts as use of an expired entry. */
 static void fetch_step(struct nd_pending *table, struct nd_zone *zone, const struct nd_key *step)
 {
     struct nd_context *cx = table->cx;
@@ -45,7 +46,8 @@ void nd_walk_fetch_ahead(struct nd_pending *table, struct nd_zone *zone, const s
     if (labels < 4)
         return;
 
-    /* A second step has the form of a first, but what stands for its namespace is none. */
+    /* A walk's second step has the same form as a first step, but the label in the namespace's
+     * position is not a namespace. */
     const uint8_t *last_label = nd_name_skip(key->question, labels - 3);
     const uint8_t *namespace = nd_name_skip(last_label, 1);
     const uint8_t *services = nd_name_skip(namespace, 1);

@@ -4,14 +4,15 @@
 
 static const uint8_t default_namespace[] = "\7default\3svc";
 
-/* What a denial needs in order to be vouched for. Both answers are ordinary entries. */
+/* The two answers that must be cached before a denial can be extended. Both are ordinary
+ * entries. */
 struct evidence {
     struct nd_zone *zone;
 
     /* `default.svc.DOMAIN` always has names below it and no record of its own. A server that denies
-     * it does not obey RFC 8020, so it is the default_ns without which no witness counts. */
+     * it does not obey RFC 8020, so no witness counts unless this name has NOERROR. */
     struct nd_key default_ns_key, witness_key;
-    struct nd_entry *default_ns, *witness; /* or NULL */
+    struct nd_entry *default_ns, *witness; /* each is NULL if it is not cached */
 };
 
 void nd_witness_key(struct nd_key *key, const uint8_t *name)
@@ -25,9 +26,9 @@ static bool has_name(struct nd_context *cx, const struct nd_key *key)
     return entry && nd_answer_rcode(&entry->answer) == ND_NOERROR;
 }
 
-/* Whether the denial is a step of a walk that has ended at an outside name or at a Service. The
- * client's own name is what comes before the search suffix, and the witness begins with its last
- * label. */
+/* Whether the denied name is a step of a search walk that has ended at an outside name or at a
+ * Service. The name that the client looked up is the part before the search suffix, and that part's
+ * last label is the witness's first. */
 static bool walk_ends_elsewhere(struct nd_context *cx, const struct nd_zone *zone,
                                 const struct nd_key *denied, const uint8_t *witness)
 {
@@ -66,8 +67,8 @@ static bool find_evidence(struct nd_context *cx, const struct nd_entry *entry, s
         return false;
 
     /* An upstream cache may go on denying the witness after it has begun to answer for a name below
-     * it. So there, a name that could be a new Service's is asked for itself, as is any that a
-     * client may be waiting for. */
+     * the witness. So behind such a cache, two kinds of name get no witness: a name that could be a
+     * new Service's, and a name that resolves nowhere yet, for which a client may be waiting. */
     if (cx->now_ms < zone->caches_denials_until_ms &&
         (could_be_service(key.question, domain) || !walk_ends_elsewhere(cx, zone, &key, witness)))
         return false;
@@ -80,7 +81,7 @@ static bool find_evidence(struct nd_context *cx, const struct nd_entry *entry, s
     return true;
 }
 
-/* The default_ns tells what kind of server this is, so it may be a little out of date. */
+/* This answer only shows what kind of server the zone has, so it may be a little out of date. */
 static bool obeys_rfc_8020(const struct nd_context *cx, const struct nd_entry *default_ns)
 {
     return default_ns && nd_answer_rcode(&default_ns->answer) == ND_NOERROR &&
@@ -117,7 +118,8 @@ static bool can_skip_refresh(const struct nd_context *cx, const struct nd_entry 
     return !needs_recheck && can_extend(cx, entry, evidence);
 }
 
-/* Hits that the entry does not need go to its zone, to pay for the witness's refreshes. */
+/* An entry that is not refreshed does not need its hits. They go to its zone, to pay for the
+ * witness's refreshes. */
 static void give_hits_to_zone(const struct nd_context *cx, struct nd_entry *entry,
                               const struct evidence *evidence)
 {
@@ -127,7 +129,8 @@ static void give_hits_to_zone(const struct nd_context *cx, struct nd_entry *entr
     entry->hits = 0;
 }
 
-/* A lookup's A and AAAA queries are one use, so a second's queries count once. */
+/* Records use of the witness or of `default.svc.DOMAIN`. All queries within one second count once,
+ * because a lookup's A and AAAA queries are one use. */
 static void use(struct nd_context *cx, struct nd_zone *zone, struct nd_entry *entry)
 {
     if (!entry || nd_entry_idle_s(entry, cx->now_ms) == 0)
@@ -137,7 +140,8 @@ static void use(struct nd_context *cx, struct nd_zone *zone, struct nd_entry *en
     nd_entry_use(cx, entry);
 }
 
-/* A cache without witnesses would have asked once in each lifetime that has a query. */
+/* For the saved_queries counter: a cache without witnesses would have sent one query in each
+ * lifetime in which a client asked. */
 static bool is_first_query_of_lifetime(const struct nd_context *cx, const struct nd_entry *entry)
 {
     return nd_entry_idle_s(entry, cx->now_ms) > cx->now_ms / 1000 % entry->ttl_s;
@@ -175,8 +179,8 @@ bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry)
     return nd_entry_is_fresh(cx, entry);
 }
 
-/* An entry in use is extended ahead of its expiry, so that the kernel cache can go on giving it. If
- * the witness's refresh comes too late for that, the next query extends it. */
+/* An entry in use is extended before it expires, so that the kernel cache can go on serving it. If
+ * the witness's refresh comes too late for that, the next query extends the entry. */
 bool nd_witness_replaces_refresh(struct nd_context *cx, struct nd_entry *entry)
 {
     struct evidence evidence;

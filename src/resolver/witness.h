@@ -1,6 +1,7 @@
-/* Keeping many denials fresh with one query. If a name is NXDOMAIN, so is all below it (RFC 8020).
- * In a cluster's domain, such an ancestor is the witness of each denial below it, and extends it to
- * its own expiry. docs/search-walks.md gives the conditions, and their reasons. */
+/* Keeps many denials fresh with one query. If a name is NXDOMAIN, so is every name below it (RFC
+ * 8020). In a cluster's domain, such a name is the witness of the cached denials below it. Only the
+ * witness is refreshed, and each denial is extended to the witness's expiry. docs/search-walks.md
+ * gives the conditions and their reasons. */
 #pragma once
 
 #include <string.h>
@@ -17,26 +18,26 @@ static inline bool nd_is_services_label(const uint8_t *label)
            memcmp(label, ND_SERVICES_LABEL, ND_SERVICES_LABEL_LEN) == 0;
 }
 
-/* The question that is asked about a witness. Its type is CNAME, because for an address CoreDNS
- * would look up the target of an ExternalName Service, outside the cluster. */
+/* Sets *key to the question that is asked about a witness. Its type is CNAME, because for an
+ * address type CoreDNS would look up the target of an ExternalName Service, outside the cluster. */
 void nd_witness_key(struct nd_key *key, const uint8_t *name);
 
-/* nd_entry_note_query, for an entry that may have a witness. The query counts as use of the witness
- * too.
- */
+/* Like nd_entry_note_query, but first lets the entry's witness extend it. The query counts as use
+ * of the witness too. */
 bool nd_witness_note_query(struct nd_context *cx, struct nd_entry *entry);
 
-/* Lets the witness of an entry that has expired extend it, as a query for the entry would. */
+/* If the entry has expired, lets its witness extend it, as a query for the entry would. */
 void nd_witness_revive(struct nd_context *cx, struct nd_entry *entry);
 
-/* nd_entry_is_fresh, after nd_witness_revive. */
+/* Calls nd_witness_revive, and then returns whether the entry is fresh. */
 bool nd_witness_is_fresh(struct nd_context *cx, struct nd_entry *entry);
 
-/* For an entry that has come due. Returns whether its witness stands in for a refresh, in which
- * case it is no longer due. */
+/* For an entry whose refresh is due: returns whether its witness makes that refresh unnecessary. If
+ * so, the entry is no longer due. */
 bool nd_witness_replaces_refresh(struct nd_context *cx, struct nd_entry *entry);
 
-/* Returns whether the entry could have a witness once the answer to *question is cached. */
+/* Returns whether an answer is missing from the cache that could give the entry a witness, and if
+ * so sets *question to what must be fetched. */
 bool nd_witness_needs_fetch(struct nd_context *cx, const struct nd_entry *entry,
                             struct nd_key *question);
 

@@ -1,4 +1,5 @@
-/* What the resolver knows of a zone and its servers. Others may read this, for reports. */
+/* What the resolver knows about a zone and its servers. Code outside the resolver may read it, for
+ * reports. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +13,8 @@
 #include "wire/answer.h"
 #include "wire/route.h"
 
-/* A question that was answered in a zone of this origin. key.len is 0 for none. */
+/* A question that was once answered in a zone with that first server. Before it takes over, a new
+ * daemon checks that it can get an answer too. key.len is 0 if there is no question. */
 struct nd_test_question {
     struct nd_key key;
     uint32_t first_server_hash;
@@ -23,33 +25,43 @@ struct nd_zone {
     uint32_t id;
     struct nd_server servers[ND_ZONE_MAX_SERVERS]; /* a server's index is its rank */
 
-    /* Whose answers the cache holds: a hash of the first server or, while there is none, of the
-     * last that was. 0 if there never was one. Snapshots hold it, so it must never be computed
-     * otherwise. */
+    /* Identifies the server whose answers the cache holds for this zone. It is the nd_server_hash
+     * of the first server, and keeps its value while the list of servers is empty. It is 0 if the
+     * zone has never had a server. */
     uint32_t first_server_hash;
-    struct nd_key answered; /* the latest question to get records, or else a denial; len may be 0 */
+
+    /* The latest question that got records, or a denied question if none has. Its length is 0 until
+     * the zone has had an answer. */
+    struct nd_key answered;
+
     struct nd_test_question
-        dropped_question; /* of saved records that were left out for their origin */
 
-    uint64_t caches_denials_until_ms; /* its servers seem to, for longer than we do */
+        /* The question of an entry with records that was not restored from a snapshot, because the
+         * zone has another first server now. */
+        dropped_question;
 
-    /* Fetches, oldest first. */
+    /* Until this time, the zone's servers are assumed to cache denials for longer than
+     * `max-negative-ttl`. */
+    uint64_t caches_denials_until_ms;
+
+    /* The fetches that have a slot, that wait for a slot, and that have failed, each oldest
+     * first. */
     struct nd_list active, queued, held;
     uint32_t held_count;
 
     struct nd_load load;
     struct nd_budget budget;
 
-    /* These pass to the zone that replaces it under the same name. */
+    /* If a zone of the same name replaces this zone, it inherits the fields below. */
     uint32_t first_id;
     struct nd_zone_stats stats;
     struct nd_histogram upstream_us;       /* from a send to its reply */
-    struct nd_name slow_name, failed_name; /* the latest of each */
+    struct nd_name slow_name, failed_name; /* the names of the latest slow and failed fetches */
     union nd_addr noisy_client;
 };
 
-/* Whether `filter-aaaa` applies. A client that sets DO checks signatures, and would reject an empty
- * answer that has none. */
+/* Whether `filter-aaaa` applies to the question. It does not with DO, because such a client checks
+ * signatures and would reject an unsigned empty answer. */
 static inline bool nd_zone_filters(const struct nd_zone *zone, const struct nd_key *key)
 {
     return zone->options.filters_aaaa && nd_key_type(key) == ND_TYPE_AAAA &&
@@ -71,7 +83,8 @@ static inline struct nd_server *nd_zone_server_at(struct nd_zone *zone, const un
     return NULL;
 }
 
-/* The first of the healthiest servers. In a zone without servers it is all zeroes. */
+/* Returns the first of the servers with the best health. For a zone without servers, it returns a
+ * server that is all zeroes. */
 static inline const struct nd_server *nd_zone_best_server(const struct nd_zone *zone)
 {
     const struct nd_server *best = zone->servers;

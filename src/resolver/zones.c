@@ -94,7 +94,7 @@ static bool can_keep(const struct nd_zone *zone, const struct nd_zone_options *o
     return true;
 }
 
-/* A server that stays keeps its health. */
+/* A server that the zone had before keeps its health and everything else that is known about it. */
 static void init_server(struct nd_server *server, const struct nd_zone_options *options,
                         const union nd_addr *addr, const struct nd_zone *before)
 {
@@ -105,7 +105,7 @@ static void init_server(struct nd_server *server, const struct nd_zone_options *
                 *server = before->servers[i];
 }
 
-/* Without the IPv6 scope, whose number changes from boot to boot. */
+/* The IPv6 scope is left out, because its number changes from boot to boot. */
 uint32_t nd_server_hash(const union nd_addr *server)
 {
     size_t len;
@@ -175,7 +175,8 @@ void nd_zones_adopt(struct nd_zones *zones, const struct nd_zone_options *option
         zone_named(zones, &options[i].name)->options = options[i];
 }
 
-/* A name has moved exactly if the longest zone name above it, in either table, has moved. */
+/* A name has moved if its first server has changed. That is so exactly if the closest zone name at
+ * or above it, in either table, has moved. */
 int nd_zones_find_moved(const struct nd_zones *old, const struct nd_zones *new,
                         struct nd_suffixes *out)
 {
