@@ -15,7 +15,7 @@
 
 /* One cached answer. The fields are packed tightly, because they are most of the memory that a name
  * costs. The cache owns `next`, `reused` and `asked_s`. The other fields belong to the resolver,
- * and are copied to the entry that replaces this entry unless a comment says otherwise. */
+ * and those about its use are copied to the entry that replaces this entry. */
 struct nd_entry {
     struct nd_entry *next;
     struct nd_timer refresh;

@@ -232,8 +232,8 @@ void nd_pending_deinit(struct nd_pending *table)
         waiter->done(waiter, NULL);
     }
     while ((timer = nd_timers_due(&table->fetch_timers, ND_NEVER - 1))) {
-        nd_timers_cancel(&table->fetch_timers, timer); /* nd_pending_free cancels the timer too, but
-                                                          clang's analyzer does not see that. */
+        /* nd_pending_free cancels the timer too, but clang's analyzer does not see that. */
+        nd_timers_cancel(&table->fetch_timers, timer);
         nd_pending_free(ND_CONTAINER(timer, struct nd_fetch, timer));
     }
     nd_timers_deinit(&table->deadlines);

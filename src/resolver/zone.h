@@ -34,11 +34,9 @@ struct nd_zone {
      * the zone has had an answer. */
     struct nd_key answered;
 
-    struct nd_test_question
-
-        /* The question of an entry with records that was not restored from a snapshot, because the
-         * zone has another first server now. */
-        dropped_question;
+    /* The question of an entry with records that was not restored from a snapshot, because the
+     * zone has another first server now. */
+    struct nd_test_question dropped_question;
 
     /* Until this time, the zone's servers are assumed to cache denials for longer than
      * `max-negative-ttl`. */
