@@ -171,12 +171,12 @@ bool nd_inquiry_result(struct nd_context *cx, struct nd_inquiry *inquiry, size_t
     bool was_open = nd_attempt_is_open(attempt);
 
     bool answered = nd_attempt_result(attempt, &to, exchange, result, &cx->parsed, facts);
-    if (answered)
+    if (answered) {
         apply_settings(cx, inquiry->zone, to.server, facts);
-    if (answered)
         nd_server_note_answer(to.server, &inquiry->key);
-    else if (was_open)
+    } else if (was_open) {
         report_failure(cx, inquiry, rank);
+    }
     return answered;
 }
 

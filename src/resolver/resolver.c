@@ -184,6 +184,7 @@ static void enforce_overrides(struct nd_resolver *r, uint64_t now_ms)
     note_overrides(cx);
     nd_purges_drop_overridden(&cx->purges, &cx->overrides, &cx->io);
     nd_clients_apply_overrides(&r->pending);
+    nd_probes_forget_overridden(cx);
 }
 
 int nd_resolver_set_override(struct nd_resolver *r, const struct nd_override *override,

@@ -97,3 +97,25 @@ void nd_loop_probe_note_reply(const struct nd_context *cx, struct nd_zone *zone,
     if (server)
         server->loop.valid_until_ms = 0;
 }
+
+static void forget_overridden(const struct nd_overrides *overrides, struct nd_server *server)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < ND_KNOWN_QUESTIONS && server->known[i].len; i++)
+        if (!nd_overrides_find(overrides, &server->known[i]))
+            server->known[kept++] = server->known[i];
+    memset(server->known + kept, 0, (ND_KNOWN_QUESTIONS - kept) * sizeof(*server->known));
+}
+
+void nd_probes_forget_overridden(struct nd_context *cx)
+{
+    for (size_t i = 0; i < cx->zones.table.count; i++) {
+        struct nd_zone *zone = nd_zones_at(&cx->zones, i);
+        for (size_t rank = 0; rank < zone->options.server_count; rank++)
+            forget_overridden(&cx->overrides, &zone->servers[rank]);
+
+        /* A hand-over tests the new daemon with this question, so keep another if there is one. */
+        if (zone->answered.len && nd_overrides_find(&cx->overrides, &zone->answered))
+            zone->answered = zone->servers[0].known[0];
+    }
+}

@@ -28,3 +28,7 @@ struct nd_server *nd_loop_probe_target(const struct nd_context *cx, struct nd_zo
  * no longer counts as evidence of a loop. */
 void nd_loop_probe_note_reply(const struct nd_context *cx, struct nd_zone *zone,
                               const struct nd_exchange *probe);
+
+/* Probes repeat questions that were answered earlier. This forgets the questions that are now
+ * overridden, since a blocked or pinned name must not be sent upstream. */
+void nd_probes_forget_overridden(struct nd_context *cx);
