@@ -59,7 +59,7 @@ static int fill_daemon(struct nd_config *config)
     return 0;
 }
 
-/* Fills in all that follows from config->settings. */
+/* Derives the rest of the config from config->settings and the files that they name. */
 static int build(struct nd_config *config, const struct nd_config *old)
 {
     int ret = fill_daemon(config);

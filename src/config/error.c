@@ -6,7 +6,8 @@
 
 #include "util/scrub.h"
 
-/* Warnings are compared and logged on the thread that answers queries, so they must be few. */
+/* The thread that answers queries compares each load's warnings with the last load's, and logs
+ * them, so their number must be small. */
 #define WARNINGS_PER_KIND 10
 
 static void describe(char *text, size_t size, struct nd_place at, const char *format, va_list args)
@@ -15,7 +16,7 @@ static void describe(char *text, size_t size, struct nd_place at, const char *fo
     if (at.line)
         snprintf(line, sizeof(line), ":%u", at.line);
 
-    /* The widths leave room for the cause. */
+    /* The file and the setting are cut short to leave room for the message. */
     size_t len = 0;
     if (at.file)
         len += snprintf(text, size, "%.256s%s: ", at.file, line);

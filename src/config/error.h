@@ -1,4 +1,5 @@
-/* Errors and warnings, as one line that starts with where the cause is. */
+/* Reports errors and warnings. Each is one line that starts with the file, line and setting at
+ * fault. */
 #pragma once
 
 #include "config/config.h"
@@ -13,9 +14,10 @@ struct nd_place {
 int nd_config_fail(struct nd_config *config, struct nd_place at, const char *format, ...)
     ND_PRINTF(3);
 
-/* Adds to config->warnings, unless it has enough with this format already. */
+/* Adds a line to config->warnings, unless ten warnings with this format are there already. */
 void nd_config_warn(struct nd_config *config, struct nd_place at, const char *format, ...)
     ND_PRINTF(3);
 
-/* For one entry of a file that others write: turns a result of -EINVAL into a warning and 0. */
+/* Takes the result of parsing one entry of resolv.conf or the kube-dns ConfigMap. For -EINVAL, it
+ * turns config->error into a warning and returns 0. Any other result is returned unchanged. */
 int nd_config_skip(struct nd_config *config, int result);

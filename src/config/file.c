@@ -1,4 +1,5 @@
-/* The syntax of neardns.conf, through libconfuse. No I/O; one thread at a time. */
+/* Parses the text of neardns.conf with libconfuse. It does no I/O, and only one thread may use it
+ * at a time. */
 #include "config/sources.h"
 
 #include <confuse.h>
@@ -13,11 +14,11 @@ struct parser {
     const char *file;
     cfg_t *top;
     struct nd_config *config;
-    struct nd_zone_section section; /* the one being read */
+    struct nd_zone_section section; /* the zone section that is being read */
     int result;
 };
 
-/* libconfuse passes no pointer of ours to its callbacks. */
+/* The parser is global because libconfuse passes no context pointer to its callbacks. */
 static struct parser *parser;
 
 static void on_syntax_error(cfg_t *cfg, const char *format, va_list args)
@@ -54,7 +55,8 @@ static int check_variables(const char *text, struct nd_place at)
                           name, name);
 }
 
-/* Whether a flag takes the place of a setting at the top level, or in the section with a title. */
+/* Whether a flag overrides the setting. `title` is the name of the zone section that holds the
+ * setting, or NULL at the top level. */
 static bool is_overridden(enum nd_setting_id id, const char *title)
 {
     struct nd_name zone;
@@ -64,7 +66,8 @@ static bool is_overridden(enum nd_setting_id id, const char *title)
     return !title && parser->config->settings->flags.of[id].count;
 }
 
-/* Files in conf.d often have different authors, and "=" is easily written for "+=". */
+/* Warns that "=" discards the values that earlier files gave a list. Files in conf.d often have
+ * different authors, and it is easy to write "=" where "+=" was meant. */
 static void warn_of_dropped(const struct nd_values *list, struct nd_place at)
 {
     for (size_t first = 0, end = 0; first < list->count; first = end) {
@@ -85,7 +88,7 @@ static int add_value(struct nd_scope *scope, cfg_t *cfg, cfg_opt_t *opt, const c
     if (check_variables(text, at) < 0)
         return is_overridden(id, cfg_title(cfg)) ? 0 : -EINVAL;
 
-    /* After "=" libconfuse has dropped what it held, so it counts this value alone. */
+    /* After "=", libconfuse has emptied its own list, so this value is the only one in it. */
     bool replaces = cfg_opt_size(opt) == 1;
     const struct nd_value *last = earlier->count ? &earlier->items[earlier->count - 1] : NULL;
     if (replaces && last && last->at.file == parser->file)
@@ -106,7 +109,7 @@ static int add_value(struct nd_scope *scope, cfg_t *cfg, cfg_opt_t *opt, const c
     if (*text || !setting->list_max)
         return nd_scope_add(scope, id, text, at, parser->config);
 
-    /* Whoever empties a list does not expect its default to apply. */
+    /* A user who empties a list does not expect its default to apply, so this is an error. */
     if (setting->default_text && !earlier->count)
         return nd_config_fail(parser->config, at,
                               "the list is empty (give a value, or remove it for the default)");
@@ -118,7 +121,8 @@ static int on_value(cfg_t *cfg, cfg_opt_t *opt, const char *text, void *stored)
     struct nd_scope *scope = &parser->config->settings->file;
     if (cfg != parser->top) {
         scope = &parser->section.scope;
-        /* While a section is read, the top level stays at its opening brace. */
+        /* While libconfuse reads a section, the top level's line number stays at the section's
+         * opening brace. */
         parser->section.at.line = parser->top->line;
     }
     *(const char **)stored = "";
@@ -154,7 +158,7 @@ static int add_section(const char *title, unsigned last_line)
         nd_scope_deinit(&twin->scope);
         *twin = *section;
     } else {
-        /* One more than the limit, for the root. */
+        /* The limit does not count the root, which may have a section too. */
         if (scopes->section_count > ND_CONFIG_MAX_ZONES)
             return nd_config_fail(parser->config, section->at, "too many zones (at most %d)",
                                   ND_CONFIG_MAX_ZONES);
@@ -172,16 +176,17 @@ static int on_section_end(cfg_t *cfg, cfg_opt_t *opt)
 {
     parser->result = add_section(cfg_title(cfg_opt_getnsec(opt, 0)), cfg->line);
 
-    /* libconfuse compares titles as text, and lets a later one replace its twin. It is left with
-     * none to compare. */
+    /* libconfuse silently replaces a section by a later one with the same title. Removing each
+     * section prevents that, and add_section finds duplicates by comparing domain names. */
     cfg_opt_rmnsec(opt, 0);
     return parser->result;
 }
 
-/* Every value is a string to libconfuse, so that the file and the flags read alike. */
+/* libconfuse is told that every value is a string, so that nd_value_parse reads the values of files
+ * and of flags in the same way. */
 static cfg_t *new_grammar(void)
 {
-    /* A section takes the options at the end of the top level's. */
+    /* A zone section shares the end of the top level's array, where the zone settings are. */
     cfg_opt_t options[1 + ND_SETTING_COUNT + 1] = { 0 }, *settings = options + 1;
     options[0] =
         (cfg_opt_t)CFG_SEC("zone", settings + ND_SET_FIRST_PER_ZONE, CFGF_MULTI | CFGF_TITLE);
@@ -196,7 +201,8 @@ static cfg_t *new_grammar(void)
     cfg_set_error_function(cfg, on_syntax_error);
     cfg_set_validate_func(cfg, "zone", on_section_end);
 
-    /* Each list starts with a stand-in for what came before this file, which "+=" keeps. */
+    /* Each list starts with a dummy value that stands for the values of earlier files. "+=" keeps
+     * the dummy and "=" removes it, which is how add_value tells the two apart. */
     for (int id = 0; id < ND_SETTING_COUNT; id++) {
         if (nd_settings[id].list_max &&
             cfg_setnstr(cfg, nd_settings[id].name, "", 0) != CFG_SUCCESS) {

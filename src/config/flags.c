@@ -1,5 +1,5 @@
-/* The command line. getopt_long is not used: its state is global, and it accepts abbreviations,
- * which the next new setting would break. */
+/* Parses the command line, and prints --help. getopt_long is not used, because its state is global
+ * and because it accepts abbreviations, which a new setting could make ambiguous. */
 #include "config/sources.h"
 
 #include <string.h>
@@ -76,8 +76,8 @@ static bool is_any(const char *arg, const char *one, const char *other)
     return strcmp(arg, one) == 0 || strcmp(arg, other) == 0;
 }
 
-/* Reads --name=value or --name value, where next may be NULL. Returns the number of arguments that
- * it took, or a negative errno. */
+/* Reads --name=value or --name value. `next` is the following argument, or NULL. Returns the number
+ * of arguments used, or a negative errno. */
 static int parse_flag(const char *arg, const char *next, const char **path,
                       struct nd_config *config)
 {

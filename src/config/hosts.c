@@ -10,7 +10,8 @@
 
 #define TTL_S 10
 
-/* A name with anything else, such as a wildcard or a comma, would not do what its author meant. */
+/* The bytes that a name may have. A name with any other, such as "*" or a comma, would not do what
+ * its author meant. */
 static const char name_bytes[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
@@ -47,7 +48,7 @@ static int parse_line(struct nd_span line, struct nd_records *records)
     size_t len;
     const uint8_t *bytes = nd_addr_bytes(&host.base, &len);
 
-    /* Block lists give thousands of names the wildcard address. */
+    /* Block lists give thousands of names the address 0.0.0.0 or ::, which gets no PTR record. */
     bool needs_name = !nd_addr_is_wildcard(&host.base);
     bool host_only = nd_addr_is_loopback(&host.base);
     int ret = 0;

@@ -1,10 +1,11 @@
-/* The syntax of a hosts file. No I/O. */
+/* Parses the text of a hosts file into local records. It does no I/O. */
 #pragma once
 
 #include <stddef.h>
 
 #include "wire/records.h"
 
-/* Adds each name's addresses, and each address's first name. Like the C library, it skips what it
- * cannot read; *bad_line is the first such line, or 0. Returns 0 or -ENOMEM. */
+/* Adds an A or AAAA record for each name, and a PTR record for the first name on each line. Like
+ * the C library, it skips whatever it cannot parse, and sets *bad_line to the first such line, or
+ * to 0. Returns 0 or -ENOMEM. */
 int nd_hosts_parse(const char *text, size_t len, struct nd_records *records, unsigned *bad_line);

@@ -10,7 +10,8 @@ static void take_value(struct nd_in_force *item, const struct nd_value *value)
     item->source = value->at.file ? ND_SOURCE_FILE : ND_SOURCE_FLAG;
 }
 
-/* Each of the next three fills in the item at its index, and returns false if there is none. */
+/* Each of the next three functions fills in the value at item->index, and returns false if the
+ * setting has no value at that index. */
 
 static bool find_at_top_level(const struct nd_config *config, int id, struct nd_in_force *item)
 {
@@ -42,7 +43,8 @@ static bool find_server(const struct nd_config *config, const struct nd_zone_opt
         item->source = ND_SOURCE_ENCLOSING_ZONE;
     item->is_implied = !is_given;
 
-    /* A zone that was given only our own address has no server, and keeps that line. */
+    /* If a zone was given only the daemon's own address, it has no server. That address is listed
+     * all the same, or the zone would seem to inherit its servers. */
     item->is_empty = !zone->server_count && !is_given;
     if (zone->server_count) {
         item->value.addr = zone->servers[item->index];
@@ -66,7 +68,8 @@ static bool find_in_section(const struct nd_config *config, const struct nd_zone
         return true;
     }
 
-    /* Otherwise the top level holds, unless it is overruled by "options use-vc". */
+    /* A setting that is not in the section has its top-level value, and is not listed again. The
+     * exception is `tcp`, when "options use-vc" in resolv.conf has turned it on. */
     if (id != ND_SET_TCP || !zone->tcp || zone->tls_names[0][0] ||
         !nd_scopes_is_default(config->settings, id))
         return false;

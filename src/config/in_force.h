@@ -1,5 +1,5 @@
-/* The settings in force, one value at a time, in the order of a neardns.conf that would give them.
- * Each zone's servers stand in its section, wherever they were named. */
+/* Lists the settings that are in force, one value at a time, in the order of an equivalent
+ * neardns.conf. Each zone's servers are listed in that zone's section, wherever they were named. */
 #pragma once
 
 #include "config/value.h"
@@ -14,30 +14,31 @@ enum nd_value_source {
 struct nd_in_force {
     const struct nd_name *zone; /* NULL at the top level */
     const struct nd_setting *setting;
-    size_t index;          /* in its list */
+    size_t index;          /* the value's position in the setting's list */
     bool is_empty;         /* the setting has no value */
     struct nd_value value; /* its text and its place are borrowed from the config */
     enum nd_value_source source;
 
-    /* It follows from something else, such as resolv.conf, and would stop doing so if it were
-     * written in the file. */
+    /* The value is derived from something else, such as resolv.conf. Writing it in neardns.conf
+     * would fix it, so that it no longer followed its source. */
     bool is_implied;
 };
 
-/* All zeroes is the start. */
+/* A position in the list. A zeroed cursor is at the start. */
 struct nd_in_force_cursor {
-    size_t section; /* 0 for the top level, and then each zone */
+    size_t section; /* 0 for the top level, or 1 + the index of a zone */
     int id;
     size_t index;
 };
 
-/* Returns false at the end. */
+/* Fills *out with the next value. Returns false at the end of the list. */
 bool nd_in_force_next(const struct nd_config *config, struct nd_in_force_cursor *cursor,
                       struct nd_in_force *out);
 
-/* Puts text in quotes, so that neardns.conf gives it back as it is. The result is printable ASCII,
- * and the caller frees it. May return NULL. */
+/* Quotes and escapes text so that the parser of neardns.conf reads it back unchanged. The result is
+ * printable ASCII, and the caller frees it. Returns NULL if memory runs out. */
 char *nd_config_quote(const char *text);
 
-/* The value as neardns.conf has it, in printable ASCII. The caller frees it. May return NULL. */
+/* Returns the value as it would be written in neardns.conf, in printable ASCII. The caller frees
+ * it. Returns NULL if memory runs out. */
 char *nd_in_force_text(const struct nd_in_force *item);

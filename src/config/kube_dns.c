@@ -1,4 +1,5 @@
-/* The two files of Kubernetes's kube-dns ConfigMap, which are JSON. No I/O. */
+/* Parses stubDomains and upstreamNameservers, the two JSON files of Kubernetes's kube-dns
+ * ConfigMap. It does no I/O. */
 #include "config/sources.h"
 
 #include <jansson.h>
@@ -7,7 +8,7 @@
 #include "config/build.h"
 #include "config/lines.h"
 
-/* *out is NULL for a file that is blank or says null. */
+/* Leaves *out NULL if the file is blank or holds the JSON value null. */
 static int load_json(const char *text, size_t len, const char *file, struct nd_config *config,
                      json_t **out)
 {
@@ -37,7 +38,7 @@ static int add_server(const struct nd_name *zone, const char *text, struct nd_pl
         return nd_config_fail(config, at, "a server of \"%s\" is not a string",
                               nd_name_text(zone->wire).s);
     if (config->servers.count >= nd_settings[ND_SET_FORWARD].list_max)
-        return nd_config_fail(config, at, "\"%.64s\" is one server too many", text);
+        return nd_config_fail(config, at, "too many servers in the ConfigMap with \"%.64s\"", text);
 
     struct nd_value server;
     int ret = nd_value_parse(&nd_settings[ND_SET_UPSTREAM], text, at, &server, config);

@@ -1,4 +1,4 @@
-/* Lines and words, as resolv.conf and hosts files have them. Takes any bytes. */
+/* Splits the text of a resolv.conf or hosts file into lines and words. It accepts any bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,12 +10,13 @@ struct nd_span {
     const char *at, *end;
 };
 
-/* All of a file but the byte-order mark that some editors start it with. */
+/* Returns the file's text without the byte-order mark that some editors put at its start. */
 struct nd_span nd_span_of_file(const char *text, size_t len);
 
-/* Takes the next line, which ends with LF, CR or both. Returns it less its comment, which any of
- * comment_marks starts. */
+/* Removes the next line from *text, and returns it without its comment. A line ends with LF, CR or
+ * both. Any character in comment_marks starts a comment. */
 struct nd_span nd_span_next_line(struct nd_span *text, const char *comment_marks);
 
-/* Takes the next word, and copies as much of it as fits. Returns false at the end of the line. */
+/* Removes the next word from *line, and copies as much of it as fits to `out`. Returns false at the
+ * end of the line. */
 bool nd_span_next_word(struct nd_span *line, char *out, size_t size);

@@ -8,7 +8,7 @@
 
 #define SLOWER_THAN_MAX_MS 60000
 
-/* Each reads the text after a term's equals sign into config->query_log_filter. */
+/* Parses the text after a term's equals sign into config->query_log_filter. */
 typedef int term_reader(const char *text, struct nd_place at, struct nd_config *config);
 
 static int read_name(const char *text, struct nd_place at, struct nd_config *config)
@@ -76,7 +76,7 @@ static int add_term(const struct nd_value *term, struct nd_config *config)
     return nd_config_fail(config, term->at,
                           "\"%.64s\" is not a term (use name=, client=, rcode=, result= or "
                           "slower-than=%s)",
-                          term->text, term->at.file ? ", with quotes round each term" : "");
+                          term->text, term->at.file ? ", with quotes around each term" : "");
 }
 
 int nd_log_filter_build(struct nd_config *config)

@@ -1,4 +1,4 @@
-/* The terms of query-log-filter, which say which replies the query log takes. */
+/* Parses the setting query-log-filter, whose terms select the replies that go to the query log. */
 #pragma once
 
 #include <stddef.h>
@@ -9,21 +9,21 @@
 
 #define ND_LOG_FILTER_MAX_TERMS 32
 
-/* Every reply is of exactly one of these. */
+/* Every reply has exactly one of these results. */
 enum nd_log_result {
     ND_LOG_SUCCESS = 1 << 0, /* NOERROR, with records of the type that was asked for */
     ND_LOG_DENIAL = 1 << 1,  /* NXDOMAIN, or NOERROR without such records */
     ND_LOG_ERROR = 1 << 2,   /* any other rcode */
 };
 
-/* A reply must match one term of each kind that is given. All zeroes takes every reply. */
+/* A reply must match one term of each kind that is given. A zeroed filter matches every reply. */
 struct nd_log_filter {
-    struct nd_name zones[ND_LOG_FILTER_MAX_TERMS]; /* each with the names below it */
+    struct nd_name zones[ND_LOG_FILTER_MAX_TERMS]; /* each also matches the names below it */
     size_t zone_count;
     struct nd_cidr clients[ND_LOG_FILTER_MAX_TERMS];
     size_t client_count;
-    uint32_t rcodes;  /* a bit for each: 1 << rcode */
-    unsigned results; /* of enum nd_log_result */
+    uint32_t rcodes;  /* 1 << rcode for each rcode that matches */
+    unsigned results; /* bits of enum nd_log_result */
     uint32_t slower_than_ms;
 };
 

@@ -6,10 +6,12 @@
 #include "config/lines.h"
 #include "wire/dns.h"
 
-/* Takes whatever glibc or musl can use, and a port too. Returns 0 or a negative errno. */
+/* Accepts every address that glibc or musl accepts, and also a port. Returns 0 or a negative
+ * errno. */
 static int parse_server(char *text, union nd_addr *out)
 {
-    /* Both read IPv4's old forms, such as 127.1, and take a leading zero for octal. */
+    /* Both libraries accept old forms of IPv4 address, such as 127.1, and read a number with a
+     * leading zero as octal. */
     struct in_addr host;
     if (inet_aton(text, &host)) {
         *out = (union nd_addr){
@@ -23,8 +25,8 @@ static int parse_server(char *text, union nd_addr *out)
     if (!scope)
         return scoped;
 
-    /* Only a link-local address needs its scope. On any other, glibc ignores even an unknown one.
-     */
+    /* Only a link-local address needs its scope. On any other address glibc ignores the scope, even
+     * if it names no interface. */
     const char *rest = strchrnul(scope, ']');
     memmove(scope, rest, strlen(rest) + 1);
     union nd_addr bare;
@@ -40,7 +42,7 @@ static void parse_line(struct nd_span line, unsigned number, struct nd_resolv_co
     char word[2 * sizeof(struct nd_addr_text)];
     nd_span_next_word(&line, word, sizeof(word));
     if (strcasecmp(word, "options") == 0) {
-        /* glibc looks only at the start of an option, so it takes "use-vc," too. */
+        /* glibc compares only the start of an option, so it also accepts "use-vc,". */
         while (nd_span_next_word(&line, word, sizeof(word)))
             out->tcp |= strncasecmp(word, "use-vc", strlen("use-vc")) == 0;
         return;

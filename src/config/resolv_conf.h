@@ -1,19 +1,21 @@
-/* What a resolv.conf says of its servers. Reads no file and allocates nothing. */
+/* Parses the servers and the use-vc option in the text of a resolv.conf. It does no I/O and
+ * allocates nothing. */
 #pragma once
 
 #include <stddef.h>
 
 #include "util/addr.h"
 
-/* More than a zone takes, since some may turn out to be our own. */
+/* This is more servers than a zone can have, because some may be the daemon's own addresses, which
+ * are skipped later. */
 #define ND_RESOLV_CONF_MAX_SERVERS 32
 
 struct nd_resolv_conf {
-    union nd_addr servers[ND_RESOLV_CONF_MAX_SERVERS]; /* in order, each once */
+    union nd_addr servers[ND_RESOLV_CONF_MAX_SERVERS]; /* in order, without repeats */
     size_t server_count;
     bool tcp;          /* options use-vc */
     unsigned bad_line; /* the first nameserver line without a usable address, or 0 */
 };
 
-/* Takes any bytes. Lines of other kinds, and servers beyond the limit, are skipped. */
+/* Accepts any bytes. Other kinds of line, and servers beyond the limit, are skipped. */
 void nd_resolv_conf_parse(const char *text, size_t len, struct nd_resolv_conf *out);

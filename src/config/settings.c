@@ -29,7 +29,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .min = ND_UDP_PLAIN_MAX,
         .max = 63 << 10, /* a datagram holds a little less than 64K */
         .default_text = "8192",
-        .help = "largest UDP reply, if the client offers as much",
+        .help = "largest UDP reply, for clients that accept it",
     },
     [ND_SET_RESOLV_CONF] = {
         .name = "resolv-conf",
@@ -46,18 +46,18 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
     [ND_SET_KUBE_DNS_DIR] = {
         .name = "kube-dns-dir",
         .kind = ND_KIND_PATH,
-        .help = "follow the kube-dns ConfigMap that is mounted here",
+        .help = "follow the kube-dns ConfigMap mounted here",
     },
     [ND_SET_CLUSTER_DNS] = {
         .name = "cluster-dns",
         .kind = ND_KIND_ADDRESS,
         .list_max = ND_ZONE_MAX_SERVERS,
-        .help = "ask this server in place of resolv.conf's",
+        .help = "ask this cluster DNS, not resolv.conf's servers",
     },
     [ND_SET_TLS_CA_FILE] = {
         .name = "tls-ca-file",
         .kind = ND_KIND_PATH,
-        .help = "trust these authorities, and not the system's",
+        .help = "trust only the TLS authorities in this file",
     },
     [ND_SET_HOSTS] = {
         .name = "hosts",
@@ -90,7 +90,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .name = "kernel-cache",
         .kind = ND_KIND_AUTO,
         .default_text = "auto",
-        .help = "answer hot names in the kernel, where possible",
+        .help = "answer cache hits in the kernel, where possible",
     },
     [ND_SET_HISTORY_SIZE] = {
         .name = "history-size",
@@ -110,7 +110,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .name = "query-log-filter",
         .kind = ND_KIND_TERM,
         .list_max = ND_LOG_FILTER_MAX_TERMS,
-        .help = "log only replies that match, as rcode=SERVFAIL",
+        .help = "log only matching replies, e.g. rcode=SERVFAIL",
     },
     [ND_SET_CONTROL] = {
         .name = "control",
@@ -128,7 +128,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
     [ND_SET_STATE_DIR] = {
         .name = "state-dir",
         .kind = ND_KIND_PATH,
-        .help = "keep the cache in this directory over a restart",
+        .help = "save the cache here, so it survives a restart",
     },
     [ND_SET_USER] = {
         .name = "user",
@@ -136,13 +136,13 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .max = LOGIN_NAME_MAX - 1,
         .default_text = "neardns",
         .default_gives_way = true,
-        .help = "started as root, become this user",
+        .help = "become this user if started as root",
     },
     [ND_SET_UPSTREAM] = {
         .name = "upstream",
         .kind = ND_KIND_SERVER,
         .list_max = ND_ZONE_MAX_SERVERS,
-        .help = "ask this server, in order; or tls://ADDR#NAME",
+        .help = "ask this server; tls://ADDR#NAME uses TLS",
     },
     [ND_SET_TCP] = {
         .name = "tcp",
@@ -161,7 +161,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .name = "kubernetes",
         .kind = ND_KIND_SWITCH,
         .default_text = "false",
-        .help = "a cluster's domain: make its search walks cheap",
+        .help = "speed up search lists in this cluster domain",
     },
     [ND_SET_FILTER_AAAA] = {
         .name = "filter-aaaa",
@@ -194,7 +194,7 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .kind = ND_KIND_DURATION,
         .max = ND_TTL_MAX_S,
         .default_text = "30s",
-        .help = "the same for NXDOMAIN and NODATA",
+        .help = "like max-ttl, for NXDOMAIN and NODATA",
     },
     [ND_SET_MAX_STALE] = {
         .name = "max-stale",
@@ -209,14 +209,14 @@ const struct nd_setting nd_settings[ND_SETTING_COUNT] = {
         .min = 4,
         .max = 65536,
         .default_text = "4096",
-        .help = "fetches that a zone may have under way",
+        .help = "most upstream lookups under way in a zone",
     },
     [ND_SET_REFRESH_RATE] = {
         .name = "refresh-rate",
         .kind = ND_KIND_NUMBER,
         .max = 1000000,
         .default_text = "1000",
-        .help = "refreshes a second in a zone; 0 is off",
+        .help = "most refreshes a second in a zone; 0 is off",
     },
 };
 

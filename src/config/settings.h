@@ -1,4 +1,4 @@
-/* Every setting, declared once. The file's syntax, the flags and --help all come from here. */
+/* The table of all settings. The grammar of neardns.conf, the flags and --help are made from it. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +29,7 @@ enum nd_setting_id {
     ND_SET_STATE_DIR,
     ND_SET_USER,
 
-    /* From here on, they may stand in a zone section too. */
+    /* The settings from here on may also be given in a zone section. */
     ND_SET_FIRST_PER_ZONE,
     ND_SET_UPSTREAM = ND_SET_FIRST_PER_ZONE,
     ND_SET_TCP,
@@ -49,23 +49,23 @@ enum nd_setting_id {
 enum nd_kind {
     ND_KIND_ADDRESS,
     ND_KIND_ENDPOINT, /* an address that must have a port, or nothing */
-    ND_KIND_SERVER,   /* an address, or one with TLS */
+    ND_KIND_SERVER,   /* an address, or tls://ADDR#NAME */
     ND_KIND_CIDR,
     ND_KIND_ZONE,
     ND_KIND_FORWARD,
 
-    /* These are kept as numbers. */
+    /* These kinds are stored as numbers. */
     ND_KIND_SWITCH,
-    ND_KIND_AUTO, /* auto, which is 1, or off */
+    ND_KIND_AUTO, /* "auto" is stored as 1, and "off" as 0 */
     ND_KIND_NUMBER,
     ND_KIND_DURATION,
     ND_KIND_SIZE,
 
-    /* From here on, they are kept as text. */
+    /* The kinds from here on are stored as text. */
     ND_KIND_PATH,
     ND_KIND_USER,
     ND_KIND_RECORD,
-    ND_KIND_TERM, /* of a filter */
+    ND_KIND_TERM, /* a term of query-log-filter */
 };
 
 static inline bool nd_kind_is_number(enum nd_kind kind)
@@ -76,15 +76,23 @@ static inline bool nd_kind_is_number(enum nd_kind kind)
 struct nd_setting {
     const char *name;
     enum nd_kind kind;
-    bool zero_is_off;         /* 0 is allowed, although it is below min */
-    bool default_gives_way;   /* to another file or to a fall-back, as a given value does not */
-    size_t list_max;          /* 0 if it takes a single value */
-    uint64_t min, max;        /* of a number, seconds, bytes or a text's length (0 for a path's) */
-    const char *default_text; /* the default as it is typed, or NULL; spaces separate values */
+    bool zero_is_off; /* 0 is allowed, although it is below min */
+
+    /* The daemon may replace the default, but not a value that was given. For example, resolv.conf
+     * can overrule the default of `tcp`, and the default `user` falls back to nobody. */
+    bool default_gives_way;
+
+    size_t list_max; /* 0 if it takes a single value */
+
+    /* The range of a number, of seconds or of bytes. For text, `max` is the longest length, and 0
+     * stands for the limit of a path. */
+    uint64_t min, max;
+
+    const char *default_text; /* as a user would write it, or NULL; spaces separate values */
     const char *help;
 };
 
 extern const struct nd_setting nd_settings[ND_SETTING_COUNT];
 
-/* Ignores letter case. Returns an nd_setting_id or -ENOENT. */
+/* Finds a setting by name, in any letter case. Returns an nd_setting_id or -ENOENT. */
 int nd_setting_find(const char *name);

@@ -46,7 +46,7 @@ static ssize_t read_all(const char *path, size_t max_len, char **text)
     if (S_ISFIFO(status.st_mode))
         return -ESPIPE;
 
-    /* Only the pages that are written take memory. */
+    /* The large buffer is cheap, because only the pages that are written take memory. */
     *text = malloc(max_len + 1);
     if (!*text)
         return -ENOMEM;
@@ -92,7 +92,8 @@ static int is_drop_in(const struct dirent *entry)
     return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
 }
 
-/* Beside a file in /tmp, anyone could have made the directory. */
+/* Whether conf.d belongs to root, to this process's user or to the owner of the settings file. If
+ * the settings file is in a shared directory such as /tmp, anyone could have created conf.d. */
 static bool is_trusted(const char *dir, const char *settings_path)
 {
     struct stat found, settings;
@@ -124,7 +125,7 @@ static int load_drop_ins(struct nd_config *config, const char *settings_path)
     if (count > ND_CONFIG_MAX_ZONES)
         ret = nd_config_fail(config, at, "too many files (at most %d)", ND_CONFIG_MAX_ZONES);
 
-    /* A hook's file may be a link to one that is not there yet. */
+    /* Each file is optional, because it may be a link to a file that a script has yet to write. */
     for (int i = 0; i < count; i++) {
         snprintf(path + dir_len, sizeof(path) - dir_len, "/%s", entries[i]->d_name);
         if (ret == 0)
@@ -172,11 +173,11 @@ static int parse_hosts(char *text, size_t len, const char *file, struct nd_confi
     struct nd_place at = { .file = file };
     int ret = nd_hosts_parse(text, len, &config->records, &at.line);
     if (at.line)
-        nd_config_warn(config, at, "skipping what is not a plain address or a host name");
+        nd_config_warn(config, at, "skipping an invalid address or host name");
     return ret;
 }
 
-/* Copies the servers and the records that the file gave to `old`. */
+/* Copies from `old` the servers and records that came from this file. */
 static int keep_values(struct nd_config *config, const struct nd_config *old, const char *file)
 {
     int ret = 0;
@@ -197,7 +198,8 @@ static int keep_values(struct nd_config *config, const struct nd_config *old, co
     return ret;
 }
 
-/* These files come and go, so a missing one is empty, and not in error. */
+/* Watches and reads a file that another program writes. Such files come and go, so a missing file
+ * counts as empty. `if_missing` completes the warning about that, or is NULL for no warning. */
 static int follow(struct nd_config *config, const struct nd_config *old, const char *path,
                   nd_source_parser *parse, size_t max_len, const char *if_missing)
 {

@@ -1,17 +1,20 @@
-/* Where settings come from: the command line, and files, each of which joins config->files. */
+/* Reads the sources of settings: the command line and the files. Each file that the daemon depends
+ * on is added to config->files, so that a change to it causes a reload. */
 #pragma once
 
 #include "config/scope.h"
 
-/* Adds a file's values to the config from text[0..len), which a zero byte follows and which may be
- * overwritten. */
+/* Parses a file's text[0..len) and adds its values to the config. A zero byte must follow the text,
+ * and the parser may overwrite the text. */
 typedef int nd_source_parser(char *text, size_t len, const char *file, struct nd_config *config);
 
-/* neardns.conf. Adds to config->settings, in place of what earlier files said. */
+/* Parses neardns.conf or a file in conf.d into config->settings. Its values replace those of
+ * earlier files, unless it uses "+=". */
 nd_source_parser nd_config_file_parse;
 
-/* Each adds to config->servers, and skips with a warning an entry that is unusable or whose zone
- * has servers already. A blank file says nothing, and one that fails adds nothing. */
+/* These parse the two files of the kube-dns ConfigMap into config->servers. An entry is skipped
+ * with a warning if it is unusable or its zone already has servers. A file that is blank or cannot
+ * be parsed adds nothing. */
 nd_source_parser nd_kube_dns_stub_domains; /* {"corp.example": ["10.0.0.1:5353"]} */
 nd_source_parser nd_kube_dns_upstreams;    /* ["192.0.2.1", "192.0.2.2"] */
 
@@ -19,20 +22,21 @@ nd_source_parser nd_kube_dns_upstreams;    /* ["192.0.2.1", "192.0.2.2"] */
  * any. Stops at --help or --version. Returns 0, -ENOMEM, or -EINVAL with config->error set. */
 int nd_flags_parse(int argc, char *const argv[], struct nd_config *config, const char **path);
 
-/* Only adds a file to config->files, and returns the copy or NULL. Call this before reading the
- * file, or a change in between could be missed. */
+/* Adds a path to config->files without reading the file. Returns the copy of the path, or NULL if
+ * memory runs out. Call this before reading the file, or a change in between could be missed. */
 const char *nd_sources_watch(struct nd_config *config, const char *path);
 
-/* Adds to config->settings from the settings file, or the default one for NULL, and then from
- * conf.d beside it. Returns 0, or a negative errno with config->error set unless it is -ENOMEM. */
+/* Reads the settings file, and then the conf.d directory beside it, into config->settings. A NULL
+ * path means the default file. Returns 0 or a negative errno, and sets config->error for any error
+ * but -ENOMEM. */
 int nd_sources_load_settings(struct nd_config *config, const char *given_path);
 
-/* Reads the files that others write: the kube-dns ConfigMap, resolv.conf and the hosts files. One
- * that has an error gives a warning, and the values that it has in `old`, which may be NULL.
- * Returns 0 or -ENOMEM. */
+/* Reads the files that other programs write: the kube-dns ConfigMap, resolv.conf and the hosts
+ * files. A file that has an error causes a warning, and keeps the values that it has in `old`,
+ * which may be NULL. Returns 0 or -ENOMEM. */
 int nd_sources_follow(struct nd_config *config, const struct nd_config *old);
 
-/* Reads a file without watching it. With a NULL parser, only sees that it can be read. Returns 0,
- * or a negative errno with config->error set unless it is -ENOMEM. */
+/* Reads and parses a file without watching it. With a NULL parser, it only checks that the file can
+ * be read. Returns 0 or a negative errno, and sets config->error for any error but -ENOMEM. */
 int nd_sources_read(const char *path, size_t max_len, nd_source_parser *parse,
                     struct nd_config *config);

@@ -96,7 +96,7 @@ static int skip_word(struct scanner *s)
     while (!strchr(ENDS_WORD, *s->at) && !looking_at(s, "/*") && !looking_at(s, ND_NBSP))
         s->at++;
 
-    /* dnsmasq writes a port this way, and a comment would silently leave port 53. */
+    /* dnsmasq writes a port as ADDR#PORT. Reading that as a comment would silently use port 53. */
     if (s->at[0] == '#' && s->at[1] >= '0' && s->at[1] <= '9')
         return fail(s, s->at, "# starts a comment (write a port as :PORT, or put a space first)");
     return 0;
@@ -150,7 +150,8 @@ int nd_config_tidy(char *text, size_t len, const char *file, struct nd_config *c
         } else if (*token == '}' && depth > 0) {
             depth--;
             if (previous == list) {
-                /* Whatever lies between the braces moves right, to keep its newlines. */
+                /* Replace the braces of an empty list with "". The space between them moves right,
+                 * so that its newlines are kept. */
                 memmove(list + 2, list + 1, token - list - 1);
                 list[0] = list[1] = '"';
             }

@@ -9,7 +9,8 @@
 #include "config/lines.h"
 #include "wire/dns.h"
 
-/* The ways to write a quantity. Units go from large to small, and end with the bare number. */
+/* The units in which a quantity may be written. They go from large to small, and the last has an
+ * empty name, for a bare number. */
 struct scale {
     const char *hint;
     struct unit {
@@ -35,7 +36,7 @@ static const struct scale sizes = {
 };
 /* clang-format on */
 
-/* The largest unit in which the amount is a whole number. 0 has none. */
+/* Returns the largest unit in which the amount is a whole number. 0 is written without a unit. */
 static const struct unit *unit_for(const struct scale *scale, uint64_t amount)
 {
     const struct unit *unit = scale->units;
@@ -113,7 +114,7 @@ static int parse_text(const struct nd_setting *setting, const char *text, struct
                               what, max_len);
     value->text = strdup(text);
 
-    /* In a record, a no-break space before any quoted text can only be meant as a space. */
+    /* In a record, a no-break space can only be meant as a space, unless it is in quoted text. */
     for (char *c = value->text; c && setting->kind == ND_KIND_RECORD && *c && *c != '"'; c++)
         if (strncmp(c, ND_NBSP, 2) == 0)
             c[0] = c[1] = ' ';
@@ -155,7 +156,7 @@ static int parse_server(const char *text, struct nd_value *value, struct nd_conf
     for (size_t i = 0; i < len && len < sizeof(value->tls_name); i++)
         value->tls_name[i] = nd_lower(hash[1 + i]);
 
-    /* To OpenSSL, a name that starts with a dot stands for any below it. */
+    /* A name may not start with a dot, because OpenSSL would then accept any name below it. */
     if (strncasecmp(text, scheme, strlen(scheme)) != 0 || len == 0 || value->tls_name[0] == '.' ||
         strspn(value->tls_name, name_bytes) != len)
         return nd_config_fail(config, value->at,
@@ -185,7 +186,8 @@ int nd_value_parse_cidr(const char *text, struct nd_place at, struct nd_cidr *ou
 int nd_value_parse_zone(const char *text, struct nd_place at, struct nd_name *out,
                         struct nd_config *config)
 {
-    /* These are legal in a name, but the zone would never match what its author had in mind. */
+    /* These characters are legal in a DNS name, but the zone would never match the names that its
+     * author had in mind. */
     const char *hint = NULL;
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         if (*c == '*')

@@ -1,9 +1,10 @@
+/* Builds config->zones: which zones exist, and each zone's servers and limits. */
 #include "config/build.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* Returns the zone's first server in a list, which may be NULL, or else returns NULL. */
+/* Returns the first server in the list that is for this zone, or NULL. The list may be NULL. */
 static const struct nd_value *first_server(const struct nd_values *list, const struct nd_name *zone)
 {
     for (size_t i = 0; list && i < list->count; i++)
@@ -19,8 +20,9 @@ bool nd_zones_set_by_flags(const struct nd_config *config, const struct nd_name 
            first_server(&flags[ND_SET_FORWARD], zone);
 }
 
-/* Finds the lists that name servers for the zone, in the first of these that has any: the flags,
- * the settings files, and the files that others write. Returns how many. */
+/* Finds the lists that name servers for the zone, and returns how many there are. Only the first of
+ * these sources that names any counts: the flags, then the settings files, then the kube-dns
+ * ConfigMap and resolv.conf. */
 static size_t find_lists(const struct nd_config *config, const struct nd_name *zone,
                          const struct nd_values *found[static 3])
 {
@@ -49,7 +51,7 @@ bool nd_zones_have_servers(const struct nd_config *config, const struct nd_name 
     return find_lists(config, zone, found) > 0;
 }
 
-/* Where the kernel delivers what is sent to this address. */
+/* Returns the address to which the kernel delivers a packet that is sent to `addr`. */
 static union nd_addr destination(union nd_addr addr)
 {
     if (addr.sa.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&addr.in6.sin6_addr)) {
@@ -64,7 +66,8 @@ static union nd_addr destination(union nd_addr addr)
     return addr;
 }
 
-/* Docker redirects 127.0.0.11:53 to its own resolver, so a wildcard does not receive it. */
+/* Whether a socket that listens on 0.0.0.0 or :: receives packets for this address. Docker
+ * redirects 127.0.0.11:53 to its own resolver, although that is a local address. */
 static bool reaches_wildcard(const union nd_addr *to)
 {
     bool is_docker = to->sa.sa_family == AF_INET && nd_addr_port(to) == 53 &&
@@ -157,8 +160,10 @@ static bool is_node_local_dns(const union nd_addr *server)
     return host == 0xa9fe140a || host == 0xa9fe190a;
 }
 
-/* The cluster's DNS and NodeLocal DNSCache forward outside names by the node's resolv.conf. If that
- * names us, asking either of them would make a loop, and CoreDNS exits when it finds one. */
+/* Gives the root the servers of cluster-dns, unless the node's resolv.conf names this daemon. The
+ * cluster's DNS and NodeLocal DNSCache both forward outside names to the servers in that file.
+ * Asking either of them would then make a loop, and CoreDNS exits when it finds a loop. So the root
+ * gets the file's other servers instead. */
 static int fill_root_in_cluster(struct nd_config *config, struct nd_zone_options *root)
 {
     const struct nd_value *self = find_self_in_resolv_conf(config);
@@ -195,7 +200,8 @@ static int fill_servers(struct nd_config *config, struct nd_zone_options *zone)
     if (zone == config->zones)
         return 0;
 
-    /* Longer names come later, so the first match going back is the closest. */
+    /* Inherit the servers of the closest enclosing zone. Zones are sorted by length, so it is the
+     * first match going backwards. */
     const struct nd_zone_options *outer = zone - 1;
     while (!nd_name_within(zone->name.wire, outer->name.wire))
         outer--;
@@ -243,7 +249,8 @@ static void fill_limits(const struct nd_config *config, struct nd_zone_options *
     zone->max_pending = number(scopes, section, ND_SET_MAX_PENDING);
     zone->refresh_rate = number(scopes, section, ND_SET_REFRESH_RATE);
 
-    /* A zone with the servers of resolv.conf follows its use-vc, unless the settings say. */
+    /* A zone that uses the servers of resolv.conf also follows its "options use-vc", unless `tcp`
+     * is set. */
     bool asks_cluster_dns = may_ask_cluster_dns(config) && !find_self_in_resolv_conf(config);
     if (!asks_cluster_dns && nd_scopes_is_default(scopes, ND_SET_TCP) &&
         !(section && section->scope.of[ND_SET_TCP].count))
@@ -279,7 +286,7 @@ int nd_zones_build(struct nd_config *config)
     config->zones = calloc(1 + ND_MIN(most, ND_CONFIG_MAX_ZONES), sizeof(*config->zones));
     if (!config->zones)
         return -ENOMEM;
-    config->zone_count = 1; /* all zeroes is the root's name */
+    config->zone_count = 1; /* the first zone is zeroed, so its name is the root */
 
     int ret = 0;
     for (size_t i = 0; i < scopes->section_count && ret == 0; i++)

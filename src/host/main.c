@@ -1,7 +1,10 @@
 /* host-routes SETTINGS MANAGER [RECORD...] <resolv.conf
  *
- * For neardns-host. Prints what the daemon should be told, as lines of resolv.conf and of settings.
- * SETTINGS must not include this program's earlier output. The records are resolvconf's files. */
+ * A helper of neardns-host that decides which servers get which zones. It prints the default
+ * servers as lines of resolv.conf, and the rest as lines of neardns.conf.
+ *
+ * SETTINGS is the user's neardns.conf, and must not include this program's earlier output. MANAGER
+ * is the program that writes resolv.conf. Each RECORD is resolvconf's file for one interface. */
 #include <err.h>
 #include <string.h>
 
@@ -23,7 +26,8 @@ static json_t *ask_busctl(const char *service, const char *path, const char *int
     return reply;
 }
 
-/* The daemon refuses an address beside a wildcard that covers it. */
+/* Whether the daemon already listens on 0.0.0.0:53. It would then refuse the containers' address in
+ * `listen`, because the two overlap. */
 static bool covers_containers(const struct nd_config *settings)
 {
     for (size_t i = 0; settings && i < settings->listen_count; i++)
@@ -38,7 +42,7 @@ int main(int argc, char *argv[])
     static struct nd_routes routes;
     static char text[ND_CONFIG_MAX_FILE_BYTES];
     if (argc < 3)
-        errx(2, "this program is for neardns-host to run");
+        errx(2, "this is an internal helper; run neardns-host instead");
 
     struct nd_resolv_conf conf;
     struct nd_servers listed = { 0 };
@@ -56,7 +60,8 @@ int main(int argc, char *argv[])
             nd_links_read_record(&links, text, fread(text, 1, sizeof(text), record));
     }
 
-    /* The daemon reports an error in the settings, and its repair brings another update. */
+    /* If the settings have an error, go on without them. The daemon reports the error, and
+     * correcting the file makes neardns-host run this program again. */
     ND_AUTO(nd_config_freep) struct nd_config *settings = nd_routes_load_settings(argv[1]);
     nd_routes_choose(&links, &listed, settings, &routes);
     nd_routes_write(&routes, stdout);

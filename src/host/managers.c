@@ -22,7 +22,8 @@ static void add_server(struct nd_link *link, union nd_addr server, unsigned inte
     nd_servers_add(&link->servers, &server);
 }
 
-/* In a search list, "." stands for no domain. Only a routing domain can claim every name. */
+/* Adds a search domain or a routing domain. As a routing domain, "." claims every name. In a search
+ * list it means no domain, and is skipped. */
 static void add_domain(struct nd_link *link, const char *text, bool is_routing)
 {
     static const char plain[] = "-._0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -31,7 +32,8 @@ static void add_domain(struct nd_link *link, const char *text, bool is_routing)
         link->domain_count += nd_name_parse(text, &link->domains[link->domain_count]) == 0;
 }
 
-/* The value of a variant in a dictionary. Like jansson's own readers, these accept NULL. */
+/* Returns the value of a D-Bus variant in a dictionary. Like jansson's own functions, this and the
+ * next two accept NULL. */
 static json_t *field(const json_t *dictionary, const char *name)
 {
     return json_object_get(json_object_get(dictionary, name), "data");
@@ -49,7 +51,8 @@ static const char *text_of(const json_t *string)
 
 static void read_connection(struct nd_links *links, const json_t *entry)
 {
-    /* Only the servers of [global-dns] have no "vpn", and they replace every connection's. */
+    /* Only the entry for NetworkManager's [global-dns] section has no "vpn" field. Its servers
+     * replace those of every connection. */
     bool is_global = !field(entry, "vpn");
     struct nd_link link = {
         .priority = is_global ? INT_MIN : json_integer_value(field(entry, "priority")),
@@ -84,14 +87,14 @@ void nd_links_read_network_manager(struct nd_links *links, nd_bus_reader *get_al
         read_connection(links, entry);
 }
 
-/* Each row of resolved's DNSEx and Domains starts with an interface's index, or 0 if it is global.
- */
+/* Each row of systemd-resolved's properties DNSEx and Domains starts with the index of an
+ * interface, or with 0 for a global setting. */
 static int index_of(const json_t *row)
 {
     return json_integer_value(json_array_get(row, 0));
 }
 
-/* Returns the lowest index above `after` that has a server, or INT_MAX. */
+/* Returns the lowest interface index above `after` that has a server, or INT_MAX. */
 static int next_index(const json_t *manager, int after)
 {
     int next = INT_MAX;
@@ -103,7 +106,8 @@ static int next_index(const json_t *manager, int after)
     return next;
 }
 
-/* The rest of a row of DNSEx is the family, the address's bytes, the port or 0, and a TLS name. */
+/* After the index, a row of DNSEx has the family, the address's bytes, the port or 0, and a TLS
+ * name. */
 static void read_server(struct nd_link *link, const json_t *row)
 {
     const json_t *address = json_array_get(row, 2);
@@ -119,6 +123,7 @@ static void read_server(struct nd_link *link, const json_t *row)
         add_server(link, server, index_of(row));
 }
 
+/* Whether systemd-resolved uses DNS over TLS or DNSSEC, globally or on the link in this reply. */
 static bool is_protected(const json_t *reply)
 {
     return reply && (strcmp(text_of(property(reply, "DNSOverTLS")), "no") != 0 ||
@@ -149,11 +154,13 @@ void nd_links_read_resolved(struct nd_links *links, nd_bus_reader *get_all)
                            json_is_true(json_array_get(row, 2)));
         add_link(links, &link);
 
-        /* A server on loopback is listed under that interface, whichever link it serves. */
+        /* systemd-resolved lists a loopback server under the loopback interface, so the link that
+         * it serves is unknown. */
         needs_stub |= is_protected(own) || (index == LOOPBACK_INDEX && link.servers.count);
     }
 
-    /* Asking the servers directly would drop the encryption, the validation or the routing. */
+    /* Ask systemd-resolved's stub, because asking the servers directly would lose the encryption,
+     * the DNSSEC validation, or the routing to a loopback server. */
     if (needs_stub) {
         static const char stub[] = "nameserver 127.0.0.53";
         links->count = 0;
@@ -162,7 +169,8 @@ void nd_links_read_resolved(struct nd_links *links, nd_bus_reader *get_all)
     }
 }
 
-/* No record is a default, because resolvconf has merged those into resolv.conf by its own rules. */
+/* A record's servers never become default servers here, because resolvconf has already chosen the
+ * default servers by its own rules and written them to resolv.conf. */
 void nd_links_read_record(struct nd_links *links, const char *text, size_t len)
 {
     struct nd_link link = { 0 };

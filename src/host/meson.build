@@ -1,5 +1,6 @@
-# Containers cannot reach the host's loopback, and the bridge's own address will not do: Docker
-# keeps a new bridge out of any subnet that holds one of the host's nameservers.
+# The address on which the daemon serves containers. They cannot reach the host's loopback address.
+# The bridge's own address cannot be used either, because Docker keeps a new bridge out of any
+# subnet that holds one of the host's nameservers.
 container_address = '169.254.53.53'
 
 host_deps = [config,

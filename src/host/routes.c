@@ -18,7 +18,8 @@ static void merge(struct nd_servers *to, const struct nd_servers *from)
         nd_servers_add(to, &from->items[i]);
 }
 
-/* Nothing is asked of this upstream. It only marks the zones that inherit the root's servers. */
+/* The root gets a dummy upstream, which is never asked. A zone that ends up with this server must
+ * have inherited it, and so has no servers of its own. */
 struct nd_config *nd_routes_load_settings(char *path)
 {
     char *flags[] = { "neardnsd", "--config", path, "--upstream", "192.0.2.0:9" };
@@ -27,8 +28,8 @@ struct nd_config *nd_routes_load_settings(char *path)
     return nd_config_load(ND_LEN(flags), flags, &settings, &error) == 0 ? settings : NULL;
 }
 
-/* A zone whose section only sets limits has the root's servers, and so is still a link's to take.
- */
+/* A zone whose section only sets limits inherits the root's servers, so a link may still claim
+ * it. */
 static bool has_own_servers(const struct nd_config *settings, const struct nd_name *zone)
 {
     for (size_t i = 1; settings && i < settings->zone_count; i++)
@@ -37,7 +38,8 @@ static bool has_own_servers(const struct nd_config *settings, const struct nd_na
     return false;
 }
 
-/* Of the links that name a zone, only those with the best priority get it. */
+/* Adds the link's servers to the zone. If several links name a zone, only the links with the best
+ * priority get it. */
 static void claim(struct nd_routes *routes, size_t max_count, const struct nd_name *zone,
                   const struct nd_link *link)
 {
@@ -96,7 +98,8 @@ void nd_routes_choose(const struct nd_links *links, const struct nd_servers *lis
             memmove(&out->items[i], &out->items[i + 1], (--out->count - i) * sizeof(*out->items));
 }
 
-/* A scope is written as a number, because the name of an interface that has gone is an error. */
+/* An IPv6 scope is written as a number, because an interface's name would become an error in the
+ * settings once the interface had gone. */
 static void write_server(union nd_addr server, FILE *stream)
 {
     unsigned port = nd_addr_port(&server), scope = 0;

@@ -1,5 +1,5 @@
-/* The aliases of rewrite and template, as `record`. They are made last, since whether one would
- * mean the same in neardns depends on every block. */
+/* Turns the aliases from the directives rewrite and template into CNAME records. This is done last,
+ * because whether an alias would behave the same in neardns depends on every block. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -41,7 +41,7 @@ static bool leads_to_alias(const struct nd_plan *plan, const struct nd_plan_alia
     return false;
 }
 
-/* A wildcard does not reach into a zone that has a section. */
+/* Whether a zone below the alias gets a section. A wildcard record does not cover such a zone. */
 static bool has_zone_below(const struct nd_plan *plan, const struct nd_plan_alias *alias)
 {
     for (size_t i = 0; i < plan->zone_count; i++) {
@@ -72,7 +72,7 @@ static bool target_keeps_its_servers(const struct nd_plan *plan, const struct nd
                              nd_plan_forward_in(home, alias->target));
 }
 
-/* Returns why a record would not do what the Corefile did, or NULL. */
+/* Returns the reason why a CNAME record would behave differently from the Corefile, or NULL. */
 static const char *find_obstacle(const struct nd_plan *plan, const struct nd_plan_alias *alias)
 {
     if (!nd_word_is_host_name(alias->name) || !nd_word_is_host_name(alias->target) ||
@@ -98,7 +98,7 @@ void nd_aliases_make_records(struct nd_plan *plan)
         const char *obstacle = find_obstacle(plan, alias);
         if (obstacle) {
             nd_job_leftover(plan->job, alias->line,
-                            "%.64s: left out, as %s; if you want it, write a CNAME in record",
+                            "%.64s: left out, because %s; if you want it, write a CNAME in record",
                             alias->name, obstacle);
             continue;
         }

@@ -1,4 +1,4 @@
-/* The directive cache. */
+/* Translates the directive `cache` and its options. */
 #include "import/plan.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
     ROOMY_ENTRIES = 50000, /* the DaemonSet's cache-size holds this many with ease */
 };
 
-/* A cap of 0 comes from `disable`, which outranks any TTL. */
+/* Reads word `at` into *ttl_s. If *ttl_s is 0, the option `disable` has set it, and it stays 0. */
 static void read_ttl(struct nd_plan_block *block, const struct nd_statement *statement, size_t at,
                      long *ttl_s)
 {
@@ -17,13 +17,13 @@ static void read_ttl(struct nd_plan_block *block, const struct nd_statement *sta
     if (given_s < 1 || given_s > ND_PLAN_MAX_TTL_S)
         nd_job_leftover(
             block->job, statement->line,
-            "%.64s: a TTL is from 1 to %d seconds here, and not %.64s; choose one of those",
+            "%.64s: neardns takes a TTL from 1 to %d seconds, not %.64s; choose one in that range",
             statement->words[0], ND_PLAN_MAX_TTL_S, statement->words[at]);
     if (given_s >= 1 && *ttl_s != 0)
         *ttl_s = ND_MIN(given_s, ND_PLAN_MAX_TTL_S);
 }
 
-/* success or denial, with CAPACITY [TTL [MINTTL]] */
+/* Reads the option "success|denial CAPACITY [TTL [MINTTL]]". */
 static void carry_limits(struct nd_plan_block *block, const struct nd_statement *option)
 {
     struct nd_plan_cache *cache = &block->cache;
@@ -32,13 +32,13 @@ static void carry_limits(struct nd_plan_block *block, const struct nd_statement 
 
     long entries = nd_word_number(option->words[1]);
     if (entries < 0 || entries > ROOMY_ENTRIES)
-        nd_job_leftover(
-            block->job, option->line,
-            "%s: the capacity may not fit; raise cache-size, which is in bytes, and the "
-            "DaemonSet's memory limit",
-            name);
+        nd_job_leftover(block->job, option->line,
+                        "%s: this many entries may not fit in the cache; raise cache-size, which "
+                        "is in bytes, and the DaemonSet's memory limit",
+                        name);
     else
-        nd_job_note(block->job, option->line, "capacities: all zones share cache-size, in bytes");
+        nd_job_note(block->job, option->line,
+                    "cache capacities: all zones share one cache, whose cache-size is in bytes");
 
     if (option->count > 2)
         read_ttl(block, option, 2, is_success ? &cache->ttl_s : &cache->negative_ttl_s);
@@ -48,8 +48,8 @@ static void carry_limits(struct nd_plan_block *block, const struct nd_statement 
         read_ttl(block, option, 3, &cache->min_ttl_s);
     else
         nd_job_leftover(block->job, option->line,
-                        "denial: neardns raises no denial's TTL to a minimum of %.64s; raise it at "
-                        "its source",
+                        "denial: neardns raises no denial's TTL to a minimum of %.64s; raise the "
+                        "negative TTL in the zone's SOA record instead",
                         option->words[3]);
 }
 
@@ -58,7 +58,7 @@ static void carry_serve_stale(struct nd_plan_block *block, const struct nd_state
     long stale_s = option->count > 1 ? nd_word_duration_s(option->words[1]) : DEFAULT_STALE_S;
     if (stale_s < 0 || stale_s > MAX_STALE_S)
         nd_job_leftover(block->job, option->line,
-                        "serve_stale: set max-stale, which is at most 7d");
+                        "serve_stale: this time cannot be used; set max-stale to at most 7d");
     block->cache.stale_s = ND_MIN(stale_s, MAX_STALE_S);
     nd_job_note(block->job, option->line,
                 "serve_stale: a stale answer is served only if a fresh one does not come in time");
@@ -93,7 +93,7 @@ void nd_carry_cache(struct nd_plan_block *block, const struct nd_statement *stat
     struct nd_plan_cache *cache = &block->cache;
     if (cache->zones) {
         nd_job_leftover(block->job, statement->line,
-                        "cache: the block has one already; merge them");
+                        "cache: the block already has a cache directive; merge the two");
         return;
     }
 

@@ -1,5 +1,5 @@
-/* Words are split at white space, so a brace counts only if it stands alone. A # starts a comment
- * even within a word, but not within double quotes. */
+/* A Corefile's words are split at white space, so a brace counts only if it stands alone. A #
+ * starts a comment even within a word, but not within double quotes. */
 #include "import/corefile.h"
 
 #include <string.h>
@@ -8,7 +8,7 @@ enum {
     MAX_DEPTH = 16,
     MAX_WORDS = 1024, /* in a statement */
     MAX_WORD_BYTES = 4096,
-    MAX_EXPANDED = 1 << 16, /* words, with each import of a snippet counted */
+    MAX_EXPANDED = 1 << 16, /* words in all, after snippets have been expanded */
 };
 
 enum token {
@@ -79,7 +79,8 @@ static void advance(struct parser *p)
     p->token = strcmp(p->word, "{") == 0 ? OPEN : strcmp(p->word, "}") == 0 ? CLOSE : WORD;
 }
 
-/* After a comma, the keys of a server block may go on in the next line. */
+/* Reads the words of one statement. The keys of a server block may continue on the next line after
+ * a comma. */
 static struct nd_statement *read_words(struct parser *p, bool are_keys)
 {
     const char *words[MAX_WORDS];

@@ -1,5 +1,5 @@
-/* The table of directives, and those that need only a few lines. docs/coming-from.md has the same
- * table for users. */
+/* The table of Corefile directives, and the translations that are too short for a file of their
+ * own. docs/coming-from.md has the same table for users. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -21,28 +21,32 @@ static void carry_bind(struct nd_plan_block *block, const struct nd_statement *b
     for (size_t i = 1; i < bind->count; i++) {
         const char *word = bind->words[i];
         if (nd_word_placeholder(word) || strcmp(word, "169.254.20.10") == 0)
-            nd_job_note(block->job, bind->line, "bind: listen has the DaemonSet's addresses");
+            nd_job_note(block->job, bind->line,
+                        "bind: the setting listen has the DaemonSet's addresses");
         else if (i == 2 && is_link_local(bind->words[1]) && !is_link_local(word))
             nd_job_note(block->job, bind->line,
                         "bind %.64s: taken to be the DNS Service's ClusterIP, which is in listen",
                         word);
         else
-            nd_job_leftover(block->job, bind->line,
-                            "bind %.64s: the DaemonSet has 169.254.20.10 and the DNS Service's "
-                            "ClusterIP; if pods use another address, add it to listen and to the "
-                            "--address arguments of neardns-node",
-                            word);
+            nd_job_leftover(
+                block->job, bind->line,
+                "bind %.64s: the DaemonSet listens on 169.254.20.10 and the DNS Service's "
+                "ClusterIP; if pods use another address, add it to listen and to the "
+                "--address arguments of neardns-node",
+                word);
     }
     if (bind->body)
-        nd_job_leftover(block->job, bind->body->line, "bind: name each address in listen instead");
+        nd_job_leftover(block->job, bind->body->line,
+                        "bind: neardns has no options for it; name each address in listen");
 }
 
 static void carry_prometheus(struct nd_plan_block *block, const struct nd_statement *prometheus)
 {
     const char *port = prometheus->count == 2 ? strrchr(prometheus->words[1], ':') : NULL;
     if (port && strcmp(port, ":9253") == 0)
-        nd_job_note(block->job, prometheus->line,
-                    "prometheus: http serves /metrics, under the names in monitoring.md");
+        nd_job_note(
+            block->job, prometheus->line,
+            "prometheus: the setting http serves /metrics; docs/monitoring.md lists the metrics");
     else
         nd_job_leftover(block->job, prometheus->line,
                         "prometheus: metrics are on port 9253, like the probes; scrape that port");
@@ -87,18 +91,20 @@ const struct nd_directive nd_directives[] = {
     { "rewrite", .carry = nd_carry_rewrite },
     { "template", .carry = nd_carry_template },
 
-    { "errors", .note = "built in" },
-    { "health", .note = "http serves /health, on port 9253" },
-    { "loop", .note = "built in" },
-    { "ready", .note = "http serves /readyz, on port 9253" },
-    { "reload", .note = "built in" },
+    { "errors", .note = "built into neardns" },
+    { "health", .note = "the setting http serves /health, on port 9253" },
+    { "loop", .note = "built into neardns" },
+    { "ready", .note = "the setting http serves /readyz, on port 9253" },
+    { "reload", .note = "built into neardns" },
 
-    { "acl", .leftover = "every client is served; list those to serve in allow, for all zones" },
+    { "acl",
+      .leftover = "these settings serve every client; to limit that for all zones, set allow" },
     { "autopath", .leftover = "remove it; kubernetes = true speeds up search lists instead" },
     { "debug", .leftover = "remove it, and use neardnsctl status" },
     { "dns64", .leftover = ND_MOVE_TO_CLUSTER_DNS },
-    { "file", .leftover = "write its records in record, or forward the zone to its server" },
-    { "proxy", .leftover = "write it as forward, which replaced it, and import again" },
+    { "file",
+      .leftover = "list its records in the setting record, or forward the zone to its server" },
+    { "proxy", .leftover = "change it to forward, which replaced it in CoreDNS, and import again" },
     { NULL, .leftover = "neardns has nothing like it; remove it, or " ND_MOVE_TO_CLUSTER_DNS },
 };
 

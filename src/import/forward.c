@@ -1,4 +1,4 @@
-/* The directives that say who answers: forward and kubernetes. */
+/* Translates `forward` and `kubernetes`, the directives that say which servers answer a zone. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -6,7 +6,8 @@
 #include "util/addr.h"
 
 #define NO_TUNING "neardns checks servers and keeps connections by its own rules; remove it"
-#define NO_SECOND_OPINION "neardns decides when to ask another server; give a zone one set of them"
+#define NO_SECOND_OPINION \
+    "neardns decides itself when to ask another server; give each zone one list of servers"
 
 enum {
     DNS_PORT = 53,
@@ -36,9 +37,10 @@ static void carry_max_concurrent(struct nd_plan_block *block, const struct nd_st
     if (most >= MIN_PENDING && most <= MAX_PENDING)
         block->forward->max_pending = most;
     else
-        nd_job_leftover(block->job, option->line,
-                        "max_concurrent: set max-pending, which is from %d to %d", MIN_PENDING,
-                        MAX_PENDING);
+        nd_job_leftover(
+            block->job, option->line,
+            "max_concurrent: this limit cannot be used; set max-pending to a number from %d to %d",
+            MIN_PENDING, MAX_PENDING);
 }
 
 static void carry_policy(struct nd_plan_block *block, const struct nd_statement *policy)
@@ -55,11 +57,11 @@ static void carry_tls(struct nd_plan_block *block, const struct nd_statement *tl
     if (tls->count > 2)
         nd_job_leftover(
             block->job, tls->line,
-            "tls: neardns shows no client certificate; forward through a proxy that does");
+            "tls: neardns sends no client certificate; forward through a proxy that does");
     else if (tls->count == 2)
         nd_job_leftover(block->job, tls->line,
-                        "tls: mount %.64s in the DaemonSet and name it in tls-ca-file, which holds "
-                        "for all zones",
+                        "tls: mount %.64s in the DaemonSet and name it in tls-ca-file, which "
+                        "applies to all zones",
                         tls->words[1]);
 }
 
@@ -70,7 +72,7 @@ static void carry_tls_servername(struct nd_plan_block *block, const struct nd_st
         block->forward->tls_name = name;
     else
         nd_job_leftover(block->job, option->line,
-                        "tls_servername: not a name; write it after the # of each server");
+                        "tls_servername: not a domain name; write each server as tls://ADDR#NAME");
 }
 
 static const struct nd_directive options[] = {
@@ -89,8 +91,8 @@ static const struct nd_directive options[] = {
     { NULL, .leftover = "neardns has no such option of forward; remove it" },
 };
 
-/* Returns the server as neardns.conf has it, or NULL. Given no name, CoreDNS wants a certificate
- * for the address. */
+/* Returns the server in the syntax of neardns.conf, or NULL. Without tls_servername, CoreDNS
+ * expects a certificate for the server's IP address, so that address becomes the TLS name. */
 static const char *server_text(struct nd_plan_block *block, const char *word)
 {
     struct nd_job *job = block->job;
@@ -129,9 +131,9 @@ static void add_server(struct nd_plan_block *block, const char *word, bool with_
     else if (!server)
         advice = "not an IP address; write the server's address in upstream";
     else if (with_tls && !nd_word_after(server, "tls://"))
-        advice = "left out, as either all of a zone's servers use TLS or none does; choose one";
+        advice = "left out, because all of a zone's servers use TLS or none does; use one kind";
     else if (forward->server_count == ND_PLAN_MAX_SERVERS)
-        advice = "left out, as a zone has at most 8 servers; keep the best";
+        advice = "left out, because a zone has at most 8 servers; list the best 8";
     else
         forward->servers[forward->server_count++] = server;
 
@@ -180,7 +182,7 @@ void nd_carry_forward(struct nd_plan_block *block, const struct nd_statement *st
         nd_job_leftover(
             block->job, forward->line,
             "forward %.64s: CoreDNS forwards only the first reverse zone of this range, "
-            "and these settings all; remove those that you do not want",
+            "but these settings forward all of them; remove the sections that you do not want",
             statement->words[1]);
     nd_plan_add_zones(block, forward->zones, forward->line);
     nd_directives_apply(options, block, statement->body);

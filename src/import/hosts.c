@@ -1,4 +1,5 @@
-/* The directive hosts. Its entries become `record`, which also hides a name's other types. */
+/* Translates the directive `hosts`. Its entries become values of the setting `record`, so other
+ * types for the same names are not forwarded. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -32,7 +33,7 @@ static void carry_ttl(struct nd_plan_block *block, const struct nd_statement *op
     if (ttl_s >= 1 && ttl_s <= ND_PLAN_MAX_TTL_S)
         block->hosts.ttl_s = ttl_s;
     else
-        nd_job_leftover(block->job, option->line, "ttl: choose one from 1 to %d",
+        nd_job_leftover(block->job, option->line, "ttl: give a number of seconds from 1 to %d",
                         ND_PLAN_MAX_TTL_S);
 }
 
@@ -48,7 +49,7 @@ static const struct nd_directive options[] = {
     { "fallthrough", .carry = carry_fallthrough },
     { "no_reverse", .carry = carry_no_reverse },
     { "ttl", .carry = carry_ttl },
-    { "reload", .note = "built in" },
+    { "reload", .note = "built into neardns" },
     { NULL, .carry = check_entry },
 };
 
@@ -56,7 +57,7 @@ void nd_carry_hosts(struct nd_plan_block *block, const struct nd_statement *stat
 {
     if (block->hosts.statement) {
         nd_job_leftover(block->job, statement->line,
-                        "hosts: the block has one already; merge them");
+                        "hosts: the block already has a hosts directive; merge the two");
         return;
     }
     block->hosts = (struct nd_plan_hosts){
@@ -68,8 +69,8 @@ void nd_carry_hosts(struct nd_plan_block *block, const struct nd_statement *stat
 
     if (statement->count > 1 || !statement->body)
         nd_job_leftover(block->job, statement->line,
-                        "hosts %.64s: mount the file in the DaemonSet and name it in hosts, which "
-                        "holds for all zones",
+                        "hosts %.64s: mount the file in the DaemonSet and name it in the setting "
+                        "hosts, which applies to all zones",
                         statement->words[1] ?: "/etc/hosts");
     else
         nd_job_note(block->job, statement->line, "hosts: the pod's own /etc/hosts is not read");
@@ -116,15 +117,17 @@ static void add_entry(struct nd_plan_block *block, const struct nd_statement *en
     for (size_t i = 1; i < entry->count; i++) {
         const char *name = nd_word_name(job, entry->words[i]);
         if (!name || !nd_word_is_host_name(name)) {
-            nd_job_leftover(job, entry->line, "%.64s: not a host's name; write it in record",
+            nd_job_leftover(job, entry->line,
+                            "%.64s: not a host name; use the setting record for it",
                             entry->words[i]);
             continue;
         }
         if (!add_record(block, name, is_ipv4 ? "A" : "AAAA", host.s))
-            nd_job_leftover(job, entry->line,
-                            "%.64s: left out, as CoreDNS never looks for it in this block; if you "
-                            "want it, write it in record",
-                            name);
+            nd_job_leftover(
+                job, entry->line,
+                "%.64s: left out, because CoreDNS never looks for it in this block; if you "
+                "want it, add it to the setting record",
+                name);
         if (reverse && !block->hosts.no_reverse)
             add_record(block, reverse->text, "PTR", nd_job_format(job, "%s.", name));
     }

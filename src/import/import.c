@@ -1,4 +1,5 @@
-/* The steps of an import, and the keys of server blocks. */
+/* Runs the steps of an import in order, and reads the keys of server blocks, which name their zones
+ * and ports. */
 #include "import/plan.h"
 
 #include <errno.h>
@@ -29,7 +30,9 @@ static struct key parse_key(struct nd_job *job, const char *word)
     return (struct key){ colon == word ? "." : nd_job_copy(job, word, colon - word), port };
 }
 
-/* A server that has no block on port 53 is reached through a Service that maps the port. */
+/* Returns the port whose blocks are imported: 53 if any block has it, or else the port of the first
+ * key. A server without a block on port 53 is normally behind a Service that maps port 53 to its
+ * port. */
 static long find_main_port(struct nd_job *job, const struct nd_statement *blocks)
 {
     long port = 0;
@@ -46,8 +49,10 @@ static long find_main_port(struct nd_job *job, const struct nd_statement *blocks
         }
     }
     if (port)
-        nd_job_leftover(job, line,
-                        "port %ld: these zones are served on port 53; else change listen", port);
+        nd_job_leftover(
+            job, line,
+            "port %ld: these zones are now served on port 53; to keep this port, change listen",
+            port);
     return port;
 }
 
@@ -60,12 +65,14 @@ static void add_key(struct nd_plan_block *block, const char *word, long main_por
 
     if (!key.zone)
         nd_job_leftover(job, line,
-                        "%.64s: left out, as neardns serves plain DNS; keep CoreDNS for it", word);
-    else if (key.port != main_port)
-        nd_job_leftover(job, line,
-                        "%.64s: left out, as ports cannot have zones of their own; if a zone is "
-                        "forwarded to this port, give it this block's servers",
+                        "%.64s: left out, because neardns serves plain DNS; keep CoreDNS for it",
                         word);
+    else if (key.port != main_port)
+        nd_job_leftover(
+            job, line,
+            "%.64s: left out, because ports cannot have zones of their own; if a zone is "
+            "forwarded to this port, give it this block's servers",
+            word);
     else
         nd_word_zones(job, line, key.zone, &zones);
 
@@ -73,8 +80,8 @@ static void add_key(struct nd_plan_block *block, const char *word, long main_por
         struct nd_plan_zone *zone = nd_plan_zone(block->plan, zones->text, line);
         if (zone->key_block) {
             nd_job_leftover(job, line,
-                            "%.64s: left out, as line %u has this zone too; merge the two", word,
-                            zone->line);
+                            "%.64s: left out, because line %u has this zone too; merge the two",
+                            word, zone->line);
             continue;
         }
         zone->key_block = block;
@@ -89,7 +96,7 @@ static bool is_for_all_clients(struct nd_job *job, const struct nd_statement *bl
         if (nd_statement_is(each, "view")) {
             nd_job_leftover(
                 job, each->line,
-                "view: this whole block is left out, as all clients get the same answers; "
+                "view: this whole block is left out, because all clients get the same answers; "
                 "keep CoreDNS for the clients that need it");
             return false;
         }
@@ -123,12 +130,12 @@ static void add_blocks(struct nd_plan *plan, const struct nd_statement *statemen
 static const char *check_text(struct nd_job *job, const char *input, size_t len)
 {
     if (len > ND_IMPORT_MAX_BYTES)
-        nd_job_fail(job, 0, "larger than 1 MiB, which no ConfigMap is; give only the Corefile");
+        nd_job_fail(job, 0, "larger than 1 MiB, the limit of a ConfigMap; give only the Corefile");
     if (memchr(input, 0, len))
         nd_job_fail(job, 0, "has zero bytes, as UTF-16 does; save it as UTF-8");
     char *text = nd_job_copy(job, input, len);
 
-    /* Text from a web page has these, and CoreDNS takes them for spaces. */
+    /* Text that was copied from a web page has no-break spaces, which CoreDNS reads as spaces. */
     for (char *at = text; (at = strstr(at, NO_BREAK_SPACE));)
         memset(at, ' ', strlen(NO_BREAK_SPACE));
     for (const char *cr = strchr(text, '\r'); cr; cr = strchr(cr + 1, '\r'))

@@ -1,5 +1,5 @@
-/* Translates a Corefile into a neardns.conf for the DaemonSet. No I/O, and no use of the
- * environment. */
+/* Translates a CoreDNS Corefile into a neardns.conf for the DaemonSet. It does no I/O and reads no
+ * environment variable. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 #include "util/macro.h"
 
-/* Kubernetes allows a ConfigMap no more. */
+/* The largest ConfigMap that Kubernetes allows. */
 #define ND_IMPORT_MAX_BYTES (1 << 20)
 
 struct nd_import_message {
@@ -21,21 +21,24 @@ enum nd_import_form {
     ND_IMPORT_FOR_HELM, /* without the settings that the chart makes from its own values */
 };
 
-/* Owns all that it points to. */
+/* The result of an import. It owns all the memory that it points to. */
 struct nd_import {
     enum nd_import_form form;
-    const char *conf; /* NULL if the input is no Corefile; the only leftover then says why */
+    const char *conf; /* NULL if the import failed; `leftovers` then has the reason */
 
-    /* Each list is in the order of the lines, and is also in the comments of `conf`. */
-    struct nd_import_message *leftovers; /* what was not carried over, and what to do */
+    /* Both lists are sorted by line. Their messages also appear as comments in `conf`. */
+    struct nd_import_message *leftovers; /* what was not translated, and what to do about it */
     struct nd_import_message *notes;     /* what needs no setting, and what was assumed */
 
-    bool was_quoted; /* lines count within a quoted string of a manifest, not within the input */
+    /* The Corefile was a quoted string in a manifest, so line numbers count from the start of that
+     * string, and not from the start of the input. */
+    bool was_quoted;
+
     struct nd_import_memory *memory;
 };
 
-/* Takes a Corefile, or YAML or JSON that holds one. Returns 0, -EINVAL or -ENOMEM. In each case the
- * caller must deinit *out. */
+/* Translates a Corefile, or YAML or JSON that holds one. Returns 0, -EINVAL or -ENOMEM. The caller
+ * must call nd_import_deinit on *out, even after a failure. */
 ND_MUST_CHECK int nd_import_corefile(const char *input, size_t len, enum nd_import_form form,
                                      struct nd_import *out);
 

@@ -52,7 +52,8 @@ char *nd_job_format(struct nd_job *job, const char *format, ...)
     return text;
 }
 
-/* Messages quote the input, and end up on a terminal and in comments. */
+/* Inserts a message in order of line, unless it is a repeat. Unprintable bytes are replaced,
+ * because messages quote the input and end up on a terminal and in comments. */
 static void add(struct nd_job *job, struct nd_import_message **list, unsigned line,
                 const char *format, va_list args)
 {

@@ -1,11 +1,11 @@
-/* The directive log. CoreDNS has one for each block, and neardns one for all, so the filter takes
- * whatever any of them logs. */
+/* Translates the directive `log`. CoreDNS has a log for each block, but neardns has one query log,
+ * so its filter matches whatever any block logs. */
 #include "import/plan.h"
 
 #include <string.h>
 
 enum {
-    MAX_NAMES = 29, /* of a filter's 32 terms */
+    MAX_NAMES = 29, /* a filter has 32 terms, and the classes may need three */
 };
 
 const char *const nd_plan_log_classes[ND_PLAN_LOG_CLASSES] = { "success", "denial", "error" };
@@ -45,7 +45,8 @@ static void add_name(struct nd_plan_block *block, const char *name)
     nd_words_push(block->job, &log->names, name);
 }
 
-/* Adds what the block gets of a zone. Returns whether that is anything. */
+/* Adds to the filter the parts of a zone that CoreDNS sends to this block. Returns whether there
+ * are any. */
 static bool add_zone(struct nd_plan_block *block, const char *zone)
 {
     bool added = nd_plan_block_for(block->plan, zone) == block;
@@ -76,14 +77,16 @@ void nd_carry_log(struct nd_plan_block *block, const struct nd_statement *statem
 
     if (log->classes && log->classes != classes)
         nd_job_note(block->job, statement->line,
-                    "log: there is one filter for all zones, so each logs the classes of any");
+                    "log: there is one filter for all zones, so each zone logs the classes of "
+                    "every log directive");
     if (log->name_count > MAX_NAMES)
         nd_job_note(block->job, statement->line,
                     "log: a filter cannot hold so many names, so every name is logged");
     log->classes |= classes;
     block->logs = true;
-    nd_job_note(block->job, statement->line,
-                "log: lines are JSON, whatever the format; neardnsctl history needs no log");
+    nd_job_note(
+        block->job, statement->line,
+        "log: lines are always JSON; neardnsctl history shows recent lookups without a log");
 }
 
 void nd_plan_check_log(const struct nd_plan *plan)
@@ -92,6 +95,6 @@ void nd_plan_check_log(const struct nd_plan *plan)
         for (const struct nd_word *zone = block->zones; zone && !block->logs; zone = zone->next)
             if (nd_words_cover(plan->log.names, zone->text))
                 nd_job_note(plan->job, block->statement->line,
-                            "log: blocks without one are logged too if they lie within a zone "
-                            "that is, since a filter cannot leave a zone out");
+                            "log: blocks without this directive are logged too if they lie within "
+                            "a logged zone, because a filter cannot leave a zone out");
 }

@@ -1,4 +1,5 @@
-/* Finds the value of the key Corefile, in the forms that people and kubectl write. */
+/* Finds the value of the key "Corefile" in a YAML or JSON manifest. This is not a full parser: it
+ * knows only the forms that people and kubectl write. */
 #include "import/corefile.h"
 
 #include <string.h>
@@ -21,7 +22,8 @@ static unsigned line_of(const char *input, const char *at)
     return line;
 }
 
-/* Returns the value if the key is at the start of the text, or else NULL. */
+/* If the text starts with the key "Corefile" or "Corefile.base", returns the start of its value.
+ * Otherwise returns NULL. */
 static const char *value_at(const char *at)
 {
     at += strspn(at, " \t");
@@ -42,7 +44,7 @@ static const char *find_key_line(const char *line)
     return *line ? line : NULL;
 }
 
-/* A literal block lasts while its lines are indented more than its key. */
+/* Reads a YAML literal block, which lasts while its lines are indented more than its key. */
 static const char *read_block(struct nd_job *job, const char *key_line)
 {
     size_t key_indent = strspn(key_line, " \t");
@@ -56,7 +58,7 @@ static const char *read_block(struct nd_job *job, const char *key_line)
     return nd_job_copy(job, start, end - start);
 }
 
-/* Reads what follows a backslash, and returns the rest. */
+/* Decodes the escape that follows a backslash into *out, and returns the text after it. */
 static const char *unescape(const char *at, char **out)
 {
     static const char letters[] = "ntr_", controls[] = "\n\t\r ";
@@ -74,7 +76,8 @@ static const char *unescape(const char *at, char **out)
     return at + 1;
 }
 
-/* kubectl prints this form if any line ends in a space, and folds it over several lines. */
+/* Reads a string in double quotes. kubectl prints this form if any line of the Corefile ends in a
+ * space, and folds the string over several lines. */
 static const char *read_quoted(struct nd_job *job, const char *at, unsigned line)
 {
     char *text = nd_job_alloc(job, strlen(at) + 1), *out = text;
@@ -97,7 +100,8 @@ static const char *read_quoted(struct nd_job *job, const char *at, unsigned line
 
 struct nd_corefile_text nd_manifest_unwrap(struct nd_job *job, const char *input)
 {
-    /* A key within a line comes second, since kubectl's annotations hold an older copy so. */
+    /* Prefer a key that starts a line. A key in the middle of a line may be an older copy of the
+     * Corefile, in one of kubectl's annotations. */
     const char *key = find_key_line(input) ?: strstr(input, "\"Corefile\":");
     const char *value = key ? value_at(key) : NULL;
     if (!value) {
@@ -111,7 +115,8 @@ struct nd_corefile_text nd_manifest_unwrap(struct nd_job *job, const char *input
     const char *other = find_key_line(next_line(key));
     if (other)
         nd_job_fail(job, line_of(input, other),
-                    "a second Corefile, after that on line %u; give only the one to import", line);
+                    "a second Corefile (the first is on line %u); give only the one to import",
+                    line);
     if (*value == '|')
         return (struct nd_corefile_text){ read_block(job, key), line + 1 };
     if (*value == '"')

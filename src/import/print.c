@@ -10,7 +10,8 @@ enum {
     MAX_CONF_BYTES = 1 << 20,
 };
 
-/* As in docker/kubernetes/neardns.conf. A system test keeps the two alike. */
+/* These are the settings of docker/kubernetes/neardns.conf. A system test checks that they
+ * match. */
 static const char daemonset_settings[] =
     "\n# The kubelet sets the *_SERVICE_HOST variables to the ClusterIPs of kube-system's "
     "Services.\n"
@@ -19,15 +20,15 @@ static const char daemonset_settings[] =
     "          \"${COREDNS_SERVICE_HOST:-}\",\n"
     "          \"${RKE2_COREDNS_RKE2_COREDNS_SERVICE_HOST:-}\",\n"
     "          \"${KUBE_DNS_SECOND_IP:-}\"}\n"
-    "\n# Pods may have addresses of any range, and nothing routes to those above from outside.\n"
+    "\n# Pods may have any address. The addresses above cannot be reached from outside the node.\n"
     "allow = {\"0.0.0.0/0\", \"::/0\"}\n"
     "\nhttp = \"[${NODE_IP}]:9253\"\n"
     "state-dir = \"/var/lib/neardns\"\n"
-    "\n# stubDomains and upstreamNameservers, for zones that have no upstream below.\n"
+    "\n# The kube-dns ConfigMap gives servers to zones that have no upstream below.\n"
     "kube-dns-dir = \"/etc/kube-dns\"\n"
-    "\n# The DaemonSet's memory limit leaves room for this much.\n"
+    "\n# The DaemonSet's memory limit leaves room for a cache of this size.\n"
     "cache-size = 32M\n"
-    "\n# For zones that have no section below, such as stubDomains.\n"
+    "\n# This applies to zones without a section below, such as the ConfigMap's stubDomains.\n"
     "max-ttl = 30s\n";
 
 static void print_messages(FILE *out, const char *heading, const struct nd_import_message *message)
@@ -72,7 +73,7 @@ static void print_zone(FILE *out, const struct nd_plan_zone *zone, bool has_clus
     const struct nd_plan_forward *forward = zone->forward;
     fprintf(out, "\n# From the directive on line %u.\nzone \"%s\" {\n", forward->line, zone->name);
     if (forward->uses_resolv_conf)
-        fputs("    # No upstream: the Corefile has the servers in the node's resolv.conf.\n", out);
+        fputs("    # No upstream is set, because the Corefile uses the node's resolv.conf.\n", out);
     else if (!has_cluster_dns)
         print_servers(out, forward);
     if (zone->is_cluster_domain)

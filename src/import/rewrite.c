@@ -1,5 +1,5 @@
-/* The directive rewrite. Two of its rules have a close match: one exact name for another, and A for
- * AAAA. */
+/* Translates the directive `rewrite`. Only two of its rules have an equivalent in neardns:
+ * replacing one exact name by another, and replacing the type AAAA by A. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -55,6 +55,6 @@ void nd_carry_rewrite(struct nd_plan_block *block, const struct nd_statement *st
         carried = carry_type(block, words + 1, statement->line);
     if (!carried)
         nd_job_leftover(block->job, statement->line,
-                        "rewrite: only \"name FROM TO\" and \"type AAAA A\" have a "
-                        "match; " ND_MOVE_TO_CLUSTER_DNS);
+                        "rewrite: only \"name FROM TO\" and \"type AAAA A\" can be carried "
+                        "over; " ND_MOVE_TO_CLUSTER_DNS);
 }

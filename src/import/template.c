@@ -1,10 +1,11 @@
-/* The directive template. Two of its uses have a close match: an empty answer for AAAA, and a CNAME
- * to a fixed name. */
+/* Translates the directive `template`. Only two of its uses have an equivalent in neardns: an empty
+ * answer for AAAA, and a CNAME to a fixed name. */
 #include "import/plan.h"
 
 #include <string.h>
 
-/* The options that a template may have, and still be carried over. */
+/* The options that can be translated. A template with any other option is left over, except for
+ * `upstream` and `authority`, which are ignored. */
 struct options {
     const char *match, *answer, *rcode; /* or NULL */
     bool falls_through;
@@ -57,8 +58,8 @@ static bool carry_empty_aaaa(struct nd_plan_block *block, const struct nd_statem
     return true;
 }
 
-/* Returns the one name that a pattern such as ^db\.example\.$ or ^db[.]example[.]$ is for, or NULL.
- */
+/* If the pattern matches exactly one name, as ^db\.example\.$ and ^db[.]example[.]$ do, returns
+ * that name. Otherwise returns NULL. */
 static const char *name_in_pattern(struct nd_job *job, const char *pattern)
 {
     if (*pattern++ != '^')
@@ -75,7 +76,8 @@ static const char *name_in_pattern(struct nd_job *job, const char *pattern)
                                                                            : NULL;
 }
 
-/* Reads "{{ .Name }} TTL IN CNAME TARGET". `name` may be NULL, or else may stand first instead. */
+/* Reads "{{ .Name }} TTL IN CNAME TARGET". If `name` is not NULL, the answer may start with that
+ * name in place of the tag. */
 static bool read_answer(struct nd_job *job, const char *answer, const char *name,
                         struct nd_plan_alias *alias)
 {
@@ -137,6 +139,6 @@ void nd_carry_template(struct nd_plan_block *block, const struct nd_statement *s
 
     if (!is_known || !(options.answer ? carry_alias : carry_empty_aaaa)(block, statement, &options))
         nd_job_leftover(block->job, statement->line,
-                        "template: only an empty AAAA answer and a CNAME to a fixed name have a "
-                        "match; use record or local-zone, or " ND_MOVE_TO_CLUSTER_DNS);
+                        "template: only an empty AAAA answer and a CNAME to a fixed name can be "
+                        "carried over; use record or local-zone, or " ND_MOVE_TO_CLUSTER_DNS);
 }

@@ -15,7 +15,8 @@ enum {
     MAX_DIGITS = 9,
 };
 
-/* Installers differ in punctuation and prefixes, so only a placeholder's last letters count. */
+/* Installers spell a placeholder with different punctuation and prefixes, so it is recognized by
+ * its last letters alone. */
 static const struct {
     const char *ending;
     enum nd_placeholder meaning;
@@ -105,7 +106,8 @@ void nd_words_push(struct nd_job *job, struct nd_word **list, const char *text)
     *list = word;
 }
 
-/* A range that ends within a label stands for each value that the label can have. */
+/* Adds the reverse zones of a range. If its prefix ends within a label, as a /22 does, there is one
+ * zone for each value that the label can have. */
 static void push_reverse_zones(struct nd_job *job, const struct nd_cidr *range,
                                struct nd_word **list)
 {

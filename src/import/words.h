@@ -1,5 +1,5 @@
-/* What a single word of a Corefile stands for. Names are in lower case, without the final dot, and
- * the root is ".". */
+/* Interprets single words of a Corefile as names, zones, numbers or placeholders. Names are
+ * returned in lower case and without the final dot, and the root is ".". */
 #pragma once
 
 #include "import/job.h"
@@ -19,27 +19,30 @@ struct nd_word {
     const char *text;
 };
 
-/* Knows NodeLocal DNSCache's own placeholders, and their forms in installers' templates. */
+/* Recognizes the placeholders in NodeLocal DNSCache's manifest, and the forms that they have in
+ * installers' templates. */
 enum nd_placeholder nd_word_placeholder(const char *word);
 
-/* Turns {$NAME} or {$NAME}:PORT into ${NAME}, and asks the user to set it. Else returns NULL. */
+/* Turns {$NAME} into ${NAME}, keeping any :PORT, and adds a leftover that asks the user to set the
+ * variable. Returns NULL for any other word. */
 const char *nd_word_variable(struct nd_job *job, unsigned line, const char *word);
 
-/* Returns NULL if the word is no domain name. */
+/* Returns the word as a domain name, or NULL if it is not one. */
 const char *nd_word_name(struct nd_job *job, const char *word);
 
 /* Whether a name is neither the root nor like an IPv4 address. */
 bool nd_word_is_host_name(const char *name);
 
-/* Adds the zones that the word stands for to the front of a list, or else a leftover. A CIDR range
- * may stand for several reverse zones. */
+/* Adds the zones that the word stands for to the front of a list. A CIDR range may stand for
+ * several reverse zones. If the word is not a zone, a leftover is added instead. */
 void nd_word_zones(struct nd_job *job, unsigned line, const char *word, struct nd_word **list);
 
-/* These return -1 for anything else. A duration is as in Go, such as 1h30m, in whole seconds. */
+/* These return -1 if the word is not a number or a duration. A duration is written as in Go, such
+ * as 1h30m, but only with the units h, m and s. */
 long nd_word_number(const char *word);
 long nd_word_duration_s(const char *word);
 
-/* Returns what follows the prefix, in any letter case, or NULL. */
+/* Returns the rest of the word if it starts with the prefix, in any letter case, or else NULL. */
 const char *nd_word_after(const char *word, const char *prefix);
 
 void nd_words_push(struct nd_job *job, struct nd_word **list, const char *text);

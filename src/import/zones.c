@@ -1,5 +1,5 @@
-/* Gives each zone what CoreDNS would do with its names: the block with the longest matching key
- * gets a name, and within it the first forward that matches. */
+/* Works out what CoreDNS would do with the names in each zone. A name goes to the block with the
+ * longest matching key, and within that block to the first forward that matches. */
 #include "import/plan.h"
 
 #include <string.h>
@@ -10,13 +10,13 @@ struct nd_plan_zone *nd_plan_zone(struct nd_plan *plan, const char *name, unsign
         if (strcmp(plan->zones[i].name, name) == 0)
             return &plan->zones[i];
     if (plan->zone_count == ND_LEN(plan->zones))
-        nd_job_fail(plan->job, line, "over %d zones, which is all that neardns takes",
+        nd_job_fail(plan->job, line, "over %d zones, which is the limit of neardns",
                     ND_PLAN_MAX_ZONES);
     plan->zones[plan->zone_count] = (struct nd_plan_zone){ .name = name, .line = line };
     return &plan->zones[plan->zone_count++];
 }
 
-/* Returns the closest zone around the name that passes the test, or NULL. */
+/* Returns the closest zone that encloses the name and for which `counts` is true, or NULL. */
 static const struct nd_plan_zone *closest(const struct nd_plan *plan, const char *name,
                                           bool (*counts)(const struct nd_plan_zone *))
 {
@@ -87,7 +87,9 @@ static const char *only_server(const struct nd_plan *plan, const char *name)
     return forward && forward->server_count == 1 ? forward->servers[0] : "";
 }
 
-/* NodeLocal DNSCache sends the cluster's domain and both reverse zones to one server. */
+/* Guesses the cluster's domain when the Corefile does not name it. It is the first zone that goes
+ * to the cluster's DNS, or to the same single server as both reverse zones, as in NodeLocal
+ * DNSCache's Corefile. */
 static const char *guess_cluster_domain(const struct nd_plan *plan)
 {
     for (size_t i = 1; i < plan->zone_count; i++) {
@@ -121,7 +123,8 @@ static const char *guess_cluster_domain(const struct nd_plan *plan)
     return NULL;
 }
 
-/* Under IPVS, NodeLocal DNSCache forwards to the ClusterIP, where neardns would find itself. */
+/* Under IPVS, NodeLocal DNSCache forwards to the ClusterIP of the DNS Service. neardns answers on
+ * that address itself, so the address is replaced by the upstream Service's variable. */
 static void replace_cluster_ip(const struct nd_plan *plan, const struct nd_plan_zone *domain)
 {
     const char *address = only_server(plan, domain->name);
@@ -166,7 +169,8 @@ static void settle_zone(const struct nd_plan *plan, struct nd_plan_zone *zone)
             plan->job, zone->line,
             "zone \"%.64s\": has no servers, so its names go to %s; give it an upstream, "
             "or add it to local-zone to deny them",
-            zone->name, zone == plan->zones ? "the cluster's DNS" : "those of the zone around it");
+            zone->name,
+            zone == plan->zones ? "the cluster's DNS" : "the servers of the enclosing zone");
         return;
     }
 
@@ -184,15 +188,17 @@ static void settle_zone(const struct nd_plan *plan, struct nd_plan_zone *zone)
                     "a zone without cache is not cached here either, and its answers have TTL 0");
 }
 
-/* Only the root follows resolv.conf. Another zone can at best inherit its servers. */
+/* Only the root can follow resolv.conf. Another zone gets those servers only if it inherits them
+ * from the root. */
 static void check_resolv_conf(const struct nd_plan *plan, const struct nd_plan_zone *zone)
 {
     if (zone->forward && zone->forward->uses_resolv_conf &&
         (!plan->zones->forward || closest(plan, zone->name, has_own_servers)))
-        nd_job_leftover(plan->job, zone->forward->line,
-                        "zone \"%.64s\": cannot follow resolv.conf within a zone that has other "
-                        "servers, and so gets those; write the node's servers in its upstream",
-                        zone->name);
+        nd_job_leftover(
+            plan->job, zone->forward->line,
+            "zone \"%.64s\": cannot follow resolv.conf within a zone that has other "
+            "servers, so it inherits that zone's servers; write the node's servers in its upstream",
+            zone->name);
 }
 
 static void settle_blocks(struct nd_plan *plan)
@@ -206,12 +212,12 @@ static void settle_blocks(struct nd_plan *plan)
         if (block->udp_size && !plan->udp_size)
             nd_job_leftover(
                 plan->job, block->udp_size_line,
-                "bufsize: the blocks differ; set max-udp-size, which holds for all zones");
+                "bufsize: the blocks differ; set max-udp-size, which applies to all zones");
         for (const struct nd_plan_forward *each = block->forwards; each; each = each->next)
             if (!each->is_used && each->zones)
                 nd_job_leftover(
                     plan->job, each->line,
-                    "forward: left out, as another block or an earlier forward gets its "
+                    "forward: left out, because another block or an earlier forward gets its "
                     "names first; remove it, or give its zone a block");
     }
 }

@@ -1,10 +1,12 @@
 #!/bin/sh
-# Edits resolv.conf. What the edit hides stays in the file behind a mark, so that it can be undone
-# even after a VPN client has saved the file and put it back.
+# Functions with which neardns-host edits resolv.conf. The original nameserver lines stay in the
+# file as marked comments, so the edit can be undone even after a VPN client has saved the file and
+# put it back.
 
 mark='#neardns:'
 
-# resolv_link TEXT: prints the target that /etc/resolv.conf, which holds TEXT, has or had as a link.
+# resolv_link TEXT: prints the target of /etc/resolv.conf if it is a link. If neardns-host has
+# replaced the link by a file, prints the old target, which is noted in TEXT, the file's contents.
 resolv_link() {
     if [ -L /etc/resolv.conf ]; then
         readlink /etc/resolv.conf
@@ -13,7 +15,8 @@ resolv_link() {
     fi
 }
 
-# resolv_point ADDRESSES LINK: a filter that puts ADDRESSES in the place of the nameservers.
+# resolv_point ADDRESSES LINK: a filter that replaces the nameservers of a resolv.conf with
+# ADDRESSES. LINK is the target that the file had as a link, or is empty.
 resolv_point() {
     awk -v mark="$mark" -v own="$1" -v link="$2" '
         function point(    addresses, count, i) {
@@ -31,8 +34,9 @@ resolv_point() {
         END { if (!pointed) point() }'
 }
 
-# resolv_restore ADDRESSES LAST: the reverse filter. A DHCP client that means to keep the old
-# servers copies our lines without the marked ones; the file LAST then stands in for those.
+# resolv_restore ADDRESSES LAST: a filter that undoes resolv_point. A DHCP client that wants to keep
+# the old servers copies the lines with ADDRESSES but drops the marked comments. The servers are
+# then taken from the file LAST.
 resolv_restore() {
     awk -v mark="$mark" -v own=" $1 " -v last="$2" '
         function put() { if ($1 != "nameserver" || !seen[$2]++) print }
