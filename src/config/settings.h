@@ -79,7 +79,7 @@ struct nd_setting {
     bool zero_is_off; /* 0 is allowed, although it is below min */
 
     /* The daemon may replace the default, but not a value that was given. For example, resolv.conf
-     * can overrule the default of `tcp`, and the default `user` falls back to nobody. */
+     * can overrule the default of `tcp`, and the default `user` may not exist. */
     bool default_gives_way;
 
     size_t list_max; /* 0 if it takes a single value */

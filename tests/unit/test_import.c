@@ -60,8 +60,7 @@ static const struct {
     { IN_ROOT("log a.test \"{name} {rcode}\" { class all }"), "\"-\"\n" TERM("name=a.test") "\n",
       "logged too" },
     { IN_ZONE("log test b.example\nforward . 10.0.0.1"), "\"-\"\n" TERM("name=a.test") "\n", NULL },
-    { IN_ROOT("log a.test { class error }\nlog b.test"), "logs the classes of every log directive",
-      "result=" },
+    { IN_ROOT("log a.test { class error }\nlog b.test"), "one filter for all zones", "result=" },
     { IN_ROOT("log 10.0.0.0/10"), "every name is logged", "name=" },
     { IN_ROOT("log cluster.local"), "zone", "query-log" },
 
