@@ -1,7 +1,8 @@
-# From the top of the checkout: docker build -f docker/Dockerfile -t neardns .
+# Builds the neardns image. Run this from the top of the checkout:
+#   docker build -f docker/Dockerfile -t neardns .
 
-# Not Debian 13: the sets that its libnftables writes crash an older nft on the node, such as that
-# of many kube-proxy images.
+# This stays on Debian 12. The libnftables of Debian 13 writes sets that crash an older nft on the
+# same node, such as the nft in many kube-proxy images.
 FROM debian:12-slim AS tools
 RUN apt-get update && apt-get install -y --no-install-recommends \
     meson gcc dpkg-dev clang ca-certificates patchelf pax-utils
@@ -30,7 +31,7 @@ LABEL org.opencontainers.image.title="neardns" \
       org.opencontainers.image.description="A caching DNS forwarder for every node"
 COPY --from=build /image /
 ENV PATH=/usr/sbin:/usr/bin
-# A number, so that Kubernetes can check runAsNonRoot.
+# The user is given by number, so that Kubernetes can check runAsNonRoot.
 USER 10053:10053
 EXPOSE 53/udp 53/tcp
 HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["neardnsctl", "ready"]

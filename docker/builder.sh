@@ -1,8 +1,9 @@
 #!/bin/bash
-# Sourced, with $images set to a folder: builds images there with Buildah, and with no registry.
+# Functions that build images with Buildah, without a registry. Before sourcing this file, set
+# $images to the folder that is to hold the images.
 : "${images:?}"
 
-# The mount namespace keeps the build's mounts off the host.
+# builder ARGUMENT...: runs Buildah in a mount namespace, which keeps its mounts off the host.
 builder() {
     command -v buildah >/dev/null || apt-get install -qy --no-install-recommends buildah >&2
     BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker unshare --mount \

@@ -27,7 +27,8 @@ services:
 networks:
   default:
     ipam:
-      # "dns" takes an address and not a name, so neardns has one outside the range handed out.
+      # The application's "dns" setting takes an address and not a name. So neardns has a fixed
+      # address, outside the ip_range from which Docker assigns addresses.
       config: [{subnet: 172.30.53.0/24, gateway: 172.30.53.1, ip_range: 172.30.53.128/25}]
 
 volumes:

@@ -4,19 +4,20 @@
 . /target.env
 : "${arch:?}" "${triplet:?}"
 
-# libraries_of FILE...: prints the loader and each library that they load, by the path that is used.
+# libraries_of FILE...: prints the paths of the loader and of each library that the files load.
 libraries_of() {
     lddtree "$@" | sed -n 's/.* => \(\/[^ )]*\).*/\1/p' | sort -u
 }
 
-# packages_of LIBRARY...
+# packages_of LIBRARY...: prints the Debian packages that contain the libraries.
 packages_of() {
     for library; do
         dpkg-query --search "*/$triplet/$(basename "$(realpath "$library")")"
     done | sed 's/:.*//' | sort -u
 }
 
-# copy_licences PREFIX PACKAGE...: ours, theirs, and the full texts that theirs refer to.
+# copy_licences PREFIX PACKAGE...: copies the licence of neardns, the packages' copyright files, and
+# the full licence texts that those files refer to.
 copy_licences() {
     share=$1/share
     shift

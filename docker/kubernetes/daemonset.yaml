@@ -9,8 +9,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: neardns
-  # A new pod starts beside the old one and takes over its sockets and cache. The old one stands
-  # by for minReadySeconds, and serves again if the new one fails.
+  # A new pod starts beside the old pod, and takes over its sockets and cache. The old pod stands by
+  # for minReadySeconds, and serves again if the new pod fails.
   updateStrategy:
     rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
   minReadySeconds: 10
@@ -23,7 +23,8 @@ spec:
         prometheus.io/port: "9253"
         prometheus.io/scrape: "true"
     spec:
-      # No container declares a port: here that would be a host port, and no surge pod would fit.
+      # No container declares a port. On the node's network it would be a host port, and a rollout
+      # could then not start the new pod beside the old pod.
       hostNetwork: true
       dnsPolicy: Default
       automountServiceAccountToken: false
@@ -33,7 +34,8 @@ spec:
       tolerations:
       - operator: Exists
       securityContext:
-        # Added capabilities reach only user 0. The group is the image's, for the control socket.
+        # Kubernetes gives added capabilities only to user 0. Group 10053 is the image's group
+        # neardns, which has access to the control socket.
         runAsUser: 0
         runAsGroup: 10053
         seccompProfile: {type: RuntimeDefault}
@@ -41,17 +43,20 @@ spec:
       initContainers:
         - name: neardns
           image: neardns:0.1.0
-          # A sidecar, so it serves before traffic is intercepted and until that has ended.
+          # The daemon is a sidecar, so that it starts before the container "node" intercepts
+          # traffic, and stops after that container has stopped.
           restartPolicy: Always
           env:
             - &node-ip {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
-          # Both pods of a rollout share the control socket; --own tells whose daemon answers.
+          # Both pods of a rollout share the control socket. With --own, only this pod's daemon
+          # counts.
           startupProbe:
             exec: {command: [neardnsctl, ready, --own]}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 30
-          # Not over HTTP, so that another program on that port cannot cost the node its cache.
+          # This probe does not use HTTP, so that another program on the metrics port cannot make
+          # the kubelet restart a healthy daemon.
           livenessProbe:
             exec: {command: [neardnsctl, ready]}
             timeoutSeconds: 5
@@ -67,8 +72,9 @@ spec:
             allowPrivilegeEscalation: false
             capabilities:
               drop: [ALL]
-              # The daemon keeps only the first. The next four serve to read the saved cache and
-              # become the user neardns, and the last three to load the kernel cache.
+              # The daemon keeps only NET_BIND_SERVICE. While it starts, it needs the next four to
+              # read the saved cache and become the user neardns, and the last three to load the
+              # kernel cache.
               add: [NET_BIND_SERVICE, CHOWN, DAC_OVERRIDE, SETGID, SETUID, BPF, PERFMON, NET_ADMIN]
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -104,7 +110,8 @@ spec:
               memory: 8Mi
           securityContext:
             allowPrivilegeEscalation: false
-            # NET_RAW and the lock are for a firewall in legacy iptables.
+            # NET_RAW and the xtables lock are needed to change a firewall that uses legacy
+            # iptables.
             capabilities: {drop: [ALL], add: [NET_ADMIN, NET_RAW]}
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -117,7 +124,7 @@ spec:
           configMap: {name: neardns}
         - name: kube-dns
           configMap: {name: kube-dns, optional: true}
-        # Where a new pod finds the old one.
+        # Holds the control socket, through which a new pod's daemon finds the old pod's daemon.
         - name: control
           hostPath: {path: /run/neardns-daemonset, type: DirectoryOrCreate}
         # Keeps the cache, and what `neardnsctl block` and `pin` have set, over a restart.
@@ -128,6 +135,7 @@ spec:
         # Where the container runtime records each pod's name and addresses.
         - name: cni-results
           hostPath: {path: /var/lib/cni/results, type: DirectoryOrCreate}
-        # Where neardns-node lists them. The daemon sees this inside the volume "control".
+        # Where neardns-node lists the pods' names. The daemon sees this inside the volume
+        # "control".
         - name: pod-names
           hostPath: {path: /run/neardns-daemonset/pods, type: DirectoryOrCreate}

@@ -1,4 +1,4 @@
-# A cache on every node. docs/kubernetes.md is the runbook.
+# Runs neardns on every node. docs/kubernetes.md explains how to install and operate it.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kube-system
@@ -7,8 +7,8 @@ resources:
   - services.yaml
   - daemonset.yaml
 
-# The ConfigMap's name holds a hash of its content. So a change of settings is a rollout, which
-# stops at the first node where it fails and can be undone.
+# The ConfigMap's name includes a hash of its content. A change of settings therefore causes a
+# rollout, which stops at the first node where it fails and can be undone.
 configMapGenerator:
   - name: neardns
     files: [neardns.conf]

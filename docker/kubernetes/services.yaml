@@ -1,5 +1,6 @@
 # Made from docker/helm/neardns by ./dev manifests. You may edit your own copy.
-# The cluster's DNS pods under a second address, because neardns intercepts that of kube-dns.
+# A second ClusterIP for the cluster's DNS pods. The daemon forwards to it, because the ClusterIP of
+# kube-dns is intercepted and would lead back to the daemon.
 apiVersion: v1
 kind: Service
 metadata:
@@ -23,7 +24,7 @@ metadata:
     app.kubernetes.io/name: neardns
 spec:
   clusterIP: None
-  publishNotReadyAddresses: true  # a node that has failed open is the one to watch
+  publishNotReadyAddresses: true  # keep scraping a node that has failed open
   selector:
     app.kubernetes.io/name: neardns
   ports:

@@ -1,5 +1,6 @@
-# For clusters where Cilium translates ClusterIPs. It has not been run on Cilium.
-# Read "Cilium" in docs/kubernetes-platforms.md first: allow-host.yaml is applied before this.
+# This component is for clusters where Cilium translates ClusterIPs. It is not tested on Cilium.
+# Read "Cilium" in docs/kubernetes-platforms.md first. If you need allow-host.yaml, apply it before
+# this component.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 

@@ -2,11 +2,13 @@
 - op: add
   path: /spec/template/spec/initContainers/0/args
   value:
-    # Put your pods' range here, one flag for each. The daemon does not start until you have.
+    # Replace POD_RANGE with your pods' address range, and repeat the flag if there are several. The
+    # daemon does not start until you have done so.
     - --allow=POD_RANGE
     - --allow=$(NODE_IP)
     - --listen=$(NODE_IP)
-    # No query arrives here. It lets the daemon recognise itself in the node's resolv.conf.
+    # No query arrives on the ClusterIP. Listing it lets the daemon recognise its own address in the
+    # node's resolv.conf.
     - --listen=$(KUBE_DNS_SERVICE_HOST)
 
 # Cilium does the redirecting, so neardns-node only gives the daemon the pods' names.

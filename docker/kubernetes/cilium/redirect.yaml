@@ -1,6 +1,6 @@
 # Made from docker/helm/neardns by ./dev manifests. You may edit your own copy.
-# Stands for the daemon in the redirect policy. The daemon's own pod cannot declare the ports: they
-# would be host ports, and a rollout could not start a second pod beside it.
+# This idle pod stands in for the daemon in the redirect policy. The daemon's own pod cannot declare
+# the ports: they would be host ports, and a rollout could not start a second pod beside the first.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -46,8 +46,9 @@ spec:
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
 ---
-# Cilium sends the Service's traffic to the address and declared ports of a ready pod on the same
-# node. While there is none, the Service applies as usual.
+# Cilium sends the DNS Service's traffic to the address and declared ports of a ready
+# neardns-redirect pod on the same node. While there is no such pod, the traffic goes to the
+# Service's own pods.
 apiVersion: cilium.io/v2
 kind: CiliumLocalRedirectPolicy
 metadata:

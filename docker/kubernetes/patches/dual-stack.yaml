@@ -1,4 +1,5 @@
-# Intercepts the second ClusterIP of kube-dns too, which the kubelet does not tell pods. See it with
+# Also intercepts the second ClusterIP of kube-dns. The kubelet puts only the first in a pod's
+# environment, so replace the address below with the output of
 #   kubectl -n kube-system get service kube-dns -o jsonpath='{.spec.clusterIPs[1]}'
 - op: add
   path: /spec/template/spec/initContainers/0/env/-

@@ -11,12 +11,12 @@ spec:
       labels:
         app.kubernetes.io/name: app-with-neardns
     spec:
-      # Under any other policy, the cluster's nameserver would come first.
+      # With any other dnsPolicy, the cluster's nameserver would come before the sidecar.
       dnsPolicy: None
       dnsConfig:
-        # The second is kube-dns, which answers while the sidecar restarts.
+        # The second address is the ClusterIP of kube-dns, which answers while the sidecar restarts.
         nameservers: [127.0.0.1, 10.96.0.10]
-        # The first begins with the pod's namespace.
+        # Replace "default" with the pod's namespace.
         searches: [default.svc.cluster.local, svc.cluster.local, cluster.local]
         options:
           - {name: ndots, value: "5"}
@@ -30,7 +30,8 @@ spec:
       initContainers:
         - name: neardns
           image: neardns
-          # A sidecar: ready before the containers below start, and stopped after they have.
+          # This makes neardns a sidecar: it is ready before the containers below start, and is
+          # stopped after they have stopped.
           restartPolicy: Always
           startupProbe:
             exec: {command: [neardnsctl, ready]}

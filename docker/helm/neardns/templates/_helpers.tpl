@@ -25,7 +25,8 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{- /* The default is here because Helm would merge one in values.yaml into the user's labels. */}}
+{{- /* The default selector is here because Helm would merge a default in values.yaml into the
+user's labels. */}}
 {{- define "neardns.dnsSelector" -}}
 {{ .Values.dns.selector | default (dict "k8s-app" "kube-dns") | toYaml }}
 {{- end }}
@@ -75,7 +76,7 @@ imagePullSecrets:
 --probe=kubernetes.default.svc.{{ .Values.dns.domain }}
 {{- end }}
 
-{{- /* For the container in which neardns-node learns the pods' names. */}}
+{{- /* The volume mounts of the container in which neardns-node learns the pods' names. */}}
 {{- define "neardns.namesMounts" -}}
 - {name: cni-results, mountPath: /var/lib/cni/results, readOnly: true}
 - {name: pod-names, mountPath: /run/neardns/pods}

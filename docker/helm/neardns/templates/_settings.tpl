@@ -18,12 +18,12 @@
 {{- end }}
 {{- end }}
 
-{{- /* Under Cilium, queries come to the node's address. The Service's addresses then only let the
-daemon recognise itself in the node's resolv.conf. */}}
+{{- /* Under Cilium, queries come to the node's address. The ClusterIPs are then listed only
+so that the daemon recognises its own address in the node's resolv.conf. */}}
 {{- define "neardns.listen" -}}
 {{- $addresses := ternary (list "${NODE_IP}") .Values.localAddresses .Values.cilium.enabled }}
 {{- if .Values.dns.intercept }}
-{{- /* A Service that the user has named must exist. */}}
+{{- /* If the user has named the Service, its variable must be set, so it gets no ":-". */}}
 {{- $fallback := ternary ":-" "" (empty .Values.dns.service) }}
 {{- range include "neardns.dnsVariables" . | fromJsonArray }}
 {{- $addresses = append $addresses (printf "${%s%s}" . $fallback) }}
@@ -46,7 +46,8 @@ listen = {{ include "neardns.list" $addresses | replace ", " ",\n          " }}
 {{- end }}
 allow = {{ include "neardns.list" (append .Values.cilium.podRanges "${NODE_IP}") }}
 {{- else }}
-# Pods may have addresses of any range, and nothing routes to the addresses above from outside.
+# Serve every client: pods may have addresses in any range, and other machines have no route to the
+# addresses above.
 allow = {"0.0.0.0/0", "::/0"}
 {{- end }}
 
@@ -59,14 +60,16 @@ state-dir = "/var/lib/neardns"
 cluster-dns = {{ include "neardns.list" $clusterDNS }}
 {{- end }}
 
-# The kube-dns ConfigMap: its stubDomains apply, and its upstreamNameservers take outside names.
+# The kube-dns ConfigMap is mounted here. Its stubDomains apply, and if it has upstreamNameservers,
+# outside names go to those servers.
 kube-dns-dir = "/etc/kube-dns"
 
 # The container's memory limit must leave room for the cache.
 {{- include "neardns.assignments" .Values.settings }}
 
-# The cluster's domain and the reverse zones go to the cluster's DNS wherever other names go. Denials
-# in the first are brief, because operators poll for the names of pods that they have just created.
+# The cluster's domain and the reverse zones always go to the cluster's DNS. Denials in the
+# cluster's domain are cached only briefly, because operators poll for the names of pods that they
+# have just created.
 {{- $zones := dict
     .Values.dns.domain (dict "upstream" $clusterDNS "kubernetes" true "max-negative-ttl" "5s")
     "in-addr.arpa" (dict "upstream" $clusterDNS)

@@ -9,8 +9,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: neardns
-  # A new pod starts beside the old one and takes over its sockets and cache. The old one stands
-  # by for minReadySeconds, and serves again if the new one fails.
+  # A new pod starts beside the old pod, and takes over its sockets and cache. The old pod stands by
+  # for minReadySeconds, and serves again if the new pod fails.
   updateStrategy:
     rollingUpdate: {maxSurge: {{ .Values.maxSurge }}, maxUnavailable: 0}
   minReadySeconds: 10
@@ -28,8 +28,9 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
         {{- if not .Values.kustomize }}
-        # The settings are part of the pod. An edited ConfigMap would reach all nodes at once, and
-        # a replaced one would be deleted under the pods that still use it.
+        # The settings are annotations of the pod, so that they change only in a rollout. An edit of
+        # a ConfigMap would reach all nodes at once, and Helm would delete a replaced ConfigMap
+        # while old pods still use it.
         neardns.conf: |
           {{- include "neardns.conf" . | nindent 10 }}
         {{- if regexMatch (ternary "(?im)^\\s*(listen|http|allow)\\s*=" "(?im)^\\s*(listen|http)\\s*=" .Values.cilium.enabled) .Values.extraConfig }}
@@ -38,10 +39,12 @@ spec:
         extra.conf: {{ .Values.extraConfig | replace "KUBE_DNS_UPSTREAM_" "NEARDNS_UPSTREAM_" | quote }}
         {{- end }}
     spec:
-      # No container declares a port: here that would be a host port, and no surge pod would fit.
+      # No container declares a port. On the node's network it would be a host port, and a rollout
+      # could then not start the new pod beside the old pod.
       {{- include "neardns.onNode" . | nindent 6 }}
       securityContext:
-        # Added capabilities reach only user 0. The group is the image's, for the control socket.
+        # Kubernetes gives added capabilities only to user 0. Group 10053 is the image's group
+        # neardns, which has access to the control socket.
         runAsUser: 0
         runAsGroup: 10053
         seccompProfile: {type: RuntimeDefault}
@@ -50,21 +53,24 @@ spec:
         - name: neardns
           {{- include "neardns.image" . | nindent 10 }}
           {{- if not .Values.cilium.enabled }}
-          # A sidecar, so it serves before traffic is intercepted and until that has ended.
+          # The daemon is a sidecar, so that it starts before the container "node" intercepts
+          # traffic, and stops after that container has stopped.
           restartPolicy: Always
           {{- else if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
-          # On removal, Cilium needs time to stop redirecting.
+          # When the pod is deleted, keep serving until Cilium has stopped redirecting.
           lifecycle: {preStop: {sleep: {seconds: 10}}}
           {{- end }}
           env:
             - &node-ip {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
-          # Both pods of a rollout share the control socket; --own tells whose daemon answers.
+          # Both pods of a rollout share the control socket. With --own, only this pod's daemon
+          # counts.
           startupProbe:
             exec: {command: [neardnsctl, ready, --own]}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 30
-          # Not over HTTP, so that another program on that port cannot cost the node its cache.
+          # This probe does not use HTTP, so that another program on the metrics port cannot make
+          # the kubelet restart a healthy daemon.
           livenessProbe:
             exec: {command: [neardnsctl, ready]}
             timeoutSeconds: 5
@@ -76,8 +82,9 @@ spec:
             allowPrivilegeEscalation: false
             capabilities:
               drop: [ALL]
-              # The daemon keeps only the first. The next four serve to read the saved cache and
-              # become the user neardns, and the last three to load the kernel cache.
+              # The daemon keeps only NET_BIND_SERVICE. While it starts, it needs the next four to
+              # read the saved cache and become the user neardns, and the last three to load the
+              # kernel cache.
               add: [NET_BIND_SERVICE, CHOWN, DAC_OVERRIDE, SETGID, SETUID, BPF, PERFMON, NET_ADMIN]
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -116,7 +123,8 @@ spec:
             {{- toYaml .Values.resources.node | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
-            # NET_RAW and the lock are for a firewall in legacy iptables.
+            # NET_RAW and the xtables lock are needed to change a firewall that uses legacy
+            # iptables.
             capabilities: {drop: [ALL], add: [NET_ADMIN, NET_RAW]}
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -153,7 +161,7 @@ spec:
           {{- end }}
         - name: kube-dns
           configMap: {name: kube-dns, optional: true}
-        # Where a new pod finds the old one.
+        # Holds the control socket, through which a new pod's daemon finds the old pod's daemon.
         - name: control
           hostPath: {path: /run/neardns-daemonset, type: DirectoryOrCreate}
         # Keeps the cache, and what `neardnsctl block` and `pin` have set, over a restart.
@@ -171,7 +179,8 @@ spec:
         # Where the container runtime records each pod's name and addresses.
         - name: cni-results
           hostPath: {path: {{ . }}, type: DirectoryOrCreate}
-        # Where neardns-node lists them. The daemon sees this inside the volume "control".
+        # Where neardns-node lists the pods' names. The daemon sees this inside the volume
+        # "control".
         - name: pod-names
           hostPath: {path: /run/neardns-daemonset/pods, type: DirectoryOrCreate}
         {{- end }}

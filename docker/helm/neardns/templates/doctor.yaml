@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/name: neardns-doctor
   annotations:
-    # The pod stays until the next test, for its log.
+    # The pod stays until the next `helm test`, so that its log can be read.
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
 spec:

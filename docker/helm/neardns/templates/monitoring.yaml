@@ -13,7 +13,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: neardns
   endpoints:
-    # The job takes the Service's name, by which the alerts select the daemons.
+    # This endpoint's job is named after the Service, neardns. The alerts select that job.
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
     {{- if not .Values.cilium.enabled }}

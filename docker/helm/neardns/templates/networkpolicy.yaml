@@ -1,6 +1,6 @@
 {{- range $namespace, $podSelector := .Values.networkPolicy.namespaces }}
 {{- if $.Values.cilium.enabled }}
-{{- fail "under Cilium no NetworkPolicy can allow the node; use cilium.allowHost, and not networkPolicy.namespaces" }}
+{{- fail "under Cilium, a NetworkPolicy cannot allow queries to the node; use cilium.allowHost instead of networkPolicy.namespaces" }}
 {{- else if and $.Values.dns.intercept (not $.Values.dns.clusterIPs) }}
 {{- fail "networkPolicy.namespaces needs dns.clusterIPs, the addresses of the DNS Service" }}
 {{- end }}

@@ -1,4 +1,5 @@
-# The cluster's DNS pods under a second address, because neardns intercepts that of kube-dns.
+# A second ClusterIP for the cluster's DNS pods. The daemon forwards to it, because the ClusterIP of
+# kube-dns is intercepted and would lead back to the daemon.
 apiVersion: v1
 kind: Service
 metadata:
@@ -11,7 +12,8 @@ metadata:
   {{- else }}
   labels:
     app.kubernetes.io/name: neardns-upstream
-  # It outlasts the release, so that the pods have an upstream in whatever order the rest is deleted.
+  # An uninstall keeps this Service, because the daemons need their upstream until they have
+  # stopped.
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false
@@ -33,7 +35,7 @@ metadata:
     app.kubernetes.io/name: neardns
 spec:
   clusterIP: None
-  publishNotReadyAddresses: true  # a node that has failed open is the one to watch
+  publishNotReadyAddresses: true  # keep scraping a node that has failed open
   selector:
     app.kubernetes.io/name: neardns
   ports:
