@@ -29,8 +29,9 @@ bool nd_addresses_add(struct nd_addresses *addresses, const union nd_addr *addr)
     return true;
 }
 
-/* Every interface that is up has a link-local IPv6 address, which says nothing. */
-static bool is_chosen(const union nd_addr *addr)
+/* Whether someone assigned the address. The kernel gives every interface that is up a link-local
+ * IPv6 address, so such an address does not show what the interface is for. */
+static bool is_assigned(const union nd_addr *addr)
 {
     return addr &&
            (addr->sa.sa_family == AF_INET ||
@@ -48,7 +49,7 @@ enum nd_link_addresses nd_addresses_on_link(const struct nd_addresses *addresses
     enum nd_link_addresses found = ND_LINK_HAS_NONE;
     for (const struct ifaddrs *one = all; one && found != ND_LINK_HAS_OURS; one = one->ifa_next) {
         const union nd_addr *addr = (const union nd_addr *)one->ifa_addr;
-        if (strcmp(one->ifa_name, link) == 0 && is_chosen(addr))
+        if (strcmp(one->ifa_name, link) == 0 && is_assigned(addr))
             found = nd_addresses_have(addresses, addr) ? ND_LINK_HAS_OURS : ND_LINK_HAS_OTHERS;
     }
     freeifaddrs(all);

@@ -7,23 +7,26 @@
 #include "util/log.h"
 #include "wire/tags.h"
 
-/* One check may catch a test in flight, so only several in a row count. */
-#define CHECKS_TO_BELIEVE 4
+/* A check may run while a test copy is still on its way, so the firewall is blamed only after this
+ * many failed checks in a row. */
+#define FAILED_CHECKS_LIMIT 4
 
-/* For one family, as `dup` does not exist in inet. %1$s is ip or ip6, %2$s the type of its
- * addresses, %3$s the table, and %4$s a match for sources that can be bounced. %5$u to %8$u are the
- * tags LEASED, BOUNCED, BOUNCE_TEST and TURNED.
+/* The table for one address family, since `dup` does not exist in the family inet. %1$s is ip or
+ * ip6, %2$s the type of its addresses, %3$s the table's name, and %4$s a match for sources that can
+ * be bounced. %5$u to %8$u are the tags LEASED, BOUNCED, BOUNCE_TEST and TURNED.
  *
- * A query that TPROXY has diverted to a DNS proxy passes the input hook too, and must be left
- * alone.
+ * A query that TPROXY has diverted to a DNS proxy passes the input hook too. The match `socket
+ * transparent 0` leaves such a query alone.
  *
- * A copy meets the firewall again, on lo and with the pod's address. So every 150 ms a source gets
- * a second copy as a test, and is in doubt until that arrives. While it is in doubt, its queries go
- * straight to the daemon. The query that starts a test is bounced too if an earlier test has
- * arrived: any source's, or only its own once the firewall has been seen to drop some.
+ * A copy passes the firewall a second time, now on lo but still with the pod's address, and the
+ * firewall may drop it. So every 150 ms, one query from each source is also copied as a test, and
+ * the source is in the set in_doubt until that test copy arrives. Meanwhile the source's queries go
+ * straight to the daemon. The query that starts a test is itself bounced if an earlier test copy
+ * has arrived. At first a test from any source is enough (the set tests_arrive). Once the firewall
+ * has dropped a test, only a test from the same source counts (the set passed).
  *
- * The reply's chain comes before all others, because Docker drops a packet for a container that
- * comes in on another device. */
+ * The chain `turned` sends the kernel cache's reply on to the pod. It runs before all other chains,
+ * because Docker drops a packet for a container that comes in on another device. */
 /* clang-format off */
 #define SOURCES "type %2$s; flags dynamic; size 65535; gc-interval 250ms;"
 #define COPY "dup to %1$s daddr"
@@ -65,7 +68,8 @@
     "}\n"
 /* clang-format on */
 
-/* A reply to a link-local address would lose its device on the way round. */
+/* IPv6 link-local sources are not bounced. A reply to such an address needs the device that the
+ * query came in on, which is lost on the way through loopback. */
 static const struct family {
     uint8_t id;
     const char *name, *address_type, *sources;
@@ -108,7 +112,7 @@ static void note_element(void *found, ND_UNUSED const void *key, ND_UNUSED size_
     *(bool *)found = true;
 }
 
-static bool has_doubts(const struct nd_bounce *bounce)
+static bool has_pending_tests(const struct nd_bounce *bounce)
 {
     bool found = false;
     for (size_t i = 0; i < ND_LEN(families); i++)
@@ -116,8 +120,8 @@ static bool has_doubts(const struct nd_bounce *bounce)
     return found;
 }
 
-/* From then on, each source is tested before any of its queries is bounced. */
-static void doubt_all(const struct nd_bounce *bounce)
+/* Makes each source pass a test of its own before any of its queries is bounced. */
+static void require_own_tests(const struct nd_bounce *bounce)
 {
     for (size_t i = 0; i < ND_LEN(families); i++) {
         char commands[256];
@@ -131,10 +135,10 @@ static void doubt_all(const struct nd_bounce *bounce)
 
 static void check_tests(struct nd_bounce *bounce)
 {
-    bounce->failed_checks = has_doubts(bounce) ? bounce->failed_checks + 1 : 0;
-    bool dropped = bounce->failed_checks >= CHECKS_TO_BELIEVE;
+    bounce->failed_checks = has_pending_tests(bounce) ? bounce->failed_checks + 1 : 0;
+    bool dropped = bounce->failed_checks >= FAILED_CHECKS_LIMIT;
     if (dropped && bounce->state == ND_BOUNCE_ON) {
-        doubt_all(bounce);
+        require_own_tests(bounce);
         nd_log("the firewall drops pods' queries on lo, so the daemon answers them in place of the "
                "kernel cache");
     }

@@ -1,3 +1,4 @@
+/* The half of firewall.h for iptables-legacy. */
 #include "node/firewall.h"
 
 #include <errno.h>
@@ -24,7 +25,7 @@ static FILE *open_scratch(void)
     return fd < 0 ? NULL : fdopen(fd, "w+");
 }
 
-/* Runs a program with the file, from its start, as the descriptor `fd`. */
+/* Runs a program with `file` as its descriptor `fd`. The file is rewound before and after. */
 static int run(char *const argv[], int fd, FILE *file)
 {
     rewind(file);
@@ -79,7 +80,7 @@ static bool is_closed(FILE *saved, const char *chain, const char *comment)
     return policy_drops || last_rule_drops;
 }
 
-/* Returns whether any rule is due. */
+/* Writes the accept rules for one address if the chain needs them, and returns whether it did. */
 static bool write_accepts(FILE *out, FILE *saved, const char *chain, const union nd_addr *addr)
 {
     struct nd_addr_text host = nd_addr_host_text(addr);
@@ -88,7 +89,7 @@ static bool write_accepts(FILE *out, FILE *saved, const char *chain, const union
     if (!is_closed(saved, chain, comment))
         return false;
 
-    /* A reply comes in only if the host asked. */
+    /* A reply passes INPUT only if the host itself asked, and then it comes in on lo. */
     const char *reply_from = strcmp(chain, "INPUT") == 0 ? "-i lo" : "";
     for (int tcp = 0; tcp <= 1; tcp++)
         fprintf(out,
@@ -98,7 +99,7 @@ static bool write_accepts(FILE *out, FILE *saved, const char *chain, const union
     return true;
 }
 
-/* Naming a table to iptables would create it. */
+/* Reads the list of tables in /proc, because asking iptables about a table would create it. */
 static bool has_table(const struct family *family, const char *table)
 {
     ND_AUTO(nd_fclosep) FILE *names = fopen(family->tables, "re");
@@ -115,7 +116,7 @@ bool nd_firewall_has_legacy_table(const char *table)
 }
 
 static int sync_table(const struct family *family, char *table,
-                      const struct nd_addresses *addresses, bool evicts)
+                      const struct nd_addresses *addresses, bool removes_nodelocal)
 {
     if (!has_table(family, table))
         return 0;
@@ -129,7 +130,7 @@ static int sync_table(const struct family *family, char *table,
         return ret;
 
     int admitted = 0, heading_len = fprintf(script, "*%s\n", table);
-    if (evicts)
+    if (removes_nodelocal)
         write_deletions(script, saved, ND_NODELOCAL_COMMENT);
     if (!addresses)
         write_deletions(script, saved, ND_OUR_COMMENT);
@@ -148,12 +149,12 @@ static int sync_table(const struct family *family, char *table,
     return ret ?: admitted;
 }
 
-int nd_firewall_sync_legacy(const struct nd_addresses *addresses, bool evicts)
+int nd_firewall_sync_legacy(const struct nd_addresses *addresses, bool removes_nodelocal)
 {
     int error = 0, admitted = 0;
     for (size_t i = 0; i < ND_LEN(families); i++) {
-        int raw = sync_table(&families[i], "raw", addresses, evicts);
-        int filter = sync_table(&families[i], "filter", addresses, evicts);
+        int raw = sync_table(&families[i], "raw", addresses, removes_nodelocal);
+        int filter = sync_table(&families[i], "filter", addresses, removes_nodelocal);
         error = ND_MIN(error, ND_MIN(raw, filter));
         admitted += filter;
     }

@@ -1,3 +1,4 @@
+/* The half of firewall.h for nftables and iptables-nft. */
 #include "node/firewall.h"
 
 #include <errno.h>
@@ -14,13 +15,13 @@ struct chain {
     char path[2 * NFT_NAME_MAXLEN + sizeof("inet ")]; /* family, table and name */
     uint8_t family;
     uint32_t hook;
-    bool drops; /* what no rule accepts */
+    bool drops; /* it drops every packet that no rule accepts */
     struct nd_buffer rules;
 };
 
 struct rule {
     uint64_t handle;
-    char comment[NFT_USERDATA_MAXLEN]; /* user data if nft wrote it, and a match if iptables did */
+    char comment[NFT_USERDATA_MAXLEN]; /* nft stores it as user data, and iptables as a match */
     bool drops, tests_port;
 };
 
@@ -66,7 +67,7 @@ static int read_expression(struct nftnl_expr *expr, void *ctx)
     return 0;
 }
 
-/* A rule that libnftnl cannot parse is not ours, and is taken not to drop. */
+/* A rule that libnftnl cannot parse was not added by neardns-node, and is assumed not to drop. */
 static struct rule read_rule(const struct nlmsghdr *msg)
 {
     struct rule rule = { 0 };
@@ -83,7 +84,7 @@ static struct rule read_rule(const struct nlmsghdr *msg)
     return rule;
 }
 
-/* Only its owner, such as firewalld, may change such a table. */
+/* Whether the table has an owner, such as firewalld. No other program may change such a table. */
 static bool is_owned(uint8_t family, const char *table)
 {
     union nd_request request;
@@ -97,7 +98,8 @@ static bool is_owned(uint8_t family, const char *table)
     return parsed && nftnl_table_is_set(parsed, NFTNL_TABLE_OWNER);
 }
 
-/* Returns 0, a negative errno, or 1 for a chain that is none of our business. */
+/* Returns 0, a negative errno, or 1 for a chain to skip: one that does not filter IP packets, that
+ * belongs to neardns, or whose table has an owner. */
 static int read_chain(const struct nlmsghdr *msg, struct chain *chain)
 {
     static const char *const families[UINT8_MAX + 1] = {
@@ -135,19 +137,22 @@ static int read_chain(const struct nlmsghdr *msg, struct chain *chain)
     return ret;
 }
 
-/* Deletes NodeLocal DNSCache's rules, and ours if we are leaving or they are damaged:
- * iptables 1.8.7 saves our rules without their port, and so restores them open to every port. */
-static void write_deletions(FILE *out, const struct chain *chain, bool leaving, bool evicts)
+/* Deletes NodeLocal DNSCache's rules if asked to. Deletes the rules of neardns-node if it is
+ * leaving the node, or if they no longer test the port: iptables 1.8.7 saves these rules without
+ * their port, so a save and restore opens every port of the address. */
+static void write_deletions(FILE *out, const struct chain *chain, bool leaving,
+                            bool removes_nodelocal)
 {
     ND_REPLIES_FOR_EACH (msg, &chain->rules) {
         struct rule rule = read_rule(msg);
-        if ((evicts && starts_with(rule.comment, ND_NODELOCAL_COMMENT)) ||
+        if ((removes_nodelocal && starts_with(rule.comment, ND_NODELOCAL_COMMENT)) ||
             (starts_with(rule.comment, ND_OUR_COMMENT) && (leaving || !rule.tests_port)))
             fprintf(out, "delete rule %s handle %" PRIu64 "\n", chain->path, rule.handle);
     }
 }
 
-/* The rules use only what iptables-save can put into its own words. Returns whether any is due. */
+/* Writes the accept rules for one address if the chain needs them, and returns whether it did. The
+ * rules use only expressions that iptables-save can translate. */
 static bool write_accepts(FILE *out, const struct chain *chain, const union nd_addr *addr)
 {
     uint8_t family = addr->sa.sa_family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6;
@@ -164,7 +169,7 @@ static bool write_accepts(FILE *out, const struct chain *chain, const union nd_a
             return false;
     }
 
-    /* A reply comes in only if the host asked. */
+    /* A reply passes the input hook only if the host itself asked, and then it comes in on lo. */
     const char *reply_from = chain->hook == NF_INET_LOCAL_IN ? "iifname lo" : "";
     for (int tcp = 0; tcp <= 1; tcp++)
         fprintf(out,
@@ -177,7 +182,7 @@ static bool write_accepts(FILE *out, const struct chain *chain, const union nd_a
 }
 
 static int sync_chain(struct nft_ctx *nft, const struct nlmsghdr *msg,
-                      const struct nd_addresses *addresses, bool evicts)
+                      const struct nd_addresses *addresses, bool removes_nodelocal)
 {
     struct chain chain = { 0 };
     int ret = read_chain(msg, &chain);
@@ -190,7 +195,7 @@ static int sync_chain(struct nft_ctx *nft, const struct nlmsghdr *msg,
         return -ENOMEM;
 
     bool admitted = false;
-    write_deletions(script.out, &chain, !addresses, evicts);
+    write_deletions(script.out, &chain, !addresses, removes_nodelocal);
     if (addresses)
         ND_ADDRESSES_FOR_EACH (addr, addresses)
             admitted |= write_accepts(script.out, &chain, addr);
@@ -203,7 +208,8 @@ static int sync_chain(struct nft_ctx *nft, const struct nlmsghdr *msg,
     return ret ?: admitted;
 }
 
-int nd_firewall_sync_nft(struct nft_ctx *nft, const struct nd_addresses *addresses, bool evicts)
+int nd_firewall_sync_nft(struct nft_ctx *nft, const struct nd_addresses *addresses,
+                         bool removes_nodelocal)
 {
     union nd_request request;
     nd_nft_begin(&request, NFT_MSG_GETCHAIN, NLM_F_DUMP, NFPROTO_UNSPEC);
@@ -215,7 +221,7 @@ int nd_firewall_sync_nft(struct nft_ctx *nft, const struct nd_addresses *address
 
     int admitted = 0;
     ND_REPLIES_FOR_EACH (chain, &chains) {
-        int ret = sync_chain(nft, chain, addresses, evicts);
+        int ret = sync_chain(nft, chain, addresses, removes_nodelocal);
         if (ret < 0)
             error = ret;
         else

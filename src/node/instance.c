@@ -19,10 +19,13 @@
 #define TICK_MS 250
 #define CHECK_EVERY_MS 5000
 
-/* When the cluster's DNS comes back from an outage, the daemon needs this long to notice. */
+/* When the cluster's DNS comes back from an outage, the daemon needs this long to notice. So the
+ * node fails open only if the Service has been answering for longer while the daemon's upstream has
+ * not. */
 #define SERVICE_LEAD_MS 600
 
-/* A node that has just begun to intercept cannot have seen a pod's query yet. */
+/* A node that has just begun to intercept cannot have seen a pod's query yet, so for this long it
+ * does not report that it sees no pods. */
 #define FIRST_QUERY_MS 10000
 
 struct instance {
@@ -33,36 +36,39 @@ struct instance {
     struct nd_status status;
     int ready_fd;
 
-    enum nd_state setup; /* what the routes and rules allow */
+    enum nd_state setup; /* ND_INTERCEPTING if the routes and rules are in place, or the fault */
     bool skips_policy;
     uint64_t check_at_ms;
 
     struct nd_probe probe;
-    enum nd_state health; /* what the probe has found */
+    enum nd_state health; /* ND_INTERCEPTING if the daemon answers the probe, or the fault */
     uint64_t probed_ms;
 
-    /* Asks past the daemon, while that hears nothing from its upstream. */
+    /* While the daemon hears nothing from its upstream, this probe asks the Service directly. */
     struct nd_probe service_probe;
-    uint64_t service_first_ms, service_last_ms; /* its answers in a row, or 0 */
+    uint64_t service_first_ms, service_last_ms; /* the current run of its answers, or 0 */
 
     uint64_t intercepting_since_ms;
-    const char *logged;
+    const char *logged; /* the reason that was logged last, so that it is not repeated */
 };
 
 static void check_setup(struct instance *self)
 {
-    bool evicts = !nd_nodelocal_is_elsewhere(self->addresses);
-    int routes = nd_routes_add(self->addresses) ?: evicts ? nd_nodelocal_remove_link() : 0;
-    int nft = nd_firewall_sync_nft(self->lease.nft, self->addresses, evicts);
-    int legacy = nd_firewall_sync_legacy(self->addresses, evicts);
+    bool removes_nodelocal = !nd_nodelocal_is_elsewhere(self->addresses);
+    int routes = nd_routes_add(self->addresses)
+                     ?: removes_nodelocal ? nd_nodelocal_remove_link()
+                                          : 0;
+    int nft = nd_firewall_sync_nft(self->lease.nft, self->addresses, removes_nodelocal);
+    int legacy = nd_firewall_sync_legacy(self->addresses, removes_nodelocal);
     self->skips_policy = false;
     self->check_at_ms = nd_now_ms() + CHECK_EVERY_MS;
 
     if (nft > 0 || legacy > 0)
-        nd_sources_forgive(self->lease.nft);
+        nd_sources_retry_all(self->lease.nft);
 
-    /* Once all was in place, a failure is most likely a race with another writer of rules. If it
-     * is more than that, the probe or the trials of sources will show it. */
+    /* A failure stops interception only until the setup has succeeded once. A later failure is most
+     * likely a race with another program that writes rules. If packets really are dropped, the
+     * probe or the trials in sources.h will show it. */
     enum nd_state setup = routes < 0 || legacy < 0 ? ND_SETUP
                           : nft < 0                ? ND_FIREWALL
                                                    : ND_INTERCEPTING;
@@ -71,7 +77,8 @@ static void check_setup(struct instance *self)
         self->setup = setup;
 }
 
-/* A source that is newly dropped may mean that the firewall has lost our rules. */
+/* Reads which pods are left to the Service. If there is a new one, the firewall may have lost the
+ * accept rules, so the setup is checked at once. */
 static void check_sources(struct instance *self)
 {
     struct nd_sources sources;
@@ -80,8 +87,8 @@ static void check_sources(struct instance *self)
 
     if (sources.left_count > self->status.sources.left_count) {
         ND_LOG_LIMITED(
-            "packets between neardnsd and %s%s are dropped, so the Service answers; check "
-            "the NetworkPolicy and the firewall",
+            "packets between neardnsd and %s%s are dropped, so the DNS Service answers them; check "
+            "the NetworkPolicy and the firewall, and then run `neardns-node resume`",
             nd_addr_host_text(sources.left).s, sources.left_count > 1 ? " and others" : "");
         self->check_at_ms = 0;
     }
@@ -109,7 +116,7 @@ static struct nd_node_report describe(const struct instance *self)
 static void check_service(struct instance *self, const struct nd_node_report *report)
 {
     uint64_t now_ms = nd_now_ms();
-    if (!nd_probe_heard(&self->probe, ND_DAEMON_HEARS_NO_UPSTREAM)) {
+    if (!nd_probe_has_flag(&self->probe, ND_DAEMON_HEARS_NO_UPSTREAM)) {
         nd_probe_reset(&self->service_probe);
         self->service_last_ms = 0;
     } else if (nd_probe_others_answer(&self->service_probe, report)) {
@@ -120,7 +127,8 @@ static void check_service(struct instance *self, const struct nd_node_report *re
         self->service_first_ms = self->service_last_ms = 0;
 }
 
-/* Returns whether the daemon has just proved itself. A reply may take as long as a lease lasts. */
+/* Returns whether the daemon has just answered the probe on every address. A missing reply counts
+ * as a failure only after the length of a lease. */
 static bool check_daemon(struct instance *self)
 {
     struct nd_node_report report = describe(self);
@@ -148,7 +156,7 @@ static void report(struct instance *self, enum nd_state state, const char *why)
     if (state == ND_INTERCEPTING)
         nd_log("intercepting");
     else if (state == self->health)
-        nd_log("not intercepting: %s: %s", nd_addr_text(self->probe.culprit).s, why);
+        nd_log("not intercepting: %s: %s", nd_addr_text(self->probe.failed_address).s, why);
     else
         nd_log("not intercepting: %s", why);
 }
@@ -158,68 +166,73 @@ static enum nd_state judge(const struct instance *self, const char **why)
     static const char *const findings[ND_STATE_COUNT] = {
         [ND_SETUP] = "the probe cannot be sent",
         [ND_FIREWALL] = "the firewall drops the probe",
-        [ND_NO_DAEMON] = "nothing listens there",
+        [ND_NO_DAEMON] = "nothing listens there; check that neardnsd is running",
         [ND_NO_REPLY] = "the probe has no reply from neardnsd",
-        [ND_BAD_REPLY] = "the probe's name does not resolve",
+        [ND_BAD_REPLY] = "neardnsd does not resolve the probe's name; check --probe",
     };
     if (self->setup != ND_INTERCEPTING) {
         *why = "the routes and rules are not all in place";
         return self->setup;
     }
     if (self->skips_policy) {
-        *why = "under IPVS, Calico would let denied pods ask neardnsd; see --ignore-egress-policy";
+        *why = "under IPVS, Calico would let pods that are denied DNS ask neardnsd; "
+               "to accept that, use --ignore-egress-policy";
         return ND_POLICY;
     }
     *why = findings[self->health];
     if (self->health != ND_INTERCEPTING)
         return self->health;
 
-    if (nd_probe_heard(&self->probe, ND_DAEMON_HAS_NO_UPSTREAM))
+    if (nd_probe_has_flag(&self->probe, ND_DAEMON_HAS_NO_UPSTREAM))
         *why = "neardnsd has no upstream for outside names; its log says why";
     else if (self->service_last_ms >= self->service_first_ms + SERVICE_LEAD_MS)
-        *why = "the Service answers, but the upstream of neardnsd does not";
+        *why = "the DNS Service answers, but the upstream of neardnsd does not";
     return *why ? ND_UPSTREAM : ND_INTERCEPTING;
 }
 
 static void tick(struct instance *self)
 {
-    struct nd_census census;
-    if (nd_shared_census(&census) < 0)
+    struct nd_shared_state shared;
+    if (nd_shared_read_state(&shared) < 0)
         return;
 
-    /* A firewall that is reloaded may take the rules and the pause along. */
-    if (!census.has_rules || (!census.hides_from_ipvs && nd_ipvs_is_in_use())) {
+    /* Reloading a firewall may flush the whole rule set, including the shared table and the table
+     * that records a pause. */
+    if (!shared.has_rules || (!shared.hides_from_ipvs && nd_ipvs_is_in_use())) {
         self->check_at_ms = 0;
         if (self->status.state == ND_PAUSED)
-            census.paused = nd_shared_pause(self->lease.nft, true) == 0;
-        census.has_rules = nd_shared_add(self->lease.nft, self->addresses) == 0;
+            shared.paused = nd_shared_pause(self->lease.nft, true) == 0;
+        shared.has_rules = nd_shared_add(self->lease.nft, self->addresses) == 0;
     }
     check_sources(self);
-    if (!census.has_rules)
+    if (!shared.has_rules)
         self->setup = ND_SETUP;
     else if (nd_now_ms() >= self->check_at_ms)
         check_setup(self);
 
-    /* Calico may arrive at any moment. That it has left is noticed only by check_setup. */
+    /* Calico may be installed at any moment, so look for it at every tick. Its removal is less
+     * urgent, and is noticed after check_setup has cleared the flag. */
     if (!self->skips_policy && !self->options->ignores_egress_policy)
         self->skips_policy = nd_ipvs_skips_policy(self->addresses);
 
-    /* Until its routes are in place, a probe would leave the node. */
-    bool proved = self->setup == ND_INTERCEPTING && check_daemon(self);
-    nd_bounce_review(&self->bounce, nd_probe_heard(&self->probe, ND_DAEMON_HAS_KERNEL_CACHE));
+    /* Until the routes are in place, a probe would leave the node instead of reaching the
+     * daemon. */
+    bool answered = self->setup == ND_INTERCEPTING && check_daemon(self);
+    nd_bounce_review(&self->bounce, nd_probe_has_flag(&self->probe, ND_DAEMON_HAS_KERNEL_CACHE));
     self->status.bounces = self->bounce.state == ND_BOUNCE_ON;
 
     const char *why;
     enum nd_state state = judge(self, &why);
-    if (state == ND_INTERCEPTING && !census.paused && proved && nd_lease_renew(&self->lease) < 0) {
+    if (state == ND_INTERCEPTING && !shared.paused && answered &&
+        nd_lease_renew(&self->lease) < 0) {
         state = ND_SETUP;
         why = "the lease cannot be renewed";
     }
     nd_ready_set(&self->ready_fd, state == ND_INTERCEPTING);
 
-    if (census.paused) {
+    if (shared.paused) {
         state = ND_PAUSED;
-        why = "paused; `neardns-node resume` undoes that";
+        why = "the node is paused; run `neardns-node resume` to intercept again";
     }
     if (state != ND_INTERCEPTING)
         nd_lease_revoke(&self->lease);
@@ -256,7 +269,7 @@ int nd_instance_run(const struct nd_instance_options *options)
         return ret;
     }
 
-    if (nd_log_start() == 0) /* without it, lines are written directly */
+    if (nd_log_start() == 0) /* if this fails, log lines are written directly */
         nd_log_start_thread();
     struct nd_namer *namer = nd_namer_start(options->cni_results);
     nd_probe_init(&self.probe, self.addresses, &options->probe_name, self.lease.id);

@@ -1,4 +1,5 @@
-/* A running neardns-node: keeps the node set up, and holds the lease while the daemon answers. */
+/* An instance, which is a running `neardns-node run`. It keeps the node's routes and rules in
+ * place, probes the daemon, and holds the lease for as long as the daemon answers. */
 #pragma once
 
 #include "node/probe.h"
@@ -6,10 +7,10 @@
 struct nd_instance_options {
     struct nd_addresses addresses;
     struct nd_name probe_name;
-    const char *cni_results; /* a directory */
+    const char *cni_results; /* the directory of the CNI's results */
     bool ignores_egress_policy;
-    bool expects_install; /* for the doctor */
-    union nd_addr http;   /* all zeroes for none */
+    bool expects_install; /* --installed, which only the doctor uses */
+    union nd_addr http;   /* where to serve metrics, or all zeroes for nowhere */
 };
 
 /* Runs until SIGTERM or SIGINT. Logs its failure, and returns 0 or a negative errno. */

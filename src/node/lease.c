@@ -8,18 +8,22 @@
 
 #define DISCARD_PORT 9
 
-/* %1$s is the table, %2$u the instance's ID, %3$d the lease's length and %4$d the discard port.
- * %5$u to %7$u are the tags LEASED, MISSED and FOR_SERVICE. Every packet of the node passes the two
- * hooks, so each rule there begins with its cheapest test.
+/* %1$s is the table's name, %2$u the instance's ID, %3$d the lease's length and %4$d the discard
+ * port. %5$u to %7$u are the tags LEASED, MISSED and FOR_SERVICE. Every packet of the node passes
+ * the prerouting or output hook, so each rule there begins with its cheapest test.
  *
- * A pod's query is only tagged here, and the shared table decides for its source. One that the
- * kernel cache has tagged comes from a source for which that was decided a moment ago.
+ * This table only tags a pod's query as LEASED. The shared table then decides whether to intercept
+ * queries from that source (see sources.h). A query that the kernel cache has tagged as MISSED is
+ * intercepted at once, because the shared table has just admitted its source.
  *
- * The host's own query is intercepted only if it has been routed to us. An IPv6 socket that was
- * connected before our routes were added keeps its old route, and so still needs the Service.
+ * A query from the host itself is intercepted only if it has been routed to lo. An IPv6 socket that
+ * was connected before the local routes were added keeps its old route, so its queries must still
+ * go to the Service.
  *
- * A packet renews the lease. A transaction would do it too, but each one makes every other reader
- * of the rule set start again, and kube-proxy can need longer than we leave between two. */
+ * The instance renews the lease by sending a packet to the discard port, which a rule turns into an
+ * update of the set. An nftables transaction could renew it too, but every transaction makes other
+ * readers of the rule set start again, and kube-proxy can need more time for one read than passes
+ * between two renewals. */
 /* clang-format off */
 #define TABLE \
     "create table inet %1$s { flags owner; }\n" \
@@ -66,8 +70,8 @@ int nd_lease_init(struct nd_lease *lease, const struct nd_addresses *addresses)
     if (!lease->nft || nd_script_init(&script) < 0)
         return -ENOMEM;
 
-    /* Only a privileged socket may have so high a priority. It must also fit an int, and be no tag.
-     */
+    /* The ID is used as a socket's priority. It is large, so that only a privileged socket can set
+     * it. It also fits in an int, and is below every tag. */
     nd_random_fill(&lease->id, sizeof(lease->id));
     lease->id = lease->id >> 3 | 1u << 30;
     snprintf(lease->table, sizeof(lease->table), ND_INSTANCE_TABLE_PREFIX "%08x", lease->id);
@@ -94,7 +98,8 @@ int nd_lease_renew(struct nd_lease *lease)
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PRIORITY, &lease->id, sizeof(lease->id)) < 0)
         return -errno;
 
-    /* The rule's drop is its receipt. */
+    /* The rule that renews the lease also drops the packet, which makes sendto fail with EPERM. If
+     * the packet is sent, the rule is missing. */
     if (sendto(fd, "", 0, 0, &discard.sa, sizeof(discard.in)) == 0)
         return -ENOENT;
     if (errno != EPERM)

@@ -1,6 +1,9 @@
-/* One instance's table, which marks queries for interception while its lease lasts. The kernel ends
- * the lease if the process stalls, and removes the table if it dies.
- * Functions return 0 or a negative errno. */
+/* The lease: an expiring entry in an nftables table that belongs to one instance. The table's rules
+ * mark queries for interception only while that entry exists. If the process stalls, the entry
+ * expires, and if the process dies, the kernel removes the table. Either way, traffic returns to
+ * the Service with no help from this program.
+ *
+ * Functions that return an int return 0 or a negative errno. */
 #pragma once
 
 #include "node/addresses.h"
@@ -16,7 +19,7 @@ struct nd_lease {
     uint64_t until_ms;
 };
 
-/* Starts without the lease. Logs its failure. */
+/* Creates the table, with the lease not yet held. Logs its failure. */
 int nd_lease_init(struct nd_lease *lease, const struct nd_addresses *addresses);
 void nd_lease_deinit(struct nd_lease *lease);
 

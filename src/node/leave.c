@@ -35,7 +35,8 @@ static bool has_connections(const union nd_addr *addr)
     return search.found;
 }
 
-/* The daemon can reply only while its addresses are local. */
+/* Waits for the daemon's pending answers and TCP connections. It can send replies only while the
+ * routes keep its addresses local. */
 static void drain(const struct nd_addresses *addresses)
 {
     usleep(ANSWER_WAIT_MS * 1000);
@@ -46,34 +47,34 @@ static void drain(const struct nd_addresses *addresses)
             usleep(POLL_MS * 1000);
 }
 
-/* Returns 0, a negative errno, or 1 if an instance needs it all. */
+/* Returns 0, a negative errno, or 1 if nothing was removed because an instance is running. */
 static int remove_all(const struct nd_addresses *addresses)
 {
     ND_AUTO(nd_nft_freep) struct nft_ctx *nft = NULL;
-    struct nd_census census;
-    int ret = nd_shared_lock(&nft) ?: nd_shared_census(&census);
+    struct nd_shared_state shared;
+    int ret = nd_shared_lock(&nft) ?: nd_shared_read_state(&shared);
     if (ret != 0)
         return ret;
-    if (census.instances > 0)
+    if (shared.instances > 0)
         return 1;
 
-    /* A step that fails is no reason to leave the rest behind. */
-    bool evicts = !nd_nodelocal_is_elsewhere(addresses);
-    ret = nd_firewall_sync_nft(nft, NULL, evicts);
-    ret = nd_firewall_sync_legacy(NULL, evicts) ?: ret;
-    ret = (evicts ? nd_nodelocal_remove_link() : 0) ?: ret;
+    /* If a step fails, the later steps still run, so that as little as possible is left behind. */
+    bool removes_nodelocal = !nd_nodelocal_is_elsewhere(addresses);
+    ret = nd_firewall_sync_nft(nft, NULL, removes_nodelocal);
+    ret = nd_firewall_sync_legacy(NULL, removes_nodelocal) ?: ret;
+    ret = (removes_nodelocal ? nd_nodelocal_remove_link() : 0) ?: ret;
     ret = nd_routes_remove() ?: ret;
     return nd_shared_remove(nft) ?: ret;
 }
 
 int nd_leave(const struct nd_addresses *addresses)
 {
-    struct nd_census census;
-    int ret = nd_shared_census(&census);
+    struct nd_shared_state shared;
+    int ret = nd_shared_read_state(&shared);
     if (ret != 0)
         return ret;
 
-    if (census.instances == 0) {
+    if (shared.instances == 0) {
         drain(addresses);
         ret = remove_all(addresses);
         if (ret == 0)
@@ -92,6 +93,6 @@ int nd_cleanup(const struct nd_addresses *addresses)
         return ret;
 
     nd_log("cannot clean up while an instance runs");
-    nd_log("send it SIGTERM, or use `neardns-node pause` to stop intercepting");
+    nd_log("send that instance SIGTERM, or run `neardns-node pause` to stop intercepting");
     return -EBUSY;
 }

@@ -23,21 +23,22 @@ static const char usage[] =
     "       neardns-node doctor [--address ADDR]... [--probe NAME] [--installed]\n"
     "       neardns-node ready|pause|resume|cleanup\n"
     "\n"
-    "  run       send the node's DNS traffic to neardnsd, for as long as it answers\n"
-    "  names     only tell neardnsd the names of the pods, which run also does\n"
-    "  doctor    say whether this node's pods can be served, before the install or after\n"
-    "  ready     succeed if this container's instance does so, or is only paused\n"
-    "  pause     make every instance on the node stop intercepting\n"
-    "  resume    undo pause, and try again the pods that were left to the Service\n"
+    "  run       send the node's DNS traffic to neardnsd, for as long as neardnsd answers\n"
+    "  names     only give neardnsd the names of the node's pods; run does this too\n"
+    "  doctor    check whether neardns can serve this node's pods, before or after the install\n"
+    "  ready     succeed if the instance in this container intercepts, or is only paused\n"
+    "  pause     stop intercepting on this node, so that queries go to the DNS Service\n"
+    "  resume    undo pause, and try again to intercept pods whose packets were dropped\n"
     "  cleanup   remove what a killed instance or NodeLocal DNSCache left behind\n"
     "\n"
-    "  --address ADDR     where neardnsd listens, on port 53; repeatable\n"
-    "  --probe NAME       what must resolve (" DEFAULT_PROBE ")\n"
-    "  --http ADDR:PORT   serve /metrics and /livez there\n"
-    "  --cni-results DIR  where the pods' names are found (" ND_CNI_RESULTS_DIR ")\n"
-    "  --installed        the doctor finds it a problem if neardns does not run here\n"
+    "  --address ADDR     an address on whose port 53 neardnsd listens; repeatable\n"
+    "  --probe NAME       the name that neardnsd must resolve (" DEFAULT_PROBE ")\n"
+    "  --http ADDR:PORT   serve /metrics and /livez on this address\n"
+    "  --cni-results DIR  where the runtime records the pods' names (" ND_CNI_RESULTS_DIR ")\n"
+    "  --installed        make doctor report a problem if neardns does not run on this node\n"
     "  --ignore-egress-policy\n"
-    "                     intercept under IPVS with Calico, although denied pods can then ask\n";
+    "                     intercept under IPVS with Calico, although pods that are denied DNS\n"
+    "                     can then resolve names\n";
 
 static struct nd_instance_options options = { .cni_results = ND_CNI_RESULTS_DIR };
 
@@ -77,7 +78,7 @@ static int set_paused(bool paused)
     if (!nft)
         return -ENOMEM;
     if (!paused)
-        nd_sources_forgive(nft);
+        nd_sources_retry_all(nft);
     return nd_shared_pause(nft, paused);
 }
 
@@ -123,11 +124,11 @@ static void add_address(struct nd_addresses *addresses, const char *text)
         refuse("--address: expected one IP address, not", text);
 
     if (!nd_addresses_add(addresses, &addr))
-        refuse("--address: too many, from", text);
+        refuse("--address: too many addresses; there is no room for", text);
 }
 
-/* The kubelet leaves $(NAME) as it is if the variable is not set. So a manifest can list the DNS
- * Service under each name that it may have. */
+/* The kubelet leaves $(NAME) unexpanded if the variable is not set. Skipping such a value lets a
+ * manifest list the DNS Service under each name that it may have. */
 static bool is_unset_variable(const char *text)
 {
     return !*text || (strncmp(text, "$(", 2) == 0 && text[strlen(text) - 1] == ')');
@@ -181,8 +182,8 @@ static void read_flags(int argc, char **argv)
         }
     }
     if (unset && !nd_addresses_have_cluster_ip(&options.addresses))
-        nd_log("%s and the like are not set, so no ClusterIP is intercepted; if the DNS Service "
-               "has another name, give its address",
+        nd_log("%s is not set, and no other --address is a ClusterIP, so none is intercepted; if "
+               "the DNS Service has another name, give its ClusterIP with --address",
                unset);
     if (nd_name_parse(probe, &options.probe_name) < 0 || !options.probe_name.wire[0])
         refuse("--probe: expected a domain name, not", probe);
@@ -208,9 +209,9 @@ int main(int argc, char **argv)
     if (command->act == run && options.addresses.count == 0)
         refuse("--address is required by", "run");
 
-    /* libnftables would report a lack of privilege in more obscure words. */
-    struct nd_census census;
-    if (command->act != ready && command->act != names && nd_shared_census(&census) < 0)
+    /* Read the tables first, to report a lack of privilege more clearly than libnftables would. */
+    struct nd_shared_state shared;
+    if (command->act != ready && command->act != names && nd_shared_read_state(&shared) < 0)
         return EXIT_FAILURE;
     return command->act() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -25,7 +25,7 @@ static int keep(const struct nlmsghdr *msg, void *ctx)
     return MNL_CB_OK;
 }
 
-/* Each try has its own socket, so that none reads the rest of a dump that was given up. */
+/* Each try opens its own socket, so that it cannot read the rest of an abandoned dump. */
 static int try_once(int bus, const struct nlmsghdr *request, struct nd_buffer *replies)
 {
     struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);

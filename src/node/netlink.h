@@ -1,4 +1,4 @@
-/* One netlink request, and all that the kernel replies to it. */
+/* Sends one netlink request, and collects all of the kernel's replies to it. */
 #pragma once
 
 #include <libmnl/libmnl.h>
@@ -6,20 +6,22 @@
 #include "util/buffer.h"
 #include "util/macro.h"
 
-/* Room for a header and a few names. */
+/* A request, with room for its headers and a few names. */
 union nd_request {
     struct nlmsghdr header;
     char bytes[1024];
 };
 
-/* Returns the family's own header, of header_len zeroes, for the caller to fill. */
+/* Starts a request. Returns its protocol-specific header, as header_len zeroed bytes, for the
+ * caller to fill in. */
 void *nd_netlink_begin(union nd_request *request, uint16_t type, uint16_t flags, size_t header_len);
 
-/* Returns 0 or a negative errno. A dump is consistent: it starts again if its subject changes.
- * `out` is given the replies, one after another, and may be NULL. */
+/* Sends the request, and stores the replies one after another in `out`, which may be NULL. A dump
+ * starts again if the kernel's data changes meanwhile, so its result is consistent. Returns 0 or a
+ * negative errno. */
 int nd_netlink_ask(int bus, const union nd_request *request, struct nd_buffer *out);
 
-/* The first reply after NULL, and NULL after the last. */
+/* Returns the reply after `at`, or the first reply if `at` is NULL. Returns NULL at the end. */
 const struct nlmsghdr *nd_replies_next(const struct nd_buffer *replies, const struct nlmsghdr *at);
 
 #define ND_REPLIES_FOR_EACH(msg, replies) \

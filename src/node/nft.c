@@ -7,9 +7,10 @@
 
 #include "util/log.h"
 
-/* To add any rule, libnftables 1.0.6 reads the user data of every set on the node, and it crashes
- * on what nft 1.1.2 and later write there. It has no option to skip that data, which we never need,
- * so this function stands in front of libnftnl's and hides it. */
+/* Before it adds any rule, libnftables 1.0.6 reads the user data of every set on the node, and it
+ * crashes on the data that nft 1.1.2 and later write. It has no option to skip that data, which
+ * neardns-node never needs. So this function overrides libnftnl's function of the same name, and
+ * reports that no set has user data. */
 __attribute__((visibility("default"))) bool nftnl_set_is_set(const struct nftnl_set *s,
                                                              uint16_t attr)
 {
@@ -57,7 +58,7 @@ int nd_nft_run(struct nft_ctx *nft, const char *commands, const char *purpose)
     if (nft_run_cmd_from_buffer(nft, commands) == 0)
         return 0;
 
-    const char *error = nft_ctx_get_error_buffer(nft); /* also empties it */
+    const char *error = nft_ctx_get_error_buffer(nft); /* this also empties the buffer */
     if (purpose)
         nd_log("cannot %s: %.*s", purpose, (int)strcspn(error, "\n"), error);
     return -EIO;

@@ -12,7 +12,7 @@ void nd_probe_init(struct nd_probe *probe, const struct nd_addresses *addresses,
         .addresses = addresses,
         .name = name,
         .priority = priority,
-        .culprit = addresses->at,
+        .failed_address = addresses->at,
     };
     for (size_t i = 0; i < addresses->count; i++)
         probe->fds[i] = -1;
@@ -48,7 +48,7 @@ static int ask(struct nd_probe *probe, size_t i, const struct nd_node_report *re
 }
 
 /* Returns 0, -EBADMSG if the last reply is an error, or the socket's negative errno. An empty
- * answer will do: the name has no A record in an IPv6 cluster. */
+ * answer counts as success, because the name has no A record in an IPv6 cluster. */
 static int read_replies(struct nd_probe *probe, size_t i)
 {
     int ret = 0;
@@ -70,7 +70,8 @@ static enum nd_state step_one(struct nd_probe *probe, size_t i, const struct nd_
     if (ret == -EBADMSG)
         return ND_BAD_REPLY;
 
-    /* A socket keeps its source address, which the node may have lost. */
+    /* Open a new socket next time. A connected socket keeps its source address, which the node may
+     * no longer have. */
     reset_one(probe, i);
     return ret == -ECONNREFUSED ? ND_NO_DAEMON : ret == -EPERM ? ND_FIREWALL : ND_SETUP;
 }
@@ -82,7 +83,7 @@ enum nd_state nd_probe_step(struct nd_probe *probe, const struct nd_node_report 
         enum nd_state state = step_one(probe, i, report);
         if (state != ND_INTERCEPTING && (worst == ND_INTERCEPTING || worst == ND_NO_REPLY)) {
             worst = state;
-            probe->culprit = &probe->addresses->at[i];
+            probe->failed_address = &probe->addresses->at[i];
         }
     }
     if (worst == ND_INTERCEPTING)
@@ -90,7 +91,7 @@ enum nd_state nd_probe_step(struct nd_probe *probe, const struct nd_node_report 
     return worst;
 }
 
-bool nd_probe_heard(const struct nd_probe *probe, uint8_t flag)
+bool nd_probe_has_flag(const struct nd_probe *probe, uint8_t flag)
 {
     for (size_t i = 0; i < probe->addresses->count; i++)
         if (probe->flags[i] & flag)

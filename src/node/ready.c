@@ -7,7 +7,8 @@
 
 #include "util/macro.h"
 
-/* Returns a socket that is bound or connected to the name, or -1. */
+/* `attach` is bind or connect. Returns a socket that is attached to this PID namespace's name, or
+ * -1. */
 static int open_socket(__typeof__(bind) *attach)
 {
     struct stat namespace;

@@ -7,12 +7,12 @@
 #include "node/netlink.h"
 #include "util/log.h"
 
-#define PROTOCOL 53 /* marks a route as ours; the kernel does not interpret it */
-#define METRIC 53   /* not 0, or we would replace the route of an interface's address */
+#define PROTOCOL 53 /* marks the routes of neardns-node; the kernel does not interpret it */
+#define METRIC 53   /* with 0, a route would replace that of an interface's own address */
 
-/* Over an IPv4 local route, the host sends from the destination address itself. A Service's pod
- * on another node could not reply to that, so the route names the source that the host uses for
- * the address next to ours. */
+/* With an IPv4 local route, the host uses the destination address as its source address. After
+ * failing open, a DNS pod on another node could not reply to that source. So the route names a
+ * source: the address from which the host would reach a neighbouring address. */
 static void put_source(struct nlmsghdr *msg, const union nd_addr *addr)
 {
     union nd_addr neighbour = *addr, source;
@@ -25,7 +25,9 @@ static int add_route(const union nd_addr *addr)
 {
     size_t len;
     const uint8_t *bytes = nd_addr_bytes(addr, &len);
-    bool has_source = addr->sa.sa_family == AF_INET; /* which may have changed */
+
+    /* An IPv4 route is replaced if it exists, because the source that it names may have changed. */
+    bool has_source = addr->sa.sa_family == AF_INET;
 
     union nd_request request;
     struct rtmsg *route =
@@ -61,7 +63,8 @@ int nd_routes_add(const struct nd_addresses *addresses)
     return 0;
 }
 
-/* A route is deleted by sending its description back. */
+/* Deletes a route of neardns-node by sending the kernel's description of it back as
+ * RTM_DELROUTE. */
 static int remove_if_ours(const struct nlmsghdr *msg)
 {
     union nd_request request;

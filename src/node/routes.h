@@ -1,5 +1,7 @@
-/* Makes addresses local with routes. These need no driver, and unlike an interface's address they
- * are never taken for the node's own, by the kernel or by a program that looks for it.
+/* Makes the intercepted addresses local to the node by adding routes of type local. Unlike a dummy
+ * interface, a route needs no driver. Its address is also never mistaken for the node's own
+ * address, by the kernel or by a program that lists the interfaces.
+ *
  * Each function logs its failure, and returns 0 or a negative errno. */
 #pragma once
 

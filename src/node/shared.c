@@ -12,10 +12,12 @@
 #define LOCK_TRIES 100
 #define LOCK_WAIT_US 50000
 
-/* Deleting a table that does not exist is an error. */
+/* Deleting a table that does not exist is an error, so this adds the table first. */
 #define DELETE(table) "add table inet " table "; delete table inet " table "\n"
 
-/* The first two run just after the instances' chains, and the others after the firewall. */
+/* The chains prerouting and output run just after the instances' chains, which tag the queries. The
+ * chains input and postrouting run after the firewall, so they see only packets that it has
+ * admitted. */
 /* clang-format off */
 #define CHAINS \
     "table inet " ND_TABLE " {\n" \
@@ -30,7 +32,7 @@
     "}\n" \
     "flush table inet " ND_TABLE "\n"
 
-/* Every packet of the node passes these, so they are few. */
+/* Every packet of the node passes these rules, so keep them few and cheap. */
 #define DISPATCH \
     "table inet " ND_TABLE " {\n" \
     "  chain prerouting { tcp dport 53 goto to_us; }\n" \
@@ -41,13 +43,16 @@
     "}\n"
 /* clang-format on */
 
-/* For one family: %1$s is ip or ip6, and %2$s the type of its addresses.
+/* The rules for one family: %1$s is ip or ip6, and %2$s the type of its addresses.
  *
- * A UDP reply is never tracked. If a late one were, conntrack would take the next query from that
- * port for part of its flow, and keep it from the Service for as long as the client retried.
+ * A UDP reply from the daemon is always exempt from conntrack. If a late reply were tracked after
+ * the lease had ended, conntrack would treat the client's next query from that port as part of the
+ * same flow. The query would then bypass kube-proxy's DNAT, and never reach the Service, for as
+ * long as the client retried.
  *
- * A TCP connection's SYN decides where it goes. The set remembers those that came to the daemon,
- * and its timeout outlasts the daemon's patience with an idle client. */
+ * A TCP connection stays with the server that got its SYN. The set `flows` remembers the
+ * connections that went to the daemon. Its timeout is longer than the time for which the daemon
+ * keeps an idle connection open. */
 #define FLOW "%1$s saddr . tcp sport . %1$s daddr"
 #define RULES                                                                       \
     "table inet " ND_TABLE " {\n"                                                   \
@@ -69,8 +74,8 @@
     "  }\n"                                                                         \
     "}\n"
 
-/* An instance of an older release empties the chains that it does not know, so the table's
- * existence does not show that our rules are in it. */
+/* An instance of an older release empties the chains that it does not know, so the table may exist
+ * without this release's rules. If the chain cannot be read, it is assumed to have its rules. */
 static bool has_rules_in(const char *chain)
 {
     union nd_request request;
@@ -82,7 +87,7 @@ static bool has_rules_in(const char *chain)
     return nd_netlink_ask(NETLINK_NETFILTER, &request, &rules) < 0 || nd_replies_next(&rules, NULL);
 }
 
-int nd_shared_census(struct nd_census *out)
+int nd_shared_read_state(struct nd_shared_state *out)
 {
     union nd_request request;
     nd_nft_begin(&request, NFT_MSG_GETTABLE, NLM_F_DUMP, NFPROTO_INET);
@@ -95,7 +100,7 @@ int nd_shared_census(struct nd_census *out)
         return ret;
     }
 
-    *out = (struct nd_census){ 0 };
+    *out = (struct nd_shared_state){ 0 };
     ND_REPLIES_FOR_EACH (msg, &tables) {
         ND_AUTO(nd_nft_table_freep) struct nftnl_table *table = nd_nft_table_parse(msg);
         if (!table)

@@ -3,7 +3,8 @@
 
 #include <signal.h>
 
-/* Returns them, for the caller to wait on. Call it before any thread starts. */
+/* Blocks SIGTERM and SIGINT, and returns them as a set for the caller to wait on. Call it before
+ * any thread starts, so that every thread inherits the mask. */
 static inline sigset_t nd_block_stop_signals(void)
 {
     sigset_t stop;

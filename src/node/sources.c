@@ -5,29 +5,35 @@
 #include "node/table.h"
 #include "wire/tags.h"
 
-/* A way is a pod's address, the address that it asks, its device, and the protocol. A pod that gets
- * another's old address on a new device starts afresh. Pods on a bridge all have the bridge as
- * their device.
+/* Trials are held for each path. A path is a pod's address, the address that it asks, its network
+ * device, and the protocol. Including the device gives a new pod its own trial when it reuses an
+ * old pod's address. That does not work on a bridge, where every pod has the bridge as its device.
  *
- * A way that has worked gets its next trial after 80 ms. It is trusted for 25 ms more, so that a
- * packet on another CPU does not take that trial for a drop. This bounds the loss when a policy
- * changes. A way that has not worked is tried again only after a day, because each trial can cost a
- * lookup 5 s. Every trial leaves a dead element, which slows its set down until it is collected. */
-#define WAY "type %2$s . %2$s . iface_index . inet_proto; flags dynamic; size 65535;"
-#define BRIEF "gc-interval 250ms; timeout"
+ * A path that has passed a trial gets its next trial after 80 ms, which bounds the loss when a
+ * policy changes. The sets `asking` (for queries) and `hearing` (for replies) hold the path until
+ * then. The set `trusted` holds it for 25 ms more, so that a query on another CPU does not mistake
+ * the trial that is under way for a drop.
+ *
+ * A path that has failed is tried again only after a day, because each failed trial can delay a
+ * lookup by 5 s. The set `left` holds the failed paths that are still sending queries.
+ *
+ * Every trial leaves a dead element in a set, which slows that set down until the kernel collects
+ * it. That is why the busy sets have a short gc-interval. */
+#define PATH_SET "type %2$s . %2$s . iface_index . inet_proto; flags dynamic; size 65535;"
+#define QUICK_GC_TIMEOUT "gc-interval 250ms; timeout"
 #define INWARDS "%1$s saddr . %1$s daddr . meta iif . meta l4proto"
 #define OUTWARDS "%1$s daddr . %1$s saddr . meta oif . meta l4proto"
 
-/* For one family: %1$s is ip or ip6, %2$s the type of its addresses, %3$s its name for nfproto,
- * %4$u ND_TAG_LEASED and %5$u ND_TAG_ON_TRIAL. */
+/* The rules for one family: %1$s is ip or ip6, %2$s the type of its addresses, %3$s its name for
+ * nfproto, %4$u ND_TAG_LEASED and %5$u ND_TAG_ON_TRIAL. */
 /* clang-format off */
 #define RULES \
     "table inet " ND_TABLE " {\n" \
-    "  set asking_%1$s { " WAY BRIEF " 80ms; }\n" \
-    "  set hearing_%1$s { " WAY BRIEF " 80ms; }\n" \
-    "  set trusted_%1$s { " WAY "timeout 105ms; }\n" \
-    "  set dropped_%1$s { " WAY BRIEF " 1d; }\n" \
-    "  set left_%1$s { " WAY "timeout 10m; }\n" \
+    "  set asking_%1$s { " PATH_SET QUICK_GC_TIMEOUT " 80ms; }\n" \
+    "  set hearing_%1$s { " PATH_SET QUICK_GC_TIMEOUT " 80ms; }\n" \
+    "  set trusted_%1$s { " PATH_SET "timeout 105ms; }\n" \
+    "  set dropped_%1$s { " PATH_SET QUICK_GC_TIMEOUT " 1d; }\n" \
+    "  set left_%1$s { " PATH_SET "timeout 10m; }\n" \
     "  chain query_%1$s {\n" \
     "    " INWARDS " @asking_%1$s notrack return\n" \
     "    " INWARDS " @trusted_%1$s " INWARDS " @dropped_%1$s notrack return\n" \
@@ -57,7 +63,7 @@
     "  chain reply_left { meta nfproto %3$s goto reply_left_%1$s; }\n" \
     "}\n"
 
-/* Every packet of the node passes these. %1$u is ND_TAG_LEASED, and %2$u ND_TAG_ON_TRIAL. */
+/* Every packet of the node passes these rules. %1$u is ND_TAG_LEASED, and %2$u ND_TAG_ON_TRIAL. */
 #define DISPATCH \
     "table inet " ND_TABLE " {\n" \
     "  chain prerouting { meta priority %1$u jump query; }\n" \
@@ -75,25 +81,26 @@ void nd_sources_write_rules(FILE *out)
     fprintf(out, DISPATCH, ND_TAG_LEASED, ND_TAG_ON_TRIAL);
 }
 
-/* A packet that comes during its source's first trial goes to the Service too, and is listed as
- * left. So a source counts only if it is also still listed as dropped. */
+/* A query that arrives during its path's first trial goes to the Service too, and puts the path in
+ * the set `left` even if the trial then passes. So a path in `left` counts only if it is also still
+ * in `dropped`. */
 struct search {
     struct nd_sources *sources;
     int family;
     const char *dropped;
 };
 
-static void add_if_dropped(void *ctx, const void *way, size_t len)
+static void add_if_dropped(void *ctx, const void *path, size_t len)
 {
     const struct search *search = ctx;
     struct nd_sources *sources = search->sources;
-    union nd_addr source = nd_addr_from_bytes(search->family, way);
+    union nd_addr source = nd_addr_from_bytes(search->family, path);
 
     for (size_t i = 0; i < sources->left_count; i++)
         if (nd_addr_same_host(&sources->left[i], &source))
             return;
     if (sources->left_count < ND_SOURCES_MAX &&
-        nd_nft_set_has(NFPROTO_INET, ND_TABLE, search->dropped, way, len))
+        nd_nft_set_has(NFPROTO_INET, ND_TABLE, search->dropped, path, len))
         sources->left[sources->left_count++] = source;
 }
 
@@ -108,7 +115,7 @@ int nd_sources_read(struct nd_sources *out)
                                    &(struct search){ out, AF_INET6, "dropped_ip6" });
 }
 
-int nd_sources_forgive(struct nft_ctx *nft)
+int nd_sources_retry_all(struct nft_ctx *nft)
 {
     return nd_nft_run(
         nft, "flush set inet " ND_TABLE " dropped_ip; flush set inet " ND_TABLE " dropped_ip6",

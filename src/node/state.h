@@ -1,4 +1,5 @@
-/* Whether an instance intercepts, and why not. */
+/* Whether an instance intercepts, and if not, the reason. neardns-node(8) explains each reason
+ * under METRICS. */
 #pragma once
 
 #include <pthread.h>
@@ -25,6 +26,6 @@ struct nd_status {
     atomic_uint fail_opens, setup_errors;
     atomic_bool bounces;
 
-    pthread_mutex_t lock; /* of what follows */
+    pthread_mutex_t lock; /* protects `sources` */
     struct nd_sources sources;
 };

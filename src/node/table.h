@@ -1,4 +1,4 @@
-/* The names of our nftables tables. All begin with the first. */
+/* The names of neardns-node's nftables tables. Every name begins with ND_TABLE. */
 #pragma once
 
 #define ND_TABLE "neardns"

@@ -39,7 +39,8 @@ static void write_metrics(FILE *out, struct nd_status *status)
     put(out, "gauge", "intercepting", "Whether DNS traffic goes to neardnsd",
         state == ND_INTERCEPTING);
     struct nd_metric why =
-        nd_metric_begin(out, "gauge", "1 for the reason why it does not", "node_not_intercepting");
+        nd_metric_begin(out, "gauge", "1 for the reason why DNS traffic does not go to neardnsd",
+                        "node_not_intercepting");
     for (enum nd_state reason = ND_INTERCEPTING + 1; reason < ND_STATE_COUNT; reason++)
         nd_metric_add(&why, "", ND_LABELS("reason", reasons[reason]), state == reason);
     put(out, "counter", "fail_opens_total", "Times that interception stopped", status->fail_opens);

@@ -5,5 +5,6 @@
 #include "node/state.h"
 #include "util/addr.h"
 
-/* Shares the port with other instances. Logs its failure, and then returns NULL. */
+/* Starts the server, on a port that other instances may share. On failure, logs the reason and
+ * returns NULL. */
 struct nd_http_server *nd_web_start(const union nd_addr *addr, struct nd_status *status);

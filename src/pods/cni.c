@@ -6,14 +6,14 @@
 
 #include "util/macro.h"
 
-/* Returns "" for anything but a string that C can hold. */
+/* Returns the string, or "" if the value is not a string or contains a NUL byte. */
 static const char *text_of(const json_t *value)
 {
     const char *text = json_string_value(value);
     return text && strlen(text) == json_string_length(value) ? text : "";
 }
 
-/* The arguments are a list of pairs, in any order. */
+/* Returns the value for `key`, or "". The CNI's arguments are [key, value] pairs in any order. */
 static const char *argument(const json_t *arguments, const char *key)
 {
     for (size_t i = 0; i < json_array_size(arguments); i++) {
@@ -32,8 +32,9 @@ static bool read_name(const json_t *arguments, struct nd_cni_result *result)
     return len <= ND_POD_NAME_MAX && nd_pod_name_is_valid(result->pod);
 }
 
-/* An address comes with the length of its network's prefix. containerd also records a network for
- * each pod's loopback, whose addresses would give that pod's name to the node's own processes. */
+/* The value is an address with a prefix length, such as 10.0.0.5/24. Loopback addresses are
+ * skipped: containerd also records each pod's loopback network, whose addresses would give that
+ * pod's name to the node's own processes. */
 static void add_address(const json_t *value, struct nd_cni_result *result)
 {
     struct nd_cidr cidr;
@@ -42,7 +43,7 @@ static void add_address(const json_t *value, struct nd_cni_result *result)
         return;
 
     struct in6_addr bytes = nd_addr_mapped(&cidr.base);
-    union nd_addr address = nd_addr_unmapped(&bytes); /* one form for each address, with no scope */
+    union nd_addr address = nd_addr_unmapped(&bytes); /* unmaps IPv4, and drops any scope */
     if (!nd_addr_is_loopback(&address) && !nd_addr_is_wildcard(&address))
         result->addresses[result->address_count++] = address;
 }
@@ -53,14 +54,15 @@ static void read_addresses(const json_t *network, struct nd_cni_result *result)
     for (size_t i = 0; i < json_array_size(ips); i++)
         add_address(json_object_get(json_array_get(ips, i), "address"), result);
 
-    /* Versions 0.1 and 0.2 of the CNI have these instead. */
+    /* Versions 0.1 and 0.2 of the CNI have "ip4" and "ip6" instead of "ips". */
     add_address(json_object_get(json_object_get(network, "ip4"), "ip"), result);
     add_address(json_object_get(json_object_get(network, "ip6"), "ip"), result);
 }
 
 int nd_cni_result_parse(const char *bytes, size_t len, struct nd_cni_result *out)
 {
-    /* With these flags, no value in an annotation or a plugin's settings spoils the file. */
+    /* With these flags, a NUL or a huge integer in an annotation or in a plugin's settings does not
+     * make the whole file fail to parse. */
     json_t *root = json_loadb(bytes, len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     struct nd_cni_result result = { 0 };
     if (read_name(json_object_get(root, "cniArgs"), &result))

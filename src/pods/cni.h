@@ -5,7 +5,8 @@
 
 #include "pods/names.h"
 
-/* The file also holds the network's settings, and the pod's annotations of up to 256 KiB. */
+/* The limit is generous because the file also holds the network's settings, and the pod's
+ * annotations of up to 256 KiB. */
 #define ND_CNI_RESULT_MAX_BYTES (1024 * 1024)
 #define ND_CNI_ADDRESSES_MAX 8
 
@@ -15,5 +16,6 @@ struct nd_cni_result {
     size_t address_count;
 };
 
-/* Returns 0, or -EINVAL unless the bytes are a whole result with a valid name and an address. */
+/* Returns 0, or -EINVAL if the bytes are not a complete result with a valid pod name and at least
+ * one address. */
 int nd_cni_result_parse(const char *bytes, size_t len, struct nd_cni_result *out);

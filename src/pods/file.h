@@ -10,6 +10,6 @@ struct nd_pod_file {
     time_t modified;
 };
 
-/* The path is taken as by openat. Returns 0, -EINVAL if it is not a regular file, -EFBIG if it has
- * more than max_bytes, or another negative errno. It may wait for the disk. */
+/* `dir` and `path` are as for openat. Returns 0, -EINVAL if the file is not a regular file, -EFBIG
+ * if it has more than max_bytes, or another negative errno. It may block on the disk. */
 int nd_pod_file_read(int dir, const char *path, size_t max_bytes, struct nd_pod_file *out);

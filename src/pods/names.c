@@ -32,8 +32,8 @@ static struct nd_pod_slot key_of(const union nd_addr *addr)
     return key;
 }
 
-/* The slot that has the key, or the free one where it belongs. The hash needs no secret, because
- * the network plugin chooses the addresses in the table, and clients do not. */
+/* Returns the slot that has the key, or the free slot where the key belongs. The hash needs no
+ * secret, because the network plugin chooses the addresses in the table, and clients do not. */
 static struct nd_pod_slot *slot_for(const struct nd_pod_names *names, const struct nd_pod_slot *key)
 {
     const uint64_t golden = 0x9e3779b97f4a7c15;
@@ -74,7 +74,7 @@ int nd_pod_names_parse(const char *bytes, size_t len, struct nd_pod_names *out)
     for (size_t i = 0; i < len; i++)
         lines += bytes[i] == '\n';
 
-    /* At most a quarter of the slots are taken, so most searches end at the first. */
+    /* At most a quarter of the slots are taken, so most searches end at their first slot. */
     struct nd_pod_names names = { .slot_bits = 1 };
     while ((size_t)1 << names.slot_bits < 4 * ND_MIN(lines, ND_POD_ADDRESSES_MAX))
         names.slot_bits++;

@@ -10,8 +10,9 @@
 #define ND_POD_NAMES_DIR ND_POD_NAMES_PARENT "/pods"
 #define ND_POD_NAMES_FILE "names"
 
-/* The file is rewritten this often, even if nothing has changed. A file that is much older has lost
- * its writer, and its addresses may have gone to other pods. */
+/* neardns-node rewrites the file every REWRITE_S seconds, even if nothing has changed. The daemon
+ * ignores a file that is older than TRUSTED_S, because its writer has stopped and its addresses may
+ * have gone to other pods. */
 #define ND_POD_NAMES_REWRITE_S 5
 #define ND_POD_NAMES_TRUSTED_S 30
 
@@ -38,9 +39,10 @@ int nd_pod_names_parse(const char *bytes, size_t len, struct nd_pod_names *out);
 /* Leaves the table empty. */
 void nd_pod_names_deinit(struct nd_pod_names *names);
 
-/* Returns NAMESPACE/NAME or NULL. The port plays no part. The daemon replaces its table between
- * callbacks of the loop, so copy a name that must last longer than the current one. */
+/* Returns NAMESPACE/NAME, or NULL if the address has no name. The port is ignored. The daemon
+ * replaces its table between callbacks of the event loop, so copy the name if it must outlast the
+ * current callback. */
 const char *nd_pod_names_find(const struct nd_pod_names *names, const union nd_addr *addr);
 
-/* Whether `other` gives each address of the table the same name. */
+/* Whether every address in `names` has the same name in `other`. */
 bool nd_pod_names_within(const struct nd_pod_names *names, const struct nd_pod_names *other);

@@ -13,7 +13,7 @@
 
 #define SERVICE_VARIABLE "_PORT_53_UDP_ADDR="
 
-/* The IPVS mode has iptables' chains too. */
+/* IPVS is tested first, because in that mode kube-proxy also creates its iptables chains. */
 enum nd_proxy nd_survey_proxy(void)
 {
     if (nd_ipvs_is_in_use())

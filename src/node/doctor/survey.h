@@ -1,4 +1,5 @@
-/* What the doctor can learn of a node by looking. Nothing here changes the node, or judges it. */
+/* Gathers facts about the node for the doctor. These functions change nothing, and leave it to
+ * doctor.c to judge the facts. */
 #pragma once
 
 #include "node/addresses.h"
@@ -17,8 +18,9 @@ struct nd_service {
     union nd_addr address;
 };
 
-/* Finds the Services with UDP port 53 that the kubelet has named in our environment, apart from the
- * second Service through which a node cache asks. Returns how many. */
+/* Finds the Services with UDP port 53 in the environment variables that the kubelet sets. It skips
+ * any with "-upstream" in its name, which is the second Service that a node cache forwards to.
+ * Returns how many it stored in `out`. */
 size_t nd_survey_services(struct nd_service *out, size_t most);
 
 /* The addresses at which some program has a UDP socket on port 53, apart from loopback. */

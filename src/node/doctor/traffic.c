@@ -28,8 +28,9 @@
     "  chain postrouting { type filter hook postrouting priority 1000000; }\n" \
     "}\n"
 
-/* For one family: %2$s is ip or ip6, %3$s the type of its addresses, and %4$u the tag of our own
- * queries. Where those are sent shows which pods stand behind the Service. */
+/* For one family: %2$s is ip or ip6, %3$s the type of its addresses, and %4$u the tag of the
+ * doctor's own queries. The destinations that kube-proxy gives those queries are the addresses of
+ * the Service's pods. */
 #define ENDPOINT_RULES \
     "add set inet %1$s endpoints_%2$s { type %3$s; flags dynamic; }\n" \
     "add rule inet %1$s postrouting meta priority %4$u add @endpoints_%2$s { %2$s daddr }\n" \

@@ -1,4 +1,5 @@
-/* Watches the node's DNS packets for a few seconds, through a table that changes none of them. */
+/* Watches the node's DNS packets for a few seconds, through a temporary nftables table that changes
+ * no packet. */
 #pragma once
 
 #include "node/addresses.h"
@@ -6,10 +7,11 @@
 
 struct nd_traffic {
     bool service_answers;
-    bool pods_ask_service;   /* a pod's query had the Service's address when netfilter saw it */
-    bool pods_ask_endpoints; /* one had the address of a pod behind the Service already */
+    bool pods_ask_service;   /* netfilter saw a pod's query addressed to the ClusterIP */
+    bool pods_ask_endpoints; /* it saw one already translated to a DNS pod's address */
 };
 
-/* Asks the Service for the name meanwhile. Logs its failure, and returns 0 or a negative errno. */
+/* While it watches, it also asks the Service for `name`. Logs its failure, and returns 0 or a
+ * negative errno. */
 int nd_traffic_watch(const struct nd_addresses *service, const struct nd_name *name,
                      struct nd_traffic *out);

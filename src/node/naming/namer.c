@@ -17,10 +17,11 @@
 
 #define REWRITE_MS (ND_POD_NAMES_REWRITE_S * UINT64_C(1000))
 
-/* For a node that has run out of inotify instances, or whose directory does not exist yet. */
+/* How often to scan the directory when inotify cannot watch it, because the node has run out of
+ * inotify instances or the directory does not exist yet. */
 #define UNWATCHED_SCAN_MS 200
 
-#define STOP_S 2 /* even if the disk is stuck */
+#define STOP_S 2 /* the longest wait for the thread to end, in case the disk is stuck */
 
 struct nd_namer {
     const char *results;
@@ -32,7 +33,8 @@ struct nd_namer {
     int error; /* of the last write */
 };
 
-/* The parent may belong to the daemon's user, who must not be able to send root elsewhere. */
+/* The parent directory may belong to the daemon's user. O_NOFOLLOW keeps that user from making this
+ * process, which is root, write elsewhere through a symbolic link. */
 static int open_directory(void)
 {
     mkdir(ND_POD_NAMES_PARENT, 0755);
@@ -53,7 +55,8 @@ static int write_new_file(const struct nd_roster *roster, int dir, const char *n
     return fflush(file) != 0 || ferror(file) ? -errno : 0;
 }
 
-/* In a rollout two instances write the same list, and their process IDs may be equal. */
+/* Writes a draft and renames it. The draft's name is random, because two instances write the list
+ * during a rollout, and their process IDs may be equal. */
 static int replace_file(const struct nd_roster *roster)
 {
     ND_AUTO(nd_closep) int dir = open_directory();
@@ -81,8 +84,8 @@ static void update(struct nd_namer *namer)
         return;
 
     int error = replace_file(&namer->roster);
-    if (namer->roster.tenant_count == 0)
-        error = 0; /* nothing is lost, as when the pod has neither directory mounted */
+    if (namer->roster.entry_count == 0)
+        error = 0; /* with no names to write, as when neither directory is mounted */
     if (error && error != namer->error)
         nd_log("pods will have no names: cannot write in %s: %s", ND_POD_NAMES_DIR,
                strerror(-error));
@@ -90,7 +93,8 @@ static void update(struct nd_namer *namer)
     namer->rewrite_ms = now_ms + REWRITE_MS;
 }
 
-/* Asking again is harmless, and follows a directory that has been replaced. */
+/* Returns whether inotify watches the directory. Adding the watch again is harmless, and picks up a
+ * directory that has been replaced. */
 static bool watch(struct nd_namer *namer)
 {
     if (namer->changes_fd < 0)
@@ -139,7 +143,7 @@ struct nd_namer *nd_namer_start(const char *results)
 {
     umask(S_IWGRP | S_IWOTH); /* the daemon is another user, and must be able to read */
 
-    /* The daemon looks for the directory when the first probe comes. */
+    /* Create the directory now, because the daemon looks for it when it gets the first probe. */
     ND_AUTO(nd_closep) int dir = open_directory();
 
     struct nd_namer *namer = malloc(sizeof(*namer));

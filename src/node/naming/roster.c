@@ -12,17 +12,19 @@
 #include "util/macro.h"
 #include "util/timers.h"
 
-/* One version of a file. libcni writes in place, so a half-written file soon has another. */
+/* Identifies one version of a file. libcni writes a file in place, so a scan may read it half
+ * written. The finished file then counts as a new version, and is read again. */
 struct version {
     uint64_t modified_ns, inode, size;
 };
 
 struct nd_result_file {
-    struct version version; /* first, so that files compare as versions */
+    struct version version; /* must come first, so that compare_versions can sort files */
     char *name;
 };
 
-struct nd_tenant {
+/* One address, and the pod that has it. */
+struct nd_roster_entry {
     union nd_addr address;
     struct version source;
     uint64_t until_ms; /* ND_NEVER while its file exists */
@@ -67,13 +69,14 @@ static void sort_and_keep_newest(struct listing *listing)
     memmove(listing->files, listing->files + excess, listing->count * sizeof(*listing->files));
 }
 
-/* Such files name no address of a pod, and some runtimes have left thousands of them behind. */
+/* The result files for pods' loopback interfaces hold no useful address, and some runtimes have
+ * left thousands of them behind. */
 static bool is_for_loopback(const char *name)
 {
     return strcmp(strrchr(name, '-') ?: "", "-lo") == 0;
 }
 
-/* Without memory, the listing lacks files until a later scan. */
+/* If memory runs out, some files are missing from the listing until a later scan. */
 static struct listing list_files(DIR *dir)
 {
     const size_t capacity = 2 * (size_t)ND_ROSTER_FILES_MAX;
@@ -100,54 +103,56 @@ static struct listing list_files(DIR *dir)
     return listing;
 }
 
-/* Returns whether a tenant has gone. */
-static bool retire_tenants(struct nd_roster *roster, struct listing listing, uint64_t now_ms)
+/* Starts the linger time of each entry whose file has gone, and removes the entries whose linger
+ * time is over. Returns whether it removed any. */
+static bool retire_entries(struct nd_roster *roster, struct listing listing, uint64_t now_ms)
 {
-    size_t before = roster->tenant_count;
+    size_t before = roster->entry_count;
     for (size_t i = before; i-- > 0;) {
-        struct nd_tenant *tenant = &roster->tenants[i];
-        if (has_version(listing, &tenant->source))
-            tenant->until_ms = ND_NEVER;
-        else if (tenant->until_ms == ND_NEVER)
-            tenant->until_ms = now_ms + ND_ROSTER_LINGER_MS;
-        else if (tenant->until_ms <= now_ms)
-            *tenant = roster->tenants[--roster->tenant_count];
+        struct nd_roster_entry *entry = &roster->entries[i];
+        if (has_version(listing, &entry->source))
+            entry->until_ms = ND_NEVER;
+        else if (entry->until_ms == ND_NEVER)
+            entry->until_ms = now_ms + ND_ROSTER_LINGER_MS;
+        else if (entry->until_ms <= now_ms)
+            *entry = roster->entries[--roster->entry_count];
     }
-    return roster->tenant_count < before;
+    return roster->entry_count < before;
 }
 
-/* Returns the tenant that a newcomer would replace: the one at its address, or in a full roster the
- * oldest. Returns NULL if there is room for both. */
-static struct nd_tenant *find_rival(struct nd_roster *roster, const union nd_addr *address)
+/* Returns the entry that a new entry for `address` would replace: the entry with the same address,
+ * or else the oldest entry if the roster is full. Returns NULL if none needs replacing. */
+static struct nd_roster_entry *find_replaced(struct nd_roster *roster, const union nd_addr *address)
 {
-    struct nd_tenant *oldest = NULL;
-    for (size_t i = 0; i < roster->tenant_count; i++) {
-        struct nd_tenant *tenant = &roster->tenants[i];
-        if (nd_addr_same_host(&tenant->address, address))
-            return tenant;
-        if (!oldest || tenant->source.modified_ns < oldest->source.modified_ns)
-            oldest = tenant;
+    struct nd_roster_entry *oldest = NULL;
+    for (size_t i = 0; i < roster->entry_count; i++) {
+        struct nd_roster_entry *entry = &roster->entries[i];
+        if (nd_addr_same_host(&entry->address, address))
+            return entry;
+        if (!oldest || entry->source.modified_ns < oldest->source.modified_ns)
+            oldest = entry;
     }
-    return roster->tenant_count == ND_POD_ADDRESSES_MAX ? oldest : NULL;
+    return roster->entry_count == ND_POD_ADDRESSES_MAX ? oldest : NULL;
 }
 
-/* A runtime that crashes leaves files behind, so of two files with one address the newer counts. */
-static void admit(struct nd_roster *roster, const struct nd_tenant *newcomer)
+/* A runtime that crashes leaves files behind, so if two files have the same address, the newer file
+ * wins. */
+static void add_entry(struct nd_roster *roster, const struct nd_roster_entry *entry)
 {
-    struct nd_tenant *rival = find_rival(roster, &newcomer->address);
-    if (!rival)
-        roster->tenants[roster->tenant_count++] = *newcomer;
-    else if (rival->until_ms != ND_NEVER ||
-             rival->source.modified_ns <= newcomer->source.modified_ns)
-        *rival = *newcomer;
+    struct nd_roster_entry *replaced = find_replaced(roster, &entry->address);
+    if (!replaced)
+        roster->entries[roster->entry_count++] = *entry;
+    else if (replaced->until_ms != ND_NEVER ||
+             replaced->source.modified_ns <= entry->source.modified_ns)
+        *replaced = *entry;
 }
 
 /* Returns whether the file names a pod. */
-static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *entry)
+static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *result_file)
 {
     struct nd_pod_file file = { 0 };
     struct nd_cni_result result = { 0 };
-    int ret = nd_pod_file_read(dirfd(dir), entry->name, ND_CNI_RESULT_MAX_BYTES, &file)
+    int ret = nd_pod_file_read(dirfd(dir), result_file->name, ND_CNI_RESULT_MAX_BYTES, &file)
                   ?: nd_cni_result_parse(file.bytes, file.len, &result);
     free(file.bytes);
     if (ret < 0 && ret != -EINVAL && ret != -ENOENT)
@@ -155,11 +160,11 @@ static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result
     if (ret < 0)
         return false;
 
-    struct nd_tenant tenant = { .source = entry->version, .until_ms = ND_NEVER };
-    memcpy(tenant.pod, result.pod, sizeof(tenant.pod));
+    struct nd_roster_entry entry = { .source = result_file->version, .until_ms = ND_NEVER };
+    memcpy(entry.pod, result.pod, sizeof(entry.pod));
     for (size_t i = 0; i < result.address_count; i++) {
-        tenant.address = result.addresses[i];
-        admit(roster, &tenant);
+        entry.address = result.addresses[i];
+        add_entry(roster, &entry);
     }
     return true;
 }
@@ -176,15 +181,15 @@ static DIR *open_results(struct nd_roster *roster, const char *path)
 
 bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
 {
-    /* Only the part that is used takes memory. */
-    if (!roster->tenants)
-        roster->tenants = calloc(ND_POD_ADDRESSES_MAX, sizeof(*roster->tenants));
-    if (!roster->tenants)
+    /* This reserves room for a full roster, but only the pages that are used take memory. */
+    if (!roster->entries)
+        roster->entries = calloc(ND_POD_ADDRESSES_MAX, sizeof(*roster->entries));
+    if (!roster->entries)
         return false;
 
     DIR *dir = open_results(roster, path);
     struct listing old = { roster->files, roster->file_count }, new = list_files(dir);
-    bool changed = retire_tenants(roster, new, now_ms);
+    bool changed = retire_entries(roster, new, now_ms);
     for (size_t i = 0; i < new.count; i++)
         if (!has_version(old, &new.files[i].version))
             changed |= read_file(roster, dir, &new.files[i]);
@@ -200,22 +205,22 @@ bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
 uint64_t nd_roster_next_ms(const struct nd_roster *roster)
 {
     uint64_t next_ms = ND_NEVER;
-    for (size_t i = 0; i < roster->tenant_count; i++)
-        next_ms = ND_MIN(next_ms, roster->tenants[i].until_ms);
+    for (size_t i = 0; i < roster->entry_count; i++)
+        next_ms = ND_MIN(next_ms, roster->entries[i].until_ms);
     return next_ms;
 }
 
 void nd_roster_print(const struct nd_roster *roster, FILE *out)
 {
-    for (size_t i = 0; i < roster->tenant_count; i++) {
-        const struct nd_tenant *tenant = &roster->tenants[i];
-        fprintf(out, "%s %s\n", nd_addr_host_text(&tenant->address).s, tenant->pod);
+    for (size_t i = 0; i < roster->entry_count; i++) {
+        const struct nd_roster_entry *entry = &roster->entries[i];
+        fprintf(out, "%s %s\n", nd_addr_host_text(&entry->address).s, entry->pod);
     }
 }
 
 void nd_roster_deinit(struct nd_roster *roster)
 {
     free_listing((struct listing){ roster->files, roster->file_count });
-    free(roster->tenants);
+    free(roster->entries);
     *roster = (struct nd_roster){ 0 };
 }
