@@ -360,10 +360,16 @@ def test_intercepted_packets_have_another_port_while_ipvs_sees_them(node, tcp):
         assert all_get(BY_DAEMON, connections)
 
 
-def test_under_ipvs_it_lets_go_as_soon_as_calico_arrives(node):
+@pytest.mark.parametrize("sign_of_calico", [
+    "iptables-nft -N cali-INPUT",
+    "ip link add cali0123 type bridge",
+], ids=["chain", "interface"])
+def test_under_ipvs_it_lets_go_as_soon_as_calico_arrives(node, sign_of_calico):
     add_ipvs_link()
     wait_for(lambda: "ipvs" in run("nft", "list", "table", "inet", "neardns").stdout, "the rules")
-    run("iptables-nft", "-N", "cali-INPUT")
+    time.sleep(0.5)  # By now neardns-node has looked for Calico, and has not found it.
+    assert pod_asks() == BY_DAEMON
+    run(*sign_of_calico.split())
     wait_for(lambda: pod_asks() == BY_SERVICE, "the Service", 3)
 
 
