@@ -2,8 +2,8 @@
 - op: add
   path: /spec/template/spec/initContainers/0/args
   value:
-    # Replace POD_RANGE with your pods' address range, and repeat the flag if there are several. The
-    # daemon does not start until you have done so.
+    # Put your pods' address range in the next flag, and repeat the flag if there are several
+    # ranges. The daemon does not start until you have done so.
     - --allow=POD_RANGE
     - --allow=$(NODE_IP)
     - --listen=$(NODE_IP)
