@@ -12,9 +12,9 @@
 
 #define ERROR_TEXT_MAX 1024
 
-/* A hang-up must be noticed even while there is nothing to read or write. UV_DISCONNECT will not
- * do, as a half-close raises it too. libuv reports EPOLLHUP as whichever event was asked for, so we
- * ask for one that has no other use. */
+/* A hang-up must be noticed even while there is nothing to read or write. UV_DISCONNECT is
+ * unsuitable, because a half-close raises it too. libuv reports EPOLLHUP as whichever event was
+ * requested, so the daemon requests an event that has no other use here. */
 #define HANG_UP UV_PRIORITIZED
 
 struct nd_control_call {
@@ -23,7 +23,8 @@ struct nd_control_call {
     struct nd_control_watcher watcher;
 };
 
-/* A running call has a hold on it. */
+/* A running call holds a reference (io.holds), so a client outlives its connection until the call
+ * ends. */
 struct client {
     struct nd_io io;
     struct nd_control_clients *clients;
@@ -47,7 +48,8 @@ static void hang_up(struct client *client)
         call->watcher.closed(call->watcher.ctx, call);
 }
 
-/* The length of the first request, or 0 if it has not all come. The last needs no newline. */
+/* Returns the length of the first request in the input, or 0 if it is still incomplete. The last
+ * request of a connection needs no newline. */
 static size_t request_len(const struct nd_io *io)
 {
     size_t len = nd_buffer_len(&io->input);
@@ -67,7 +69,7 @@ static void update_events(struct client *client)
         nd_io_watch(io, UV_WRITABLE);
     else if (client->call.running)
         nd_io_watch(io, HANG_UP);
-    else /* With no need to read, writability brings us back on the loop's next turn. */
+    else /* If there is no need to read, waiting to write resumes work on the next turn. */
         nd_io_watch(io, io->input_ended || request_len(io) > 0 ? UV_WRITABLE : UV_READABLE);
 }
 
@@ -83,7 +85,8 @@ static int queue_line(struct client *client, const json_t *line, size_t max_unse
     if (nd_io_is_closed(&client->io))
         return -EPIPE;
 
-    /* The first try tells the length, and is the only one if the line fits. */
+    /* The first pass finds the line's length. A second pass is needed only if the line did not
+     * fit. */
     size_t len = 0, room;
     do {
         char *at = (char *)nd_buffer_reserve(output, len + 1);
@@ -141,8 +144,9 @@ void nd_control_fail(struct nd_control_call *call, const char *format, ...)
     va_end(args);
     nd_scrub(text);
 
-    /* An error may exceed the bound. If it is lost, hang up, or the client would take the next
-     * request's answer for this one's. */
+    /* An error line may exceed the limit on unsent output. If it cannot be queued, the connection
+     * must end, or the client would mistake the next request's answer for the answer to this
+     * request. */
     json_t *line = json_pack("{ss}", ND_CONTROL_KEY_ERROR, text);
     if (queue_line(client_of(call), line, SIZE_MAX) < 0)
         ignore_further_requests(&client_of(call)->io);
@@ -213,7 +217,8 @@ static void run_request(struct client *client, size_t len)
     json_decref(request);
 }
 
-/* Takes at most one step, and only once the client has taken the output of the last. */
+/* Takes at most one step for a client in each turn of the loop, and only after all output of the
+ * previous step has been written. */
 static void on_ready(struct nd_io *io, int events)
 {
     struct client *client = ND_CONTAINER(io, struct client, io);
@@ -235,7 +240,8 @@ static void on_ready(struct nd_io *io, int events)
     } else if (len > 0) {
         run_request(client, len);
     } else if (io->input_ended && nd_io_has_backlog(io)) {
-        /* With the smallest buffer, the socket is next writable when nearly all has been read. */
+        /* Wait for the client to read its answer. With the smallest send buffer, the socket becomes
+         * writable again only when nearly everything has been read. */
         setsockopt(io->fd, SOL_SOCKET, SO_SNDBUF, &(int){ 0 }, sizeof(int));
     } else if (io->input_ended) {
         hang_up(client);
@@ -248,7 +254,8 @@ static void on_ready(struct nd_io *io, int events)
     update_events(client);
 }
 
-/* A client with a backlog keeps its place, so that the bound on clients bounds that memory too. */
+/* Closes the longest idle client if the table is full. A client with unread output is never closed,
+ * so the limit on clients also limits the memory that such output takes. */
 static bool make_room(struct nd_control_clients *clients)
 {
     if (clients->count < ND_CONTROL_MAX_CLIENTS)
@@ -288,7 +295,7 @@ void nd_control_clients_close(struct nd_control_clients *clients, bool only_with
         if (only_with_calls && !client->call.running)
             continue;
 
-        /* A command's answer may be the daemon's last words. */
+        /* Try to deliver any queued answer first, since the daemon may be about to exit. */
         nd_io_write(&client->io);
         hang_up(client);
     }

@@ -1,4 +1,4 @@
-/* The listening socket, and its name in the file system. */
+/* Manages the listening control socket and its file. client.c serves the connections. */
 #include "control/control.h"
 
 #include <errno.h>
@@ -20,8 +20,8 @@ struct nd_control {
     struct nd_io io;
     struct nd_control_clients clients;
     struct sockaddr_un addr;
-    struct stat file; /* as it was when it became ours */
-    bool paused;      /* another process has the socket, and still needs the name */
+    struct stat file; /* identifies the socket file that this daemon opened or inherited */
+    bool paused;      /* another daemon is using the socket, and still needs the file */
 };
 
 static int open_socket(void)
@@ -40,7 +40,8 @@ static int make_parents(struct sockaddr_un addr)
     return 0;
 }
 
-/* Returns 0 if the path is now free. */
+/* Removes a socket file that no process listens on, or creates the missing parent directories.
+ * Returns 0 if the path is now free. */
 static int remove_leftover(const struct sockaddr_un *addr)
 {
     struct stat found;
@@ -53,7 +54,7 @@ static int remove_leftover(const struct sockaddr_un *addr)
     if (probe < 0)
         return -errno;
 
-    /* A full backlog, or a socket of another type, has a living owner too. */
+    /* EAGAIN (a full backlog) and EPROTOTYPE (another type of socket) also show a live owner. */
     if (connect(probe, (const struct sockaddr *)addr, sizeof(*addr)) == 0 || errno == EAGAIN ||
         errno == EPROTOTYPE)
         return -EADDRINUSE;
@@ -73,7 +74,8 @@ static int claim(const struct sockaddr_un *addr)
     if (fd < 0)
         return -errno;
 
-    /* Linux gives the file the socket's own mode less the umask, so it is never too open. */
+    /* Linux creates the file with the socket's own mode less the umask. Setting that mode before
+     * bind means that the file never has wider permissions, even briefly. */
     bool bound =
         fchmod(fd, SOCKET_MODE) == 0 && bind(fd, (const struct sockaddr *)addr, sizeof(*addr)) == 0;
     if (bound && listen(fd, SOMAXCONN) == 0 && chmod(addr->sun_path, SOCKET_MODE) == 0)
@@ -146,7 +148,7 @@ void nd_control_free(struct nd_control *control)
 
     nd_control_clients_close(&control->clients, false);
 
-    /* The open socket pins its inode, so no other file can have that number yet. */
+    /* The open socket keeps its inode in use, so no other file can have the same number yet. */
     struct stat found;
     if (!control->paused && lstat(control->addr.sun_path, &found) == 0 &&
         found.st_dev == control->file.st_dev && found.st_ino == control->file.st_ino)

@@ -1,16 +1,18 @@
-/* The control protocol, as the daemon and neardnsctl both know it.
+/* The control protocol, which the daemon and neardnsctl share.
  *
- * A client writes one JSON object a line to a Unix stream socket: {"command":"stats"}, with any
- * arguments as further members. Requests run one at a time, in order. Each is answered with JSON
- * objects, one a line; {"error":"..."} is the last line of a request that failed. The daemon hangs
- * up once the client has shut down its sending side and everything is answered.
+ * A client writes to a Unix stream socket, one JSON object on each line. A request looks like
+ * {"command":"stats"}, with any arguments as further members. Requests run one at a time, in order.
+ * Each is answered with one or more JSON objects, one on each line. If a request fails, its last
+ * line is {"error":"..."}. The daemon closes the connection once the client has shut down its
+ * sending side and every request is answered.
  *
  * docs/control.md describes each command. */
 #pragma once
 
 #define ND_CONTROL_DEFAULT_PATH "/run/neardns/control"
 
-/* How lines are written. Enough digits for the time to a millisecond, and too few to show noise. */
+/* The jansson flags for writing a line. Thirteen digits give a Unix time to the millisecond, and
+ * hide floating-point rounding errors. */
 #define ND_CONTROL_JSON (JSON_COMPACT | JSON_REAL_PRECISION(13))
 
 #define ND_CONTROL_KEY_COMMAND "command"
@@ -18,7 +20,7 @@
 #define ND_CONTROL_KEY_RELOADED "reloaded"
 #define ND_CONTROL_KEY_RETRY "retry" /* true beside an error: ask again on a new connection */
 
-/* The one problem that neardnsctl may have to report on the daemon's behalf. */
+/* A daemon whose loop is stalled cannot answer, so neardnsctl reports this problem for it. */
 #define ND_CONTROL_LOOP_STALLED "loop_stalled"
 #define ND_CONTROL_LOOP_STALLED_ADVICE \
     "Look for a CPU limit, a starved node, swapping, or a process that was stopped."

@@ -39,7 +39,7 @@ static bool on_query(void *ctx, const struct nd_client *client, const uint8_t *m
     if (nd_probe_may_be(msg, len) && nd_node_watch_note(&daemon->commands.node, client, msg, len))
         return on_probe(daemon, *client, msg, len);
 
-    /* A query may wait in a connection's buffer long after it was read. */
+    /* A TCP query may wait in its connection's buffer long after it was read, so read the clock. */
     uint64_t now_ms = client->tcp ? nd_now_ms() : client->received_us / 1000;
     return nd_resolver_query(daemon->resolver, client, msg, len, now_ms);
 }
@@ -97,9 +97,9 @@ static void on_busy(uv_idle_t *idle)
     tick(idle->loop->data);
 }
 
-/* Work that is due already goes to an idle handle, because a timer of 0 ms can starve I/O. An alarm
- * that turns out early does no harm, so one is only ever moved forward. After a suspend it
- * is overdue, since libuv's clock stood still. */
+/* Work that is already due runs from an idle handle, because a timer of 0 ms can starve I/O. An
+ * alarm that fires too early does no harm, so an alarm is only ever moved to an earlier time. After
+ * a suspend the alarm is overdue, because libuv's clock stood still. */
 static void set_alarm(struct nd_daemon *daemon, uint64_t next_ms, uint64_t now_ms)
 {
     if (next_ms >= daemon->alarm_ms && now_ms < daemon->alarm_ms)
@@ -112,7 +112,7 @@ static void set_alarm(struct nd_daemon *daemon, uint64_t next_ms, uint64_t now_m
         uv_timer_start(&daemon->alarm, on_alarm, next_ms - now_ms, 0);
 }
 
-/* `trace` must see every query, so the kernel answers none meanwhile. */
+/* `trace` must see every query, so the kernel cache does not answer while a trace is running. */
 static void review_lease(struct nd_daemon *daemon, uint64_t now_ms)
 {
     bool may_answer = nd_phase_tasks[daemon->restart.life.phase].answers &&
@@ -120,13 +120,15 @@ static void review_lease(struct nd_daemon *daemon, uint64_t now_ms)
     nd_publisher_review(&daemon->publisher, may_answer, now_ms);
 }
 
-/* Whatever has happened in this turn of the loop takes effect here, so no part has to report it. */
+/* Runs at the end of each turn of the loop, and acts on whatever changed during that turn. The
+ * parts therefore do not have to report their changes. */
 static void before_sleep(uv_prepare_t *prepare)
 {
     struct nd_daemon *daemon = prepare->loop->data;
     uint64_t now_ms = nd_now_ms();
     if (nd_recorder_is_due(&daemon->recorder)) {
-        review_lease(daemon, now_ms); /* so that the kernel gives no hit after they are collected */
+        /* End the lease first, so that no kernel hit comes after the last collection. */
+        review_lease(daemon, now_ms);
         nd_publisher_collect_all(&daemon->publisher);
     }
     nd_recorder_step(&daemon->recorder, now_ms);
@@ -154,7 +156,7 @@ static void on_signal(uv_signal_t *handle, int signal)
         nd_life_stop(&daemon->restart.life, nd_now_ms());
 }
 
-/* The part of applying settings that cannot fail. */
+/* Applies the settings that cannot make a reload fail. The parts keep pointers into `config`. */
 static void lend_settings(struct nd_daemon *daemon, const struct nd_config *config,
                           struct nd_trust *trust)
 {
@@ -163,7 +165,7 @@ static void lend_settings(struct nd_daemon *daemon, const struct nd_config *conf
                         config->private_range_count);
     nd_cache_resize(daemon->cache, config->cache_bytes);
     if (nd_history_resize(daemon->recorder.history, config->history_bytes, nd_now_ms()) < 0)
-        nd_log("not enough memory for the new history-size; the history stays as it is");
+        nd_log("not enough memory for the new history-size; the history keeps its old size");
     nd_resolver_use_records(daemon->resolver, &config->records);
     if (trust || !config->uses_tls)
         nd_upstream_trust(daemon->upstream, trust);
@@ -210,10 +212,18 @@ static int create_parts(struct nd_daemon *daemon)
     const struct nd_config *config = daemon->config;
     struct nd_secret secrets[3];
     nd_random_fill(secrets, sizeof(secrets));
-    struct nd_resolver_io io = { daemon, on_reply, on_send, on_notice, on_stored };
+    struct nd_resolver_io io = {
+        .ctx = daemon,
+        .reply = on_reply,
+        .send = on_send,
+        .notice = on_notice,
+        .stored = on_stored,
+    };
 
-    daemon->recorder =
-        (struct nd_recorder){ nd_history_new(&secrets[2]), .life = &daemon->restart.life };
+    daemon->recorder = (struct nd_recorder){
+        .history = nd_history_new(&secrets[2]),
+        .life = &daemon->restart.life,
+    };
     int ret = daemon->recorder.history ? uv_loop_init(&daemon->loop) : -ENOMEM;
     if (ret == 0)
         ret = nd_cache_new(config->cache_bytes, &secrets[0], &daemon->cache);
@@ -235,26 +245,43 @@ static int create_parts(struct nd_daemon *daemon)
 
 static void connect_parts(struct nd_daemon *d)
 {
-    d->publisher = (struct nd_publisher){ d->cache,
-                                          d->resolver,
-                                          d->listener,
-                                          &d->stats,
-                                          nd_observe_kernel_hits,
-                                          nd_observe_lost_hits,
-                                          .ctx = &d->commands };
-    d->monitor = (struct nd_monitor){ &d->stats, d->cache, d->resolver, d->listener,
-                                      .publisher = &d->publisher };
-    d->commands = (struct nd_commands){ &d->loop,
-                                        &d->config,
-                                        d->cache,
-                                        d->resolver,
-                                        &d->monitor,
-                                        &d->reload,
-                                        .restart = &d->restart,
-                                        .recorder = &d->recorder };
+    d->publisher = (struct nd_publisher){
+        .cache = d->cache,
+        .resolver = d->resolver,
+        .listener = d->listener,
+        .stats = &d->stats,
+        .on_hits = nd_observe_kernel_hits,
+        .on_hits_lost = nd_observe_lost_hits,
+        .ctx = &d->commands,
+    };
+    d->monitor = (struct nd_monitor){
+        .stats = &d->stats,
+        .cache = d->cache,
+        .resolver = d->resolver,
+        .listener = d->listener,
+        .publisher = &d->publisher,
+    };
+    d->commands = (struct nd_commands){
+        .loop = &d->loop,
+        .config = &d->config,
+        .cache = d->cache,
+        .resolver = d->resolver,
+        .monitor = &d->monitor,
+        .reload = &d->reload,
+        .restart = &d->restart,
+        .recorder = &d->recorder,
+    };
     d->restart = (struct nd_restart){
-        &d->loop,   &d->config, d->listener,  &d->sockets,      &d->publisher,
-        &d->reload, &d->web,    &d->recorder, nd_command_table, .commands_ctx = &d->commands
+        .loop = &d->loop,
+        .config = &d->config,
+        .listener = d->listener,
+        .sockets = &d->sockets,
+        .publisher = &d->publisher,
+        .reload = &d->reload,
+        .web = &d->web,
+        .recorder = &d->recorder,
+        .commands = nd_command_table,
+        .commands_ctx = &d->commands,
     };
     nd_list_init(&d->commands.tops);
     nd_list_init(&d->commands.traces);
@@ -298,9 +325,13 @@ int nd_daemon_start(struct nd_daemon *daemon)
     nd_monitor_start(&daemon->monitor);
     nd_pod_watch_start(&daemon->pod_watch, &daemon->loop, &daemon->commands.pods,
                        &daemon->publisher);
-    nd_restart_start(&daemon->restart,
-                     (struct nd_life_context){ daemon->resolver, daemon->cache, &daemon->stats,
-                                               .now_ms = nd_now_ms() });
+    struct nd_life_context cx = {
+        .resolver = daemon->resolver,
+        .cache = daemon->cache,
+        .stats = &daemon->stats,
+        .now_ms = nd_now_ms(),
+    };
+    nd_restart_start(&daemon->restart, cx);
     return 0;
 }
 

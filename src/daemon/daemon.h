@@ -1,12 +1,12 @@
-/* neardnsd: its parts, connected on one loop. No part knows this struct; each has the pointers that
- * it needs. */
+/* Creates the parts of neardnsd and connects them on one event loop. No part sees struct nd_daemon;
+ * each part is given only the pointers that it needs. */
 #pragma once
 
 #include "daemon/commands/commands.h"
 #include "daemon/pod_watch.h"
 #include "upstream/upstream.h"
 
-/* All zeroes, apart from the settings, until nd_daemon_start. */
+/* Before nd_daemon_start, everything is zero except what nd_reload_load has filled in. */
 struct nd_daemon {
     struct nd_config *config;
     struct nd_reload reload;
@@ -27,7 +27,7 @@ struct nd_daemon {
     struct nd_pod_watch pod_watch;
     struct nd_commands commands;
 
-    /* These run the resolver and the life, which have no timers of their own. */
+    /* These handles drive the resolver and the life cycle, which have no timers of their own. */
     uv_prepare_t before_sleep;
     uv_timer_t heartbeat, alarm;
     uv_idle_t busy;
@@ -36,9 +36,10 @@ struct nd_daemon {
     uv_signal_t signals[3];
 };
 
-/* Returns 0, or a negative errno once logged. After success, run the loop until it stops. */
+/* Returns 0, or logs the failure and returns a negative errno. After success, run the loop until it
+ * stops. */
 int nd_daemon_start(struct nd_daemon *daemon);
 
-/* Frees all but the cache and the settings. Freeing a large cache takes long, and in a restart
- * queries wait meanwhile. */
+/* Frees everything except the cache and the settings. Freeing a large cache is slow, and during a
+ * restart queries would wait for it. */
 void nd_daemon_deinit(struct nd_daemon *daemon);

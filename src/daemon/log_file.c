@@ -24,8 +24,8 @@ static void set_path(struct nd_log_file *file, const char *path)
     *stpncpy(file->path, path, sizeof(file->path) - 1) = '\0';
 }
 
-/* The user may be able to write to the directory, so root follows no link there, and gives away
- * only a file that it has just made. */
+/* The daemon's user may be able to write to the directory. Root therefore does not follow a
+ * symbolic link there, and changes the owner only of a file that it has just created. */
 void nd_log_file_open_for(struct nd_log_file *file, const char *path, uid_t uid, gid_t gid)
 {
     if (is_stdout(path))
@@ -36,7 +36,7 @@ void nd_log_file_open_for(struct nd_log_file *file, const char *path, uid_t uid,
     if (file->fd < 0)
         file->fd = open(path, OPEN_FLAGS | O_NOFOLLOW);
     else if (fchown(file->fd, uid, gid) < 0)
-        return; /* it stays root's, and is open all the same */
+        return; /* the file still belongs to root, but it is open and usable */
 }
 
 /* An error is logged once, however long it lasts. */
@@ -102,7 +102,8 @@ size_t nd_log_file_write(struct nd_log_file *file, const char *lines, size_t len
     if (file->fd < 0)
         return count_lines(lines, len);
 
-    /* A disk that filled up spoils the line that it cut, but not the next. */
+    /* If a full disk cut the last line short, end that line so that the next line stays
+     * readable. */
     if (file->is_mid_line)
         file->is_mid_line = nd_write_all(file->fd, "\n", 1) == 0;
     size_t done = file->is_mid_line ? 0 : nd_write_all(file->fd, lines, len);

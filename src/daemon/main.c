@@ -1,4 +1,5 @@
-/* neardnsd: reads its arguments, and serves. */
+/* The entry point of neardnsd. It loads the settings, and then serves, checks them or prints
+ * help. */
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
@@ -13,7 +14,8 @@ static int serve(struct nd_daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
 
-    /* The usual soft limit of 1024 is for programs that use select. */
+    /* Raise the limit on open files. The usual soft limit of 1024 exists only to protect programs
+     * that use select. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
@@ -38,8 +40,8 @@ int main(int argc, char **argv)
     static struct nd_daemon daemon;
 
 #ifdef __GLIBC__
-    /* glibc would raise this once a large block is freed. Each of the pool's threads would then
-     * keep the memory that it has loaded a hosts file in. */
+    /* Fix the threshold, which glibc would otherwise raise when a large block is freed. Each thread
+     * of the pool would then keep the memory that it had used to load a hosts file. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 #endif
 

@@ -83,7 +83,8 @@ uint64_t nd_monitor_reply(struct nd_monitor *monitor, const struct nd_reply *rep
     struct nd_stats *stats = monitor->stats;
     const struct nd_key *key = &reply->query->key;
 
-    /* A hit is written within microseconds of being read, which is not worth reading the clock. */
+    /* A cache hit is answered within microseconds of being read, so it is not worth reading the
+     * clock again. */
     uint64_t total_us = reply->client->queued_us;
     if (reply->outcome == ND_OUTCOME_HIT)
         stats->negative_hits += reply->rcode != ND_NOERROR || !nd_get16(reply->msg + ND_AT_COUNTS);
@@ -105,7 +106,8 @@ static void add_sample(struct nd_monitor *monitor)
     *sample =
         (struct nd_monitor_sample){ .report = nd_monitor_report(monitor), .at_ms = nd_now_ms() };
 
-    /* What queued up in a stall is counted after it, and must not outlast its explanation. */
+    /* Queries that queued up during a stall are counted just after it. A sample taken then keeps
+     * the stall, so that `status` never shows those effects without their cause. */
     if (sample->at_ms - monitor->last_stall.ended_ms < AFTERMATH_MS)
         sample->stall = monitor->last_stall;
 }

@@ -1,4 +1,5 @@
-/* The daemon's view of itself: the loop's heartbeat, recent figures, and reports. */
+/* Measures the daemon itself. It detects stalls of the event loop, builds reports of the
+ * statistics, and keeps a few recent reports so that `status` can show what has changed lately. */
 #pragma once
 
 #include <stdint.h>
@@ -9,14 +10,14 @@
 #define ND_MONITOR_SAMPLES 3
 
 struct nd_stall {
-    uint64_t ended_ms, length_ms; /* 0 if there was none */
+    uint64_t ended_ms, length_ms; /* both are 0 if there was no stall */
 };
 
-/* The figures as they were at some time. */
+/* The statistics as they were at one moment. */
 struct nd_monitor_sample {
     struct nd_report *report;
     uint64_t at_ms;
-    struct nd_stall stall; /* the longest since */
+    struct nd_stall stall; /* the longest stall since that moment */
 };
 
 /* Fill in the first group of fields, and zero the rest. */
@@ -28,7 +29,7 @@ struct nd_monitor {
     struct nd_publisher *publisher;
 
     uint64_t started_ms;
-    uint64_t beat_us; /* on libuv's clock, which stops in a suspend */
+    uint64_t beat_us; /* the last heartbeat, on libuv's clock, which stops during a suspend */
     struct nd_stall last_stall;
     struct nd_monitor_sample
         samples[ND_MONITOR_SAMPLES]; /* oldest first; a report is NULL if memory was short */
@@ -40,14 +41,14 @@ void nd_monitor_deinit(struct nd_monitor *monitor);
 /* Call every ND_HEARTBEAT_MS. */
 void nd_monitor_beat(struct nd_monitor *monitor);
 
-/* Notes a stall that has just ended, even if the heartbeat has yet to run. */
+/* Records a stall that has just ended, even if the heartbeat has not run since. */
 void nd_monitor_check(struct nd_monitor *monitor);
 
 /* Counts a reply, and returns the microseconds since its query arrived. */
 uint64_t nd_monitor_reply(struct nd_monitor *monitor, const struct nd_reply *reply);
 
-/* Brings up to date the figures that are not counted as they happen. */
+/* Updates the statistics that are not counted as they happen, and returns all statistics. */
 const struct nd_stats *nd_monitor_stats(struct nd_monitor *monitor);
 
-/* Its zones are in the resolver's order. Returns NULL if memory is short. */
+/* Returns a new report, with the zones in the resolver's order, or NULL if memory is short. */
 struct nd_report *nd_monitor_report(struct nd_monitor *monitor);

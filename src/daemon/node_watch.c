@@ -3,13 +3,13 @@
 #include "resolver/zone.h"
 #include "util/macro.h"
 
-/* Instances overlap in a rollout. One that serves speaks for the node until its next probe is
- * overdue. */
+/* Two instances of neardns-node overlap during a rollout. A report that pods are being served is
+ * not replaced by a worse report until the serving instance's next probe is overdue. */
 #define OVERDUE_MS 400
 #define SILENT_MS 3000
 
-/* A pod must not be able to speak for the node, nor to hide its queries from the counts. The host
- * sends to an address of its own from that address. */
+/* A pod must not be able to forge the node's report, or to hide its queries from the counters. The
+ * host is recognized because it sends to one of its own addresses from that same address. */
 static bool is_from_this_host(const struct nd_client *client)
 {
     union nd_addr source;
@@ -37,16 +37,18 @@ struct nd_node_report nd_node_watch_report(const struct nd_node_watch *watch, ui
     return is_silent ? (struct nd_node_report){ .service = ND_NODE_SILENT } : watch->report;
 }
 
-/* The probe's name may be cached, so any zone with the same server can be the first to notice. */
+/* The probe's name may be answered from the cache, so its own zone may not notice an outage. Every
+ * zone with the same first server is therefore checked. */
 static uint8_t upstream_flags(const struct nd_resolver *resolver, const struct nd_key *probed)
 {
-    uint32_t origin = nd_resolver_zone_for(resolver, probed)->first_server_hash;
+    uint32_t first_server_hash = nd_resolver_zone_for(resolver, probed)->first_server_hash;
     uint8_t flags = 0;
     for (size_t i = 0; i < nd_resolver_zone_count(resolver); i++) {
         const struct nd_zone *zone = nd_resolver_zone(resolver, i);
         if (!zone->options.name.wire[0] && !zone->options.server_count)
             flags |= ND_DAEMON_HAS_NO_UPSTREAM;
-        else if (zone->first_server_hash == origin && nd_zone_health(zone) != ND_SERVER_UP)
+        else if (zone->first_server_hash == first_server_hash &&
+                 nd_zone_health(zone) != ND_SERVER_UP)
             flags |= ND_DAEMON_HEARS_NO_UPSTREAM;
     }
     return flags;

@@ -12,7 +12,7 @@ struct nd_error_text nd_server_error_text(int error)
     static const struct {
         int error;
         const char *text;
-    } own_words[] = {
+    } special_cases[] = {
         { -ETIMEDOUT, "no reply, even to probes" },
         { -EBADMSG, "malformed reply" },
         { -ENODATA, "an empty reply, with neither authority nor recursion" },
@@ -24,9 +24,9 @@ struct nd_error_text nd_server_error_text(int error)
 
     struct nd_error_text text;
     snprintf(text.s, sizeof(text.s), "%s", error < 0 ? strerror(-error) : nd_rcode_text(error).s);
-    for (size_t i = 0; i < ND_LEN(own_words); i++)
-        if (own_words[i].error == error)
-            snprintf(text.s, sizeof(text.s), "%s", own_words[i].text);
+    for (size_t i = 0; i < ND_LEN(special_cases); i++)
+        if (special_cases[i].error == error)
+            snprintf(text.s, sizeof(text.s), "%s", special_cases[i].text);
     return text;
 }
 
@@ -45,8 +45,8 @@ void nd_notice_log(const struct nd_notice *notice)
                        nd_name_text(zone).s);
         break;
     case ND_NOTICE_SERVER_LOOPS:
-        ND_LOG_LIMITED("forwarding loop: upstream %s of zone %s sends our queries back to us, so "
-                       "it resolves only the names that it knows itself",
+        ND_LOG_LIMITED("forwarding loop: upstream %s of zone %s sends queries back to this daemon, "
+                       "so it resolves only the names that it knows itself",
                        nd_addr_text(addr).s, nd_name_text(zone).s);
         break;
     case ND_NOTICE_SERVER_FAILED_QUERY:
@@ -113,5 +113,5 @@ void nd_notice_log_changes(const struct nd_config *config, const struct nd_confi
     if (old && strcmp(config->control_path, old->control_path) != 0)
         nd_log("control: the new path takes effect at the next start");
     if (old && strcmp(config->user, old->user) != 0)
-        nd_log("user: the new one takes effect at the next start");
+        nd_log("user: the new user takes effect at the next start");
 }

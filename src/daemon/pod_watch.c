@@ -6,10 +6,12 @@
 #include "pods/file.h"
 #include "util/macro.h"
 
-/* Without inotify, the file is read at every heartbeat. */
+/* How often the file is reread while inotify watches it. Without inotify, it is reread at every
+ * heartbeat. */
 #define WATCHED_READ_MS 1000
 
-/* After any failure the table is empty, because no name is better than a wrong one. */
+/* Returns an empty table after any failure, because showing no pod name is better than showing a
+ * wrong name. */
 static struct nd_pod_names read_names(void)
 {
     struct nd_pod_names names = { 0 };
@@ -39,7 +41,8 @@ static void on_job_done(uv_work_t *job, ND_UNUSED int status)
         return;
     }
 
-    /* The kernel's hits are read late, and belong to the pod that had the address at the time. */
+    /* The kernel cache's hits are collected late. Collect them before an address loses its pod, so
+     * that they are credited to the pod that had the address at the time. */
     if (!nd_pod_names_within(watch->names, &watch->read))
         nd_publisher_collect_all(watch->publisher);
     nd_pod_names_deinit(watch->names);

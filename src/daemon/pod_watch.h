@@ -1,4 +1,4 @@
-/* Keeps the daemon's table of pods' names equal to the file that neardns-node writes. */
+/* Keeps the daemon's table of pod names up to date with the file that neardns-node writes. */
 #pragma once
 
 #include <uv.h>
@@ -9,7 +9,7 @@
 struct nd_pod_watch {
     struct nd_pod_names *names;
     struct nd_publisher *publisher;
-    bool is_expected; /* the file's directory has been seen, or neardns-node has */
+    bool is_expected; /* the file's directory exists, or neardns-node has sent a probe */
     bool may_read;
     uint64_t due_ms; /* by the loop's clock */
     uv_fs_event_t changes;
@@ -23,17 +23,18 @@ struct nd_pod_watch {
     struct nd_pod_names read; /* the job's result */
 };
 
-/* Fills the table at once, so that the first query already finds its pod. */
+/* Fills the table before it returns, so that even the first query is matched to its pod. */
 void nd_pod_watch_start(struct nd_pod_watch *watch, uv_loop_t *loop, struct nd_pod_names *names,
                         struct nd_publisher *publisher);
 
-/* neardns-node runs, so the directory may exist by now. */
+/* Reports that neardns-node is running, so the file's directory may exist by now. */
 void nd_pod_watch_expect(struct nd_pod_watch *watch);
 
-/* Call every heartbeat, once the daemon has dropped its privileges: later reads take a thread, so
- * they wait for the first call. This finds a file that has grown too old, and any change of which
- * inotify could not tell. It does nothing on a machine without pods. */
+/* Call this at every heartbeat, but only after the daemon has dropped its privileges. Rereading the
+ * file uses the thread pool, so it does not begin until the first call. The periodic read notices a
+ * file that is too old to trust, and any change that inotify missed. It does nothing on a machine
+ * without pods. */
 void nd_pod_watch_beat(struct nd_pod_watch *watch);
 
-/* Empties the table. The struct must last until the loop has run out. */
+/* Empties the table. The struct must stay valid until the loop has finished. */
 void nd_pod_watch_stop(struct nd_pod_watch *watch);

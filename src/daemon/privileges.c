@@ -20,7 +20,7 @@
 #define SPARE_ID 65523
 #define SPARE_NAME "65523"
 
-/* Keeps those of `wanted` that the process has. */
+/* Drops every capability that is not in the mask `wanted`. */
 static int keep_capabilities(uint32_t wanted)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -32,7 +32,8 @@ static int keep_capabilities(uint32_t wanted)
     return syscall(SYS_capset, &header, kept) < 0 ? -errno : 0;
 }
 
-/* A directory that holds anything else is not ours to give away. A fresh volume is. */
+/* Makes the user the owner of the state directory, but only if the directory holds nothing except
+ * the daemon's own files. A fresh volume, which has only lost+found, also qualifies. */
 static void give_state_dir(const struct nd_config *config, const struct passwd *user)
 {
     const char *path = config->state_dir;
@@ -52,7 +53,8 @@ static void give_state_dir(const struct nd_config *config, const struct passwd *
     closedir(dir);
 }
 
-/* In a container, root may be the only user there is, or may lack the right to become another. */
+/* Failing to switch to the default user is not fatal. In a container, root may be the only user, or
+ * may lack the right to change its user. */
 static int cannot_become(const struct nd_config *config, const char *name, const char *why)
 {
     nd_log("cannot become user %s: %s%s", name, why,
@@ -62,7 +64,7 @@ static int cannot_become(const struct nd_config *config, const char *name, const
 
 static int become(const struct nd_config *config, const struct nd_user *user)
 {
-    /* The kernel forgets this signal when the user changes. */
+    /* The kernel clears the parent-death signal when the user changes, so it is set again below. */
     int parent_death_signal = 0;
     prctl(PR_GET_PDEATHSIG, &parent_death_signal);
 
@@ -110,7 +112,8 @@ int nd_privileges_prepare(const struct nd_config *config, bool has_control, stru
     return 0;
 }
 
-/* access() judges by the user alone, whatever capabilities are still held. */
+/* Returns a path that the daemon's user cannot read, or NULL. access() considers only the user, and
+ * ignores the capabilities that the process still holds. */
 static const char *find_unreadable(const struct nd_config *config)
 {
     for (size_t i = 0; i < config->file_count; i++)
@@ -136,7 +139,8 @@ int nd_privileges_drop(const struct nd_config *config, const struct nd_user *use
     if (ret < 0)
         return ret;
 
-    /* A reload may add an address, and must be able to read its files. */
+    /* Keep what a reload needs: it may bind another low port, and it must read the settings
+     * files. */
     uint32_t wanted = uses_a_low_port(config) ? CAP_TO_MASK(CAP_NET_BIND_SERVICE) : 0;
     const char *unreadable = was_root ? find_unreadable(config) : NULL;
     if (unreadable) {

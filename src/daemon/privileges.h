@@ -1,20 +1,21 @@
-/* Giving up what only the start needed. */
+/* Drops the privileges that the daemon needs only while it starts. */
 #pragma once
 
 #include "config/config.h"
 
-/* Whom a daemon that was started as root becomes. */
+/* The user that a daemon switches to if it was started as root. */
 struct nd_user {
     const char *name;
-    uid_t uid; /* 0 to stay as we are */
+    uid_t uid; /* 0 means that the user does not change */
     gid_t gid;
 };
 
-/* Does the part that can be slow, while an old daemon still serves: finds the user that the
- * settings name, joins its groups, and gives it its files. Returns 0, or a negative errno once
- * logged. */
+/* Does the steps that can be slow, while an old daemon may still be serving. It looks up the
+ * configured user, joins that user's groups, and gives the user access to the state directory and
+ * the control socket. Returns 0, or logs the failure and returns a negative errno. */
 int nd_privileges_prepare(const struct nd_config *config, bool has_control, struct nd_user *out);
 
-/* Becomes that user, and drops the capabilities that serving does not need. Capabilities belong to
- * a thread, so call it while there is only one. Returns the same. */
+/* Switches to the user, and drops the capabilities that serving does not need. Each thread has its
+ * own capabilities, so call this while the process has only one thread. Returns 0, or logs the
+ * failure and returns a negative errno. */
 int nd_privileges_drop(const struct nd_config *config, const struct nd_user *user);

@@ -67,7 +67,12 @@ static void give_up(struct nd_publisher *publisher, int error)
 
 void nd_publisher_load(struct nd_publisher *publisher)
 {
-    struct nd_kernel_events events = { publisher, on_entry_hit, on_client_hits, on_hits_lost };
+    struct nd_kernel_events events = {
+        .ctx = publisher,
+        .entry_hit = on_entry_hit,
+        .client_hits = on_client_hits,
+        .hits_lost = on_hits_lost,
+    };
     int ret = nd_kernel_new(publisher->stats, &events, &publisher->kernel);
     if (ret < 0)
         give_up(publisher, ret);
@@ -90,7 +95,8 @@ void nd_publisher_deinit(struct nd_publisher *publisher)
     publisher->lease_ms = 0;
 }
 
-/* During a purge, the kernel still holds entries that the resolver has already hidden. */
+/* The lease ends during a purge, because the kernel still holds entries that the resolver no longer
+ * serves. */
 void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, uint64_t now_ms)
 {
     if (!publisher->kernel)
@@ -104,8 +110,8 @@ void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, uint64
     }
 }
 
-/* An entry that is due for refreshes does not wait for its next hit, or each of its lifetimes would
- * wake the daemon. */
+/* An entry that is being kept fresh is published again at once. If it waited for its next hit, a
+ * query would reach the daemon once in every TTL. */
 void nd_publisher_tell(struct nd_publisher *publisher, struct nd_entry *entry,
                        uint64_t servable_until_ms)
 {
@@ -120,7 +126,8 @@ void nd_publisher_tell(struct nd_publisher *publisher, struct nd_entry *entry,
         nd_kernel_publish(publisher->kernel, entry, servable_until_ms);
 }
 
-/* Admitting a client tests the way back to it, which needs a lease that will outlast the test. */
+/* Admitting a client involves a test of the route back to it, so the lease must have enough time
+ * left for that test. */
 void nd_publisher_note_reply(struct nd_publisher *publisher, const struct nd_reply *reply)
 {
     const struct nd_client *client = reply->client;

@@ -1,5 +1,6 @@
-/* All that passes between the resolver and the kernel cache. Without a kernel cache, nothing here
- * does anything. */
+/* Connects the resolver to the kernel cache. It publishes answers to the kernel, withdraws them,
+ * renews the lease, and collects the kernel's hits. Without a kernel cache, these functions do
+ * nothing. */
 #pragma once
 
 #include "kernel/kernel.h"
@@ -13,7 +14,7 @@ struct nd_publisher {
     struct nd_listen *listener;
     struct nd_stats *stats;
 
-    /* Told of the kernel's hits by client, as in struct nd_kernel_events. */
+    /* These callbacks receive the kernel's hits for each client; see struct nd_kernel_events. */
     void (*on_hits)(void *ctx, const struct nd_kernel_hits *hits);
     void (*on_hits_lost)(void *ctx, uint32_t count);
     void *ctx;
@@ -22,7 +23,8 @@ struct nd_publisher {
     uint64_t lease_ms;        /* when the lease ends, or 0 */
 };
 
-/* The two steps that need privileges. If either fails, the daemon says so and serves alone. */
+/* Loading and attaching the kernel program are the two steps that need privileges. If either fails,
+ * the daemon logs the reason and serves without the kernel cache. */
 void nd_publisher_load(struct nd_publisher *publisher);
 void nd_publisher_attach(struct nd_publisher *publisher);
 
@@ -31,23 +33,25 @@ void nd_publisher_deinit(struct nd_publisher *publisher);
 /* Renews or ends the kernel's lease. Call it in every turn of the loop. */
 void nd_publisher_review(struct nd_publisher *publisher, bool may_answer, uint64_t now_ms);
 
-/* The entry has changed, and is now servable until that time, or withdrawn for 0. */
+/* Reports that an entry has changed. It may now be served until `servable_until_ms`, or not at all
+ * if that is 0. */
 void nd_publisher_tell(struct nd_publisher *publisher, struct nd_entry *entry,
                        uint64_t servable_until_ms);
 
-/* The kernel gets an entry only once the daemon has given it to a client that the kernel can see.
- */
+/* Publishes the reply's entry if the kernel cache can answer this client. An entry first reaches
+ * the kernel this way, so the kernel holds only answers that such a client has asked for. */
 void nd_publisher_note_reply(struct nd_publisher *publisher, const struct nd_reply *reply);
 
-/* neardns-node has probed the address that this client asked. Does nothing more once that is known.
- */
+/* Lets the kernel cache answer pods at the address to which neardns-node sent its probe. `client`
+ * is the sender of that probe. Repeated calls for the same address change nothing. */
 void nd_publisher_serve_pods(struct nd_publisher *publisher, const struct nd_client *client,
                              const struct nd_cidr *allowed, size_t count);
 
-/* No client is answered until the daemon has admitted it again. */
+/* Stops the kernel cache from answering any client until the daemon has admitted that client
+ * again. */
 void nd_publisher_forget_clients(struct nd_publisher *publisher);
 
-/* Count the kernel's hits, as nd_kernel_collect and nd_kernel_collect_all do. */
+/* These count the kernel's hits; see nd_kernel_collect and nd_kernel_collect_all. */
 void nd_publisher_collect(struct nd_publisher *publisher);
 void nd_publisher_collect_all(struct nd_publisher *publisher);
 

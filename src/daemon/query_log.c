@@ -11,14 +11,14 @@
 #include "util/log.h"
 #include "util/spool.h"
 
-#define QUEUE_BYTES (1 << 20) /* about 5,000 lines, and the most that Linux grants by default */
+#define QUEUE_BYTES (1 << 20) /* about 5,000 lines; Linux's default limit for a pipe */
 #define REPORT_MS 5000
 
 static void deliver(const char *lines, size_t len);
 
 static struct nd_spool spool = { .deliver = deliver };
-static struct nd_log_file file = { .fd = -1 }; /* the thread's, once it runs */
-static char *_Atomic next_path;                /* for the thread to take; empty for no file */
+static struct nd_log_file file = { .fd = -1 }; /* only the thread uses it once started */
+static char *_Atomic next_path;                /* a new path for the thread; "" for no file */
 
 static struct nd_name cluster_domain;
 static uint64_t reported, reported_ms;
@@ -54,7 +54,8 @@ void nd_query_log_apply(const struct nd_config *config)
         nd_log("cannot start the query log: %s", strerror(-ret));
 }
 
-/* Returns the length with the newline, or 0. An answer that does not fit is cut short. */
+/* Returns the length of the line with its newline, or 0 on failure. Records are dropped from the
+ * end of the answer until the line fits. */
 static size_t format_line(json_t *object, char line[static PIPE_BUF])
 {
     json_t *answer = json_object_get(object, "answer");
@@ -118,6 +119,6 @@ void nd_query_log_beat(void)
 void nd_query_log_stop(void)
 {
     if (!nd_spool_close(&spool))
-        nd_log("the last lines of the query log were lost, because its file takes no more");
+        nd_log("the last lines of the query log were lost, because writing to its file is blocked");
     report_losses();
 }

@@ -2,7 +2,7 @@
 
 #include "util/clock.h"
 
-/* A successor that is this far behind is not told of our last replies. */
+/* While this much is queued for the other daemon, new replies are not sent to its history. */
 #define BACKLOG_MAX_BYTES (1 << 20)
 
 static int recipient_link(const struct nd_life *life)
@@ -62,7 +62,8 @@ static void add_gap(void *ctx, const struct nd_history_gap *gap)
     nd_transfer_add_gap(recorder->transfer, gap);
 }
 
-/* The gaps come last, because the heir keeps one only for a client whose rows it has. */
+/* The gaps are sent last, because the receiver can charge a gap to a client only if it already has
+ * rows of that client. */
 static void fill_piece(struct nd_recorder *recorder)
 {
     while (recorder->reader && nd_transfer_has_room(recorder->transfer)) {
@@ -91,7 +92,8 @@ void nd_recorder_step(struct nd_recorder *recorder, uint64_t now_ms)
         send_piece(recorder);
 }
 
-/* Queries that were waiting when the heir took over are answered here, and recorded there. */
+/* Queries that were still waiting when another daemon took over are answered by this daemon, but
+ * recorded in the other daemon's history. */
 void nd_recorder_add(struct nd_recorder *recorder, const struct nd_event *event)
 {
     if (!recorder->transfer || nd_phase_tasks[recorder->life->phase].answers ||
@@ -106,8 +108,9 @@ void nd_recorder_add(struct nd_recorder *recorder, const struct nd_event *event)
     nd_transfer_add_row(recorder->transfer, &row);
 }
 
-/* An older daemon may still be sending when we have handed over in our turn. Our successor sends
- * nothing until we serve again, unless we are both stopping. */
+/* An older daemon may still be sending its history after this daemon has itself handed over, so
+ * those pieces are forwarded to the successor. They cannot have come from the successor, which
+ * sends its history back only once this daemon serves again, or if both are stopping. */
 void nd_recorder_receive(struct nd_recorder *recorder, const uint8_t *piece, size_t len)
 {
     struct nd_life *life = recorder->life;

@@ -1,5 +1,6 @@
-/* Files are polled with stat rather than watched with inotify. That follows any chain of links and
- * mounts, and so covers a file that is rewritten, replaced, re-linked or not there yet. */
+/* Files are polled with stat rather than watched with inotify. stat follows any chain of links and
+ * mounts, so polling notices a file that is rewritten, replaced, linked elsewhere or newly
+ * created. */
 #include "daemon/reload.h"
 
 #include <errno.h>
@@ -76,14 +77,15 @@ static void run_job(uv_work_t *work)
     nd_config_free(last);
 
     if (reload->job == ND_RELOAD_CHECKING) {
-        /* A file is read once it has stayed the same for a poll, so not while half written. */
+        /* Wait until the files are the same at two polls in a row, so that a half-written file is
+         * not loaded. */
         uint64_t stamp = nd_config_stamp(reload->old);
         reload->changed = stamp == reload->seen_stamp && stamp != reload->old->stamp;
         reload->seen_stamp = stamp;
     } else if (reload->job == ND_RELOAD_LOADING) {
         reload->failed = load(reload) < 0;
     } else {
-        /* If the certificates cannot be loaded, those in use stay, provided that there are any. */
+        /* If the certificates cannot be loaded, keep the current certificates, if there are any. */
         reload->failed = !reload->loaded || (load_trust(reload) < 0 && !reload->old->uses_tls);
     }
 }
@@ -100,7 +102,7 @@ static void answer_calls(struct nd_reload *reload, size_t count, const char *err
     memmove(reload->calls, reload->calls + count, reload->call_count * sizeof(void *));
 }
 
-/* Shows an error in the daemon's status, or clears it for an empty text. */
+/* Sets the error that `status` shows. An empty text clears it. */
 static void show_error(struct nd_reload *reload, const char *text)
 {
     reload->stats->settings_refused = *text != '\0';
@@ -112,7 +114,8 @@ static bool apply(struct nd_reload *reload)
     if (reload->failed)
         return false;
 
-    /* The next job frees the old settings: with a million local records, that takes 10 ms. */
+    /* Keep the old settings for the next job to free. With many local records, freeing them here
+     * would stall the loop. */
     struct nd_config *old = nd_config_hold(*reload->current);
     if (reload->apply(reload->ctx, reload->loaded, reload->trust, &reload->error) < 0) {
         nd_config_free(old);
@@ -152,7 +155,7 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
         event = end_load(reload);
     else if (reload->state == ND_RELOAD_FOLLOWING)
         apply(reload);
-    else /* A load that is dropped is made again. */
+    else /* The job's result is dropped, so a load must be repeated. */
         reload->due |= reload->job != ND_RELOAD_CHECKING;
 
     nd_trust_free(ND_MOVE(reload->trust));
@@ -161,7 +164,7 @@ static void end_job(uv_work_t *work, ND_UNUSED int status)
     advance(reload, event);
 }
 
-/* The one place where a state is entered. */
+/* Every change of state goes through this function. */
 static void enter(struct nd_reload *reload, enum nd_reload_state state)
 {
     if (state == reload->state)
@@ -224,7 +227,7 @@ void nd_reload_stop(struct nd_reload *reload)
 {
     if (!ND_MOVE(reload->loop))
         return;
-    if (reload->state < ND_RELOAD_CHECKING) /* or else end_job frees it */
+    if (reload->state < ND_RELOAD_CHECKING) /* otherwise end_job frees the loaded settings */
         nd_config_free(ND_MOVE(reload->loaded));
     advance(reload, ND_RELOAD_STOP);
     uv_close((uv_handle_t *)&reload->timer, NULL);

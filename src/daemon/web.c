@@ -7,7 +7,9 @@
 #include "util/log.h"
 
 #define RETRY_MS 1000
-#define LEAVING_MS 900 /* too short to miss the heartbeat */
+#define LEAVING_MS                                                                 \
+    900 /* ends before the lack of heartbeats would make the server report a stall \
+         */
 
 static void wake_loop(void *ctx)
 {
@@ -65,7 +67,8 @@ static void open_server(struct nd_web *web)
 
 void nd_web_beat(struct nd_web *web, enum nd_phase phase, const union nd_addr *addr)
 {
-    /* A daemon that shares the socket must leave it to the one that serves. */
+    /* After a hand-over the socket is shared, and only the daemon that serves may accept from
+     * it. */
     static const union nd_addr off;
     bool is_ours = nd_phase_tasks[phase].has_http;
     const union nd_addr *wanted = is_ours ? addr : &off;

@@ -1,9 +1,10 @@
-/* What a client was told, in the form in which the daemon's observers get it. */
+/* Describes a reply for the parts that observe replies, such as the history and the query log. */
 #pragma once
 
 #include "resolver/io.h"
 
-/* One reply of the daemon, or several equal replies of the kernel cache. All of it is borrowed. */
+/* One reply from the daemon, or several equal replies from the kernel cache. Every pointer is
+ * borrowed. */
 struct nd_event {
     const union nd_addr *client;    /* the kernel's hits have no port */
     const char *pod;                /* as NAMESPACE/NAME, or NULL */
@@ -14,6 +15,6 @@ struct nd_event {
     bool by_kernel;
 
     uint32_t count;
-    uint32_t total_us; /* the longest that one of them took; 0 for the kernel */
+    uint32_t total_us; /* the time that the slowest reply took; 0 for the kernel cache */
     uint64_t first_ms, last_ms;
 };

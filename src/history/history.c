@@ -67,7 +67,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* nd_hash would cost a hit too much when it is run for each of many addresses. */
+/* A cheap hash of a record's data. Running nd_hash on each of an answer's many addresses would slow
+ * cache hits too much. */
 static uint64_t digest_record(uint64_t seed, const uint8_t *bytes, size_t len)
 {
     uint64_t word, last = 0;
@@ -80,8 +81,8 @@ static uint64_t digest_record(uint64_t seed, const uint8_t *bytes, size_t len)
     return mix(seed, last);
 }
 
-/* Sets how much of the event's question and answer the row keeps. Returns a digest of the answer,
- * which is a sum, because servers change the order of records. */
+/* Sets how much of the event's question and answer the row keeps, and returns a digest of the
+ * answer. The digest is a sum over the records, because servers vary their order. */
 static uint64_t measure(const struct nd_history *history, const struct nd_event *event,
                         struct nd_row *row)
 {
@@ -105,7 +106,7 @@ static uint64_t measure(const struct nd_history *history, const struct nd_event 
     return digest;
 }
 
-/* Of all that two replies must share to be folded. */
+/* Hashes everything that two replies must have in common to be folded into one row. */
 static uint32_t hash_reply(const struct nd_history *history, const struct nd_event *event,
                            const struct nd_row *row, uint64_t digest)
 {
@@ -134,8 +135,8 @@ static struct nd_row *find_row(const struct nd_pages *pages, const struct nd_row
     return NULL;
 }
 
-/* Returns false if the row cannot take more. The kernel's hits are reported late, so they may be
- * older than the row. */
+/* Adds the replies of `more` to the row, or returns false if they do not fit. The kernel cache
+ * reports its hits late, so they may be older than the row. */
 static bool fold(struct nd_row *row, const struct nd_row *more)
 {
     uint64_t first_ms = ND_MIN((uint64_t)row->first_ms, (uint64_t)more->first_ms);
@@ -155,7 +156,7 @@ static bool fold(struct nd_row *row, const struct nd_row *more)
     return true;
 }
 
-/* The fixed part of a row, but for what `measure` adds. */
+/* Fills in the fixed part of a stored row, except for the fields that `measure` sets. */
 static void pack(const struct nd_history_row *row, struct nd_row *out)
 {
     const struct nd_event *event = &row->event;
@@ -220,7 +221,7 @@ void nd_history_add_gap(struct nd_history *history, const struct nd_history_gap 
     if (!history->pages)
         return;
 
-    /* What was taken from a client that has no rows left is nobody's loss in particular. */
+    /* If the client has no rows left, its lost replies are counted with the oldest rows. */
     struct nd_page_owner *owner =
         gap->client ? nd_pages_owner(history, gap->client, gap->pod ?: "") : NULL;
     enum nd_gap_cause cause = gap->cause == ND_GAP_CROWDING ? ND_GAP_OLDEST : gap->cause;

@@ -2,17 +2,20 @@
 
 #define BUCKETS_PER_PAGE 16
 
-/* A page costs itself, its share of the two hash tables, and at worst an owner from malloc. */
+/* The memory charged for a page: the page, its share of the two hash tables, and in the worst case
+ * an owner of its own, with malloc's overhead. */
 #define PAGE_COST                                                   \
     (sizeof(struct nd_page) + BUCKETS_PER_PAGE * sizeof(uint32_t) + \
      sizeof(struct nd_page_owner *) + sizeof(struct nd_page_owner) + 2 * sizeof(size_t))
 
-/* A row that began this long ago is of less use than any other, and one that began within the
- * shorter time is of more use than the older rows of a client that has more pages. */
+/* A page whose rows all began more than ANCIENT_MS ago is always reused first. A page with a row
+ * that began within RECENT_MS is spared, and the client with the most pages gives one up
+ * instead. */
 #define ANCIENT_MS (24 * 3600 * 1000)
 #define RECENT_MS (15 * 60 * 1000 + ND_HISTORY_FOLD_MS)
 
-/* A client may grow at the cost of others' older rows until it has one page in this many. */
+/* Once a client has more than one page in this many, it no longer displaces other clients' pages
+ * unless they are older than ANCIENT_MS. */
 #define LARGEST_SHARE 4
 
 _Static_assert(ND_HISTORY_POD_MAX + ND_ROW_ALIGNMENT + sizeof(struct nd_row) +
@@ -29,7 +32,9 @@ struct nd_pages *nd_pages_new(size_t max_bytes)
     nd_list_init(&pages->by_age);
     for (size_t i = 0; i < ND_SIZE_CLASSES; i++)
         nd_list_init(&pages->size_classes[i]);
-    pages->count = ND_MAX(max_bytes / PAGE_COST, 2) - 1; /* and one page's worth for this struct */
+
+    /* The cost of one page is set aside for this struct. */
+    pages->count = ND_MAX(max_bytes / PAGE_COST, 2) - 1;
     pages->index_size = pages->count * BUCKETS_PER_PAGE;
     pages->all = calloc(pages->count, sizeof(*pages->all));
     pages->index = calloc(pages->index_size, sizeof(*pages->index));
@@ -90,8 +95,8 @@ struct nd_page_owner *nd_pages_owner(const struct nd_history *history, const uni
     return owner;
 }
 
-/* The owner goes to the end of its class, so that owners of about one size give up pages in turn.
- */
+/* The owner moves to the end of its size class, so that owners of about the same size take turns to
+ * give up pages. */
 static void set_page_count(struct nd_pages *pages, struct nd_page_owner *owner, uint32_t count)
 {
     owner->page_count = count;
@@ -132,7 +137,8 @@ static void empty_page(struct nd_history *history, struct nd_page *page, struct 
         forget_owner(history, page->owner);
 }
 
-/* The oldest page goes first, unless that would let one client's flood erase the others' rows. */
+/* Returns a free page. The oldest page is reused first, unless that would let one client's flood of
+ * queries erase the rows of the other clients. */
 static struct nd_page *take_page(struct nd_history *history, uint64_t now_ms)
 {
     struct nd_pages *pages = history->pages;
@@ -154,7 +160,7 @@ static struct nd_page *take_page(struct nd_history *history, uint64_t now_ms)
 static struct nd_page *add_page(struct nd_history *history, const union nd_addr *client,
                                 const char *pod, uint64_t now_ms)
 {
-    /* Taking a page may remove any owner, even this client's. */
+    /* Allocate an owner first, because taking a page may free any owner, even this client's. */
     ND_AUTO(nd_freep) struct nd_page_owner *spare = calloc(1, sizeof(*spare));
     if (!spare)
         return NULL;
@@ -199,7 +205,7 @@ struct nd_row *nd_pages_append(struct nd_history *history, const union nd_addr *
     page->used += nd_row_size(row);
     page->added_ms = ND_MAX(page->added_ms, (uint64_t)row->first_ms);
 
-    /* A quiet client's page takes long to fill, and is as young as its last row. */
+    /* A quiet client fills its page slowly, so a page's age is the age of its newest row. */
     nd_list_remove(&page->by_age);
     nd_list_append(&history->pages->by_age, &page->by_age);
     return copy;

@@ -1,5 +1,5 @@
-/* The memory of the history: pages of rows, each of which belongs to one client. When all pages are
- * in use, a new one takes the place of the page that matters least. For src/history alone. */
+/* The storage of the history, private to src/history. Rows are kept in pages, and each page belongs
+ * to one client. When all pages are in use, the page that matters least is reused. */
 #pragma once
 
 #include <string.h>
@@ -11,9 +11,10 @@
 #define ND_ROW_ALIGNMENT 4
 #define ND_SIZE_CLASSES 32
 
-/* Packed tightly: with its name, this is what a question costs for each client that asks it. */
+/* A stored row. It is packed tightly, because each client needs a row for each question that it
+ * asks. */
 struct nd_row {
-    uint32_t next; /* in its bucket of the index, as an offset in the pages; or 0 */
+    uint32_t next; /* the offset in the pages of the next row in its index bucket, or 0 */
     uint32_t hash;
     uint64_t first_ms : 40;
     uint64_t span_ms : 20;
@@ -23,7 +24,7 @@ struct nd_row {
     uint16_t fetched;
     uint16_t len : 14; /* of body; 0 if the query had no usable question */
     uint16_t is_cut : 1;
-    uint16_t is_indexed : 1; /* so later replies may be folded into it */
+    uint16_t is_indexed : 1; /* later replies may be folded into the row */
     uint8_t rcode, records;
     uint8_t body[]; /* as in struct nd_answer, up to the end of the answer section */
 } __attribute__((packed, aligned(ND_ROW_ALIGNMENT)));
@@ -32,9 +33,10 @@ struct nd_loss {
     uint64_t replies, until_ms;
 };
 
-/* An address, for as long as it belongs to the same pod. It goes with its last page. */
+/* A client that has pages: an address together with the pod that had the address. It is freed with
+ * its last page. */
 struct nd_page_owner {
-    struct nd_page_owner *next; /* in its bucket */
+    struct nd_page_owner *next; /* in the same hash bucket */
     uint32_t hash, page_count;
     union nd_addr addr;
     struct nd_list pages; /* oldest first */
@@ -46,12 +48,12 @@ struct nd_page {
     struct nd_list by_age, in_owner;
     struct nd_page_owner *owner;
     uint64_t serial;   /* changes whenever the page is reused */
-    uint64_t added_ms; /* the latest time at which one of its rows begins */
+    uint64_t added_ms; /* when the newest of its rows begins */
     uint16_t rows_at, used;
     _Alignas(ND_ROW_ALIGNMENT) char room[ND_PAGE_ROOM]; /* the pod's name, and then the rows */
 };
 
-/* All zeroes has no room. */
+/* The pages, and the tables that find rows and clients in them. */
 struct nd_pages {
     struct nd_page *all;
     size_t count, used;
@@ -61,7 +63,7 @@ struct nd_pages {
     size_t index_size;
 
     struct nd_page_owner **owners;                /* by hash, in `count` buckets */
-    struct nd_list size_classes[ND_SIZE_CLASSES]; /* owners, by the logarithm of their pages */
+    struct nd_list size_classes[ND_SIZE_CLASSES]; /* owners, by log2 of their page count */
 };
 
 struct nd_history {
@@ -69,21 +71,21 @@ struct nd_history {
     struct nd_pages *pages; /* NULL while recording is off */
     size_t max_bytes;
     uint64_t last_serial, began_ms;
-    struct nd_loss losses[ND_GAP_CAUSES]; /* those that belong to no one client */
+    struct nd_loss losses[ND_GAP_CAUSES]; /* losses that are not charged to any one client */
 };
 
-/* Returns NULL without memory. */
+/* Returns NULL if memory is short. */
 struct nd_pages *nd_pages_new(size_t max_bytes);
 
 /* Accepts NULL. */
 void nd_pages_free(struct nd_pages *pages);
 
-/* Returns NULL if the client has no page. The pod is "" for none. */
+/* Returns NULL if the client has no page. `pod` is "" for a client that is not a pod. */
 struct nd_page_owner *nd_pages_owner(const struct nd_history *history, const union nd_addr *client,
                                      const char *pod);
 
-/* Appends a copy of a row's fixed part to the client's newest page, and leaves room for its body.
- * That may drop other rows. Returns NULL without memory. */
+/* Appends a copy of the row's fixed part to the client's newest page, and leaves room for the body.
+ * Other rows may be dropped to make room. Returns the copy, or NULL if memory is short. */
 struct nd_row *nd_pages_append(struct nd_history *history, const union nd_addr *client,
                                const char *pod, const struct nd_row *row, uint64_t now_ms);
 
@@ -126,7 +128,7 @@ static inline const char *nd_owner_pod(const struct nd_page_owner *owner)
     return ND_CONTAINER(owner->pages.next, struct nd_page, in_owner)->room;
 }
 
-/* Declares `struct nd_row *row`. */
+/* Loops over the rows of a page, and declares `struct nd_row *row`. */
 #define ND_PAGE_FOR_EACH_ROW(row, page)                                             \
     for (struct nd_row * (row) = (struct nd_row *)((page)->room + (page)->rows_at); \
          (char *)(row) < (page)->room + (page)->used;                               \

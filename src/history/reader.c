@@ -1,4 +1,4 @@
-/* Merges the pages, with a heap that has one cursor for each. */
+/* The reader merges the rows of all pages by time, using a heap with one cursor for each page. */
 #include "history/reader.h"
 
 #include "history/pages.h"
@@ -9,7 +9,7 @@ struct cursor {
     struct nd_timer next; /* when its earliest unread row begins */
     uint64_t serial;
     uint64_t was_read; /* a bit for each row */
-    uint16_t used;     /* of the page, when reading began */
+    uint16_t used;     /* how many bytes of the page were in use when reading began */
 };
 
 struct nd_history_reader {
@@ -24,8 +24,9 @@ struct nd_history_reader {
     struct cursor cursors[]; /* in the order of the pages */
 };
 
-/* Returns the page's earliest unread row and gives its bit, or returns NULL. Rows are only nearly
- * in order, because the kernel's hits are added late. */
+/* Returns the page's earliest unread row and sets *found_bit to its bit in `was_read`, or returns
+ * NULL. The rows of a page are not quite in order, because the kernel cache's hits are added
+ * late. */
 static const struct nd_row *earliest(const struct nd_page *page, const struct cursor *cursor,
                                      uint64_t *found_bit)
 {
@@ -49,7 +50,8 @@ struct nd_history_reader *nd_history_reader_new(const struct nd_history *history
     if (!reader)
         return NULL;
 
-    /* Each cursor finds its true place when it first comes up, so that this loop reads no rows. */
+    /* Every cursor starts at time 0, and moves to the time of its first row when it reaches the top
+     * of the heap. That keeps this loop from reading any rows. */
     reader->history = history;
     for (size_t i = 0; i < count; i++) {
         const struct nd_page *page = &history->pages->all[i];
@@ -93,7 +95,7 @@ static void unpack(struct nd_history_reader *reader, const struct nd_page *page,
     };
 }
 
-/* Returns NULL if the cursor's page has been reused, or has gone in a resize. */
+/* Returns NULL if the cursor's page has been reused, or was freed when the history was resized. */
 static const struct nd_page *page_of(const struct nd_history_reader *reader,
                                      const struct cursor *cursor)
 {

@@ -6,7 +6,8 @@
 #include "wire/name.h"
 #include "wire/reader.h"
 
-/* Any two releases must be able to hand over, so none of these letters changes its meaning. */
+/* Any two releases must be able to hand over to each other, so no letter in this file may ever
+ * change its meaning. */
 enum kind {
     ROW = 'R',
     GAP = 'G',
@@ -32,17 +33,12 @@ bool nd_transfer_has_room(const struct nd_transfer *transfer)
     return transfer->len + ITEM_MAX <= sizeof(transfer->piece);
 }
 
-static uint8_t *put64(uint8_t *at, uint64_t value)
-{
-    return nd_put32(nd_put32(at, value >> 32), value);
-}
-
 /* Every item begins with its length, its kind and a time. */
 static uint8_t *begin_item(struct nd_transfer *transfer, enum kind kind, uint64_t time_ms)
 {
     uint8_t *at = transfer->piece + transfer->len + 2;
     *at++ = kind;
-    return put64(at, time_ms + transfer->wall_offset_ms);
+    return nd_put64(at, time_ms + transfer->wall_offset_ms);
 }
 
 static void end_item(struct nd_transfer *transfer, const uint8_t *end)
@@ -97,7 +93,7 @@ void nd_transfer_add_gap(struct nd_transfer *transfer, const struct nd_history_g
 {
     uint8_t *at = begin_item(transfer, GAP, gap->until_ms);
     *at++ = cause_letters[gap->cause];
-    at = put64(at, gap->replies);
+    at = nd_put64(at, gap->replies);
     end_item(transfer, gap->client ? put_client(at, gap->client, gap->pod) : at);
 }
 
@@ -111,13 +107,7 @@ struct client {
     char pod[ND_HISTORY_POD_MAX + 1];
 };
 
-static uint64_t read64(struct nd_reader *item)
-{
-    uint64_t high = nd_read32(item);
-    return high << 32 | nd_read32(item);
-}
-
-/* Returns the letter's index. */
+/* Reads a letter, and returns its index in `letters`. An unknown letter fails the reader. */
 static size_t read_letter(struct nd_reader *item, const char *letters, size_t count)
 {
     const char *found = memchr(letters, nd_read8(item), count);
@@ -142,7 +132,7 @@ static void read_client(struct nd_reader *item, struct client *out)
     }
 }
 
-/* Takes the rest of the item. */
+/* Reads the rest of the item as a DNS message. */
 static void read_message(struct nd_reader *item, union nd_answer_buffer *out)
 {
     size_t len = nd_read_left(item);
@@ -185,7 +175,7 @@ static void read_gap(struct nd_history *history, struct nd_reader *item, uint64_
     struct client client;
     struct nd_history_gap gap = { .until_ms = until_ms };
     gap.cause = read_letter(item, cause_letters, sizeof(cause_letters));
-    gap.replies = read64(item);
+    gap.replies = nd_read64(item);
     if (gap.cause == ND_GAP_CROWDING) {
         read_client(item, &client);
         gap.client = &client.addr;
@@ -206,7 +196,7 @@ void nd_transfer_read(struct nd_history *history, const uint8_t *piece, size_t l
 
         /* A step of the wall clock can put a time in the future. */
         enum kind kind = nd_read8(&item);
-        uint64_t time_ms = read64(&item) - wall_offset_ms;
+        uint64_t time_ms = nd_read64(&item) - wall_offset_ms;
         time_ms = ND_MIN(time_ms, now_ms);
         if (item.failed || time_ms < after_ms)
             continue;

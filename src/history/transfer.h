@@ -1,27 +1,28 @@
-/* The history as bytes, for a hand-over. docs/history.md has the format. Times are written on the
- * wall clock, which is `wall_offset_ms` ahead of the daemon's, as two daemons' clocks may differ.
- */
+/* Encodes and decodes the history for a hand-over. docs/history.md describes the format. Two
+ * daemons' own clocks may differ, so times are written as wall-clock times. `wall_offset_ms` is how
+ * far the wall clock is ahead of the daemon's clock. */
 #pragma once
 
 #include "history/history.h"
 
 #define ND_TRANSFER_PIECE_MAX (32 * 1024)
 
-/* Set the offset and `len` to 0 to begin a piece. */
+/* One piece of the encoded history, which is sent as one packet. Set `wall_offset_ms` first, and
+ * set `len` to 0 to begin each piece. */
 struct nd_transfer {
     int64_t wall_offset_ms;
     size_t len;
     uint8_t piece[ND_TRANSFER_PIECE_MAX];
 };
 
-/* Whether the piece has room for any one more item. */
+/* Whether the piece has room for one more item of any kind and size. */
 bool nd_transfer_has_room(const struct nd_transfer *transfer);
 
 void nd_transfer_add_row(struct nd_transfer *transfer, const struct nd_history_row *row);
 void nd_transfer_add_gap(struct nd_transfer *transfer, const struct nd_history_gap *gap);
 void nd_transfer_add_start(struct nd_transfer *transfer, uint64_t began_ms);
 
-/* Adds a piece to the history, but for what began before `after_ms`. Items of an unknown kind, and
- * malformed ones, are skipped. */
+/* Adds the items in a piece to the history. Skips items whose time is before `after_ms`, items of
+ * an unknown kind, and malformed items. */
 void nd_transfer_read(struct nd_history *history, const uint8_t *piece, size_t len,
                       int64_t wall_offset_ms, uint64_t after_ms, uint64_t now_ms);

@@ -1,33 +1,36 @@
-/* What a daemon's life needs from the world around it: other daemons, the disk, and the sockets. */
+/* The interface between the life cycle (life.h) and the outside world: other daemons, the disk and
+ * the sockets. src/daemon/restart implements it, and tests/life simulates it. */
 #pragma once
 
 #include "life/phase.h"
 #include "resolver/resolver.h"
 #include "util/macro.h"
 
-/* A link joins an old daemon and a new one, and is known by its descriptor. It carries packets of
- * one kind byte, a payload and perhaps a descriptor. Any two releases must be able to hand over, so
- * a kind never changes its meaning, and one that is not known is ignored. */
+/* A link is a connection between an old daemon and a new daemon, and is identified by its file
+ * descriptor. Each packet on it has one byte for its kind, a payload, and optionally a descriptor.
+ * Any two releases must be able to hand over to each other, so a kind never changes its meaning,
+ * and a daemon ignores kinds that it does not know. */
 enum nd_packet_kind {
     /* From the old daemon. */
-    ND_PACKET_SOCKET = 'S',  /* a socket for DNS or HTTP */
-    ND_PACKET_CONTROL = 'K', /* the control socket */
-    ND_PACKET_WAIT = 'W',    /* do not serve until YIELDED comes */
-    ND_PACKET_HEALTH = 'H',  /* what a zone knows of one of its servers; see offer.c */
-    ND_PACKET_PROOF = 'P',   /* a zone's origin, and a query that it answered */
-    ND_PACKET_DOWN = 'D',    /* the origin of a zone that does not work at this moment */
-    ND_PACKET_CACHE = 'C',   /* a piece of a snapshot */
-    ND_PACKET_OFFERED = 'O', /* that is all that is needed to serve */
-    ND_PACKET_STANDBY = 'B', /* after SERVING, the link to a still older daemon; newest first */
-    ND_PACKET_YIELDED = 'Y',
+    ND_PACKET_SOCKET = 'S',        /* a listening socket for DNS or HTTP */
+    ND_PACKET_CONTROL = 'K',       /* the control socket */
+    ND_PACKET_WAIT = 'W',          /* the new daemon must not serve until YIELDED comes */
+    ND_PACKET_HEALTH = 'H',        /* the health of one server of a zone; see offer.c */
+    ND_PACKET_TEST_QUESTION = 'P', /* a zone's first_server_hash, and a query that it answered */
+    ND_PACKET_DOWN = 'D',          /* the first_server_hash of a zone that is not working now */
+    ND_PACKET_CACHE = 'C',         /* a piece of a snapshot */
+    ND_PACKET_OFFERED = 'O',       /* the new daemon now has all that it needs to serve */
+    ND_PACKET_STANDBY = 'B',       /* after SERVING, a link to a still older daemon; newest first */
+    ND_PACKET_YIELDED = 'Y',       /* the new daemon may now serve */
 
-    /* From the new daemon. */
-    ND_PACKET_SERVING = 'V', /* so stand by; or, with a payload, go on answering at your sockets */
-    ND_PACKET_LEAVING = 'L', /* so serve again, as at the link's end */
-    ND_PACKET_FLUSH = 'F',   /* 1 for a whole zone or else 0, and a query for the name */
+    /* From the new daemon. SERVING has a payload if the new daemon has its own sockets, in which
+     * case the old daemon keeps answering instead of standing by. */
+    ND_PACKET_SERVING = 'V', /* the new daemon is ready to serve */
+    ND_PACKET_LEAVING = 'L', /* the old daemon should serve again, as if the link had closed */
+    ND_PACKET_FLUSH = 'F',   /* a byte that is 1 for a whole zone, then a query for the name */
 
-    /* From either. */
-    ND_PACKET_CLIENT = 'T',    /* a TCP client, between two queries */
+    /* From either daemon. */
+    ND_PACKET_CLIENT = 'T',    /* a client's TCP connection, between two queries */
     ND_PACKET_OVERRIDES = 'X', /* all blocks and pins; see override_format.h */
     ND_PACKET_HISTORY = 'R',   /* a piece of the history, from a daemon that has stopped serving */
 };
@@ -43,68 +46,73 @@ struct nd_packet {
     int fd;
 };
 
-/* The snapshot is written to a draft, which replaces it only when it is whole. Every daemon's draft
- * has the same name, so a new draft keeps an older daemon from finishing its own. */
+/* The snapshot is written to a temporary file, which replaces the old snapshot only when it is
+ * complete. Every daemon uses the same name for that file, so a daemon that starts a save prevents
+ * any other daemon from committing an earlier save. */
 enum nd_disk_job {
     ND_DISK_CREATE,
     ND_DISK_WRITE,
-    ND_DISK_COMMIT, /* after writing the last bytes */
+    ND_DISK_COMMIT, /* writes the last bytes, and renames the temporary file */
     ND_DISK_DISCARD,
-    ND_DISK_ERASE, /* the snapshot as well as the draft */
+    ND_DISK_ERASE, /* removes the snapshot as well as the temporary file */
 };
 
-enum {
+/* Whether a new daemon serves on the old daemon's sockets. It needs its own sockets if it runs in
+ * another network namespace. */
+enum nd_socket_sharing {
     ND_SHARES_SOCKETS,
     ND_HAS_OWN_SOCKETS,
 };
 
-/* None of these may call back into the life. */
+/* None of these callbacks may call an nd_life function before it returns. */
 struct nd_life_io {
     void *ctx;
     ND_PRINTF(1) void (*log)(const char *format, ...);
     struct nd_moment (*moment)(void *ctx);
 
-    /* Takes up the duties of the new phase. */
+    /* Starts and pauses the daemon's activities to match nd_phase_tasks[to]. */
     void (*enter)(void *ctx, enum nd_phase from, enum nd_phase to);
 
-    /* Asks a running daemon to hand over. Returns a link, -ENOENT if there is none to ask, or
-     * -EAGAIN if it is busy. */
+    /* Asks a running daemon to hand over. Returns a link, -EAGAIN if that daemon is busy, or
+     * -ENOENT if there is no daemon that will hand over. */
     int (*ask)(void *ctx);
 
-    /* Gets ready to serve, and loads the snapshot unless it is taking over. Returns one of the two
-     * values above, or a negative errno once logged. */
+    /* Opens what is needed to serve, and loads the snapshot unless `taking_over` is set. Returns an
+     * enum nd_socket_sharing, or logs the failure and returns a negative errno. */
     int (*prepare)(void *ctx, bool taking_over);
 
-    /* Gives up privileges, without which the daemon could not start over. Returns 0, or the same.
-     */
+    /* Drops the daemon's privileges. This is the last step before serving, because a takeover that
+     * starts again needs them. Returns 0, or logs the failure and returns a negative errno. */
     int (*confine)(void *ctx);
 
-    /* Takes the descriptor of a packet. That of ND_PACKET_STANDBY becomes a link. */
+    /* Takes ownership of the descriptor that came with a packet. The descriptor of an
+     * ND_PACKET_STANDBY becomes a link. */
     void (*adopt)(void *ctx, enum nd_packet_kind kind, int fd);
     void (*close)(void *ctx, int link_or_fd);
 
-    /* Copies the packet. The backlog is the bytes that the other end could not yet be given. */
+    /* `send` copies the packet, and queues it if the link is full. `backlog` returns the number of
+     * bytes in that queue. */
     void (*send)(void *ctx, int link, struct nd_packet packet);
     size_t (*backlog)(void *ctx, int link);
 
-    /* Borrows the bytes until nd_life_disk_done. */
+    /* Starts a job on the snapshot. Borrows the bytes until nd_life_disk_done is called. */
     void (*disk)(void *ctx, enum nd_disk_job job, const uint8_t *bytes, size_t len);
 
     /* Replaces the file of overrides, or removes it if len is 0. Borrows the bytes until
-     * nd_override_store_disk_done. */
+     * nd_override_store_disk_done is called. */
     void (*save_overrides)(void *ctx, const uint8_t *bytes, size_t len);
 
-    /* Given the payload of ND_PACKET_HISTORY. May be NULL. */
+    /* Receives the payload of an ND_PACKET_HISTORY. May be NULL. */
     void (*take_history)(void *ctx, const uint8_t *piece, size_t len);
 };
 
-/* What the parts of a life work on. */
+/* The state that all parts of the life cycle share. */
 struct nd_life_context {
     struct nd_resolver *resolver;
     struct nd_cache *cache;
     const struct nd_stats *stats;
     struct nd_life_io io;
-    uint64_t now_ms; /* set by each call from outside */
+    uint64_t now_ms; /* set by each nd_life function that is given the time */
 };
 
 static inline void nd_life_send(const struct nd_life_context *cx, int link, uint8_t kind,

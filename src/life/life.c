@@ -5,11 +5,13 @@
 
 #include "resolver/policy.h"
 
-/* A daemon that nobody relieves stops reading in a moment when no query waits, if one comes this
- * soon. Then hardly anything is left to drain, and a restart keeps queries waiting only briefly. */
+/* When no other daemon will take its place, a stopping daemon waits up to this long for a moment
+ * when no query is waiting for an upstream, and stops reading then. That leaves almost nothing to
+ * drain, so during a restart new queries wait in the socket only briefly. */
 #define IDLE_WAIT_MS 1000
 
-/* Only a stuck TCP client needs longer than a miss. */
+/* The longest time for draining. Every cache miss is answered within ND_WAIT_MS, so only a stuck
+ * TCP client or link reaches this limit. */
 #define DRAIN_MS (ND_WAIT_MS + 1000)
 
 void nd_life_init(struct nd_life *life, struct nd_life_context cx)
@@ -35,7 +37,7 @@ void nd_life_deinit(struct nd_life *life)
         life->cx.io.close(life->cx.io.ctx, life->standbys[i]);
 }
 
-/* The one place that enters a phase. */
+/* Applies an event. Every change of phase goes through this function. */
 static void handle(struct nd_life *life, enum nd_life_event event)
 {
     struct nd_life_context *cx = &life->cx;
@@ -45,7 +47,7 @@ static void handle(struct nd_life *life, enum nd_life_event event)
     life->phase = to;
     life->entered_ms = cx->now_ms;
 
-    /* The snapshot belongs to the daemon that serves, or was the last to. */
+    /* Only the daemon that serves, or that served last, may write the snapshot. */
     if (to == ND_SAVING)
         nd_saver_restart(&life->saver);
     else if (to != ND_DRAINING && to != ND_HANDING_BACK)
@@ -71,7 +73,7 @@ static void lose_successor(struct nd_life *life)
     if (is_offering(life))
         life->cx.io.log("the new daemon did not take over; serving on");
     else if (life->phase == ND_STANDING_BY)
-        life->cx.io.log("the new daemon has gone; serving again");
+        life->cx.io.log("the new daemon has stopped; serving again");
     handle(life, life->phase == ND_RETIRING && life->standby_count ? ND_STANDBY_MAY_SERVE
                                                                    : ND_SUCCESSOR_GONE);
 }
@@ -107,39 +109,40 @@ static void take_over(struct nd_life *life)
 
 static bool step_offer(struct nd_life *life)
 {
-    bool goes_on = nd_offer_step(&life->offer);
+    bool has_more_work = nd_offer_step(&life->offer);
     if (nd_offer_has_lapsed(&life->offer)) {
         nd_offer_end(&life->offer);
         lose_successor(life);
     }
-    return goes_on;
+    return has_more_work;
 }
 
-/* The draft is made before an older daemon serves again, so that a flush there removes it. */
+/* The snapshot's temporary file is created before an older daemon serves again. A flush in that
+ * daemon then replaces the file, so this daemon cannot commit entries that were flushed. */
 static bool step_last_save(struct nd_life *life)
 {
     const struct nd_life_context *cx = &life->cx;
-    bool goes_on = nd_saver_step(&life->saver, false);
+    bool has_more_work = nd_saver_step(&life->saver, false);
     bool may_stop_reading =
         !cx->stats->waiting_queries || cx->now_ms > life->entered_ms + IDLE_WAIT_MS;
     if (nd_saver_is_settled(&life->saver) && nd_override_store_is_settled(&life->override_store) &&
         (may_stop_reading || life->standby_count))
         handle(life, life->standby_count ? ND_STANDBY_MAY_SERVE : ND_SAVED);
-    return goes_on;
+    return has_more_work;
 }
 
 static bool step_drain(struct nd_life *life)
 {
-    bool drained = is_drained(life), goes_on = nd_saver_step(&life->saver, drained);
+    bool drained = is_drained(life), has_more_work = nd_saver_step(&life->saver, drained);
     if (drained && life->saver.state == ND_SAVE_IDLE)
         handle(life, ND_DRAINED);
-    return goes_on;
+    return has_more_work;
 }
 
 bool nd_life_step(struct nd_life *life, uint64_t now_ms)
 {
     enum nd_phase phase = life->phase;
-    bool goes_on = false;
+    bool has_more_work = false;
     life->cx.now_ms = now_ms;
 
     if (phase == ND_SERVING || phase == ND_SAVING)
@@ -149,15 +152,15 @@ bool nd_life_step(struct nd_life *life, uint64_t now_ms)
         take_over(life);
     } else if (phase == ND_SERVING) {
         nd_saver_want_if_due(&life->saver);
-        goes_on = nd_saver_step(&life->saver, true);
+        has_more_work = nd_saver_step(&life->saver, true);
     } else if (is_offering(life)) {
-        goes_on = step_offer(life);
+        has_more_work = step_offer(life);
     } else if (phase == ND_SAVING) {
-        goes_on = step_last_save(life);
+        has_more_work = step_last_save(life);
     } else if (nd_phase_tasks[phase].stopping) {
-        goes_on = step_drain(life);
+        has_more_work = step_drain(life);
     }
-    return goes_on || life->phase != phase;
+    return has_more_work || life->phase != phase;
 }
 
 void nd_life_stop(struct nd_life *life, uint64_t now_ms)
@@ -189,8 +192,8 @@ void nd_life_offer(struct nd_life *life, int link, uint64_t now_ms)
     handle(life, ND_SUCCESSOR_ASKS);
 }
 
-/* Only a successor that serves gets the links to older daemons. A newcomer that froze with them
- * would keep those daemons from serving again. */
+/* Lets the successor serve. It gets the links to older daemons only now, because a new daemon that
+ * froze earlier while holding them would keep those daemons from serving again. */
 static void yield(struct nd_life *life, bool elsewhere)
 {
     struct nd_life_context *cx = &life->cx;
@@ -201,13 +204,13 @@ static void yield(struct nd_life *life, bool elsewhere)
     nd_life_send(cx, life->offer.link, ND_PACKET_YIELDED, NULL, 0);
 
     free(ND_MOVE(life->takeover.reader));
-    cx->io.log(elsewhere ? "the new daemon has taken over, with sockets of its own; answering at "
-                           "ours until SIGTERM"
+    cx->io.log(elsewhere ? "the new daemon has taken over in another network namespace; still "
+                           "answering in this namespace until SIGTERM"
                          : "the new daemon has taken over; standing by until SIGTERM");
     handle(life, elsewhere ? ND_SUCCESSOR_SERVES_ELSEWHERE : ND_SUCCESSOR_SERVES);
 }
 
-static void hear_successor(struct nd_life *life, const struct nd_packet *packet)
+static void handle_successor_packet(struct nd_life *life, const struct nd_packet *packet)
 {
     struct nd_key key;
     if (packet->kind == ND_PACKET_SERVING && life->offer.is_complete && is_offering(life)) {
@@ -220,7 +223,8 @@ static void hear_successor(struct nd_life *life, const struct nd_packet *packet)
         nd_name_set(&names.name, key.question);
         nd_resolver_flush(life->cx.resolver, &names, NULL, NULL);
 
-        /* A successor of release 0.1.0 tells only its predecessor. */
+        /* Pass the flush on, because a successor of release 0.1.0 sends it only to the daemon that
+         * it took over from. */
         if (life->standby_count)
             nd_life_send(&life->cx, life->standbys[0], packet->kind, packet->payload, packet->len);
     }
@@ -228,7 +232,8 @@ static void hear_successor(struct nd_life *life, const struct nd_packet *packet)
 
 static bool wants_fd(const struct nd_life *life, int link, uint8_t kind)
 {
-    /* If a successor and we are both stopping, a TCP client would only go to and fro. */
+    /* If this daemon and its successor are both stopping, they would pass a TCP client back and
+     * forth forever. */
     if (kind == ND_PACKET_CLIENT)
         return link != life->offer.link || nd_phase_tasks[life->phase].answers;
     if (link != life->takeover.link)
@@ -239,7 +244,7 @@ static bool wants_fd(const struct nd_life *life, int link, uint8_t kind)
            life->takeover.state == ND_TAKEOVER_RECEIVING;
 }
 
-/* Overrides come from the daemon that has the control socket. */
+/* Overrides are accepted only from the daemon that has the control socket, where they are set. */
 static bool has_newer_overrides(const struct nd_life *life, int link)
 {
     if (life->phase == ND_TAKING_OVER)
@@ -265,7 +270,7 @@ void nd_life_received(struct nd_life *life, int link, const struct nd_packet *pa
     } else if (packet->kind == ND_PACKET_HISTORY && cx->io.take_history) {
         cx->io.take_history(cx->io.ctx, packet->payload, packet->len);
     } else if (link == life->offer.link) {
-        hear_successor(life, packet);
+        handle_successor_packet(life, packet);
     } else if (link == life->takeover.link) {
         nd_takeover_received(&life->takeover, packet);
         if (life->takeover.state == ND_TAKEOVER_MAY_SERVE)
@@ -289,7 +294,8 @@ void nd_life_closed(struct nd_life *life, int link, uint64_t now_ms)
         return;
     }
 
-    /* A newcomer starts over, and lets go of any older daemons, so that one of them serves. */
+    /* A daemon that loses its link while taking over starts again. It closes its links to any older
+     * daemons, so that one of those daemons serves. */
     bool starts_over = link == life->takeover.link && life->phase == ND_TAKING_OVER;
     bool was_replacement = link == nd_life_replacement_link(life);
     if (link == life->takeover.link)
@@ -311,7 +317,7 @@ int nd_life_replacement_link(const struct nd_life *life)
     return life->phase == ND_DRAINING ? ND_NO_LINK : life->offer.link;
 }
 
-/* Returns 0 if a change can reach every daemon that may serve later. */
+/* Returns 0 if a flush or an override can reach every daemon that may serve later. */
 static int check_reach(const struct nd_life *life)
 {
     if (life->phase != ND_SERVING)
@@ -336,7 +342,8 @@ int nd_life_flush(struct nd_life *life, const struct nd_selection *names,
     if (standbys_have_backlog(life))
         return -EBUSY;
 
-    /* The predecessor may still be passing on answers that were fetched before the flush. */
+    /* Accept no more entries from the previous daemon, which may still be passing on answers that
+     * it fetched before the flush. */
     free(ND_MOVE(life->takeover.reader));
     nd_saver_outdate(&life->saver);
     return nd_resolver_flush(life->cx.resolver, names, done, ctx);

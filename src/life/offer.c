@@ -4,14 +4,15 @@
 
 #include "resolver/zones.h"
 
-/* With a newcomer that reads nothing. */
-#define PATIENCE_MS 15000
+/* How long to wait for a new daemon that neither reads its link nor takes over. */
+#define TIMEOUT_MS 15000
 
-/* For our own servers to show that they still work. The newcomer waits longer than this. */
+/* How long this daemon's servers have to show that they still work. The new daemon waits longer
+ * than this, so it learns in time which zones it need not test. */
 #define CHECK_MS 3000
 #define CHECK_EVERY_MS 500
 
-/* While the successor is this far behind, it is left to fetch new entries for itself. */
+/* While this much is queued for the successor, newly stored entries are not sent to it. */
 #define BACKLOG_MAX_BYTES (16 << 20)
 
 static size_t backlog(const struct nd_offer *offer)
@@ -25,8 +26,9 @@ static void send_piece(void *ctx, const uint8_t *piece, size_t len)
     nd_life_send(offer->cx, offer->link, ND_PACKET_CACHE, piece, len);
 }
 
-/* The payload is the server's origin, its health, whether the zone uses TCP, the server's usual and
- * shortest time in microseconds, its silence in milliseconds, and the zone's name. */
+/* Sends a packet for each server of the zone. The payload is a hash of the server's address, its
+ * health, whether the zone uses TCP, its usual and its shortest round trip in microseconds, how
+ * many milliseconds it has been silent, and the zone's name. */
 static void send_health(const struct nd_offer *offer, const struct nd_zone *zone)
 {
     for (size_t rank = 0; rank < zone->options.server_count; rank++) {
@@ -41,42 +43,45 @@ static void send_health(const struct nd_offer *offer, const struct nd_zone *zone
     }
 }
 
-static void send_about(const struct nd_offer *offer, uint8_t kind, const struct nd_zone *zone)
+static void send_zone_packet(const struct nd_offer *offer, uint8_t kind, const struct nd_zone *zone)
 {
     uint8_t payload[4 + ND_QUERY_WRITE_MAX], *at = nd_put32(payload, zone->first_server_hash);
-    if (kind == ND_PACKET_PROOF)
+    if (kind == ND_PACKET_TEST_QUESTION)
         at += nd_query_write(&zone->answered, 0, false, at);
     nd_life_send(offer->cx, offer->link, kind, payload, at - payload);
 }
 
-/* A newcomer with a wrong upstream must not take over. So it is told a question that each zone has
- * answered, and we ask that again ourselves, in case the zone no longer works here either. */
+/* A new daemon with a wrong upstream must not take over, so it is sent a query that each zone has
+ * answered here. This daemon repeats those queries in check_zones, because a zone that has stopped
+ * working here too is no reason to refuse the hand-over. */
 bool nd_offer_begin(struct nd_offer *offer, int link)
 {
     struct nd_life_context *cx = offer->cx;
     struct nd_dump *dump = nd_dump_new(cx, send_piece, offer);
     if (!dump)
         return false;
-    *offer = (struct nd_offer){ cx,
-                                link,
-                                dump,
-                                .began_ms = cx->now_ms,
-                                .progress_ms = cx->now_ms,
-                                .next_check_ms = cx->now_ms + CHECK_EVERY_MS };
+    *offer = (struct nd_offer){
+        .cx = cx,
+        .link = link,
+        .dump = dump,
+        .began_ms = cx->now_ms,
+        .progress_ms = cx->now_ms,
+        .next_check_ms = cx->now_ms + CHECK_EVERY_MS,
+    };
 
     nd_life_send(cx, link, ND_PACKET_WAIT, NULL, 0);
     for (size_t i = 0; i < nd_resolver_zone_count(cx->resolver); i++) {
         const struct nd_zone *zone = nd_resolver_zone(cx->resolver, i);
         send_health(offer, zone);
         if (nd_zone_health(zone) != ND_SERVER_UP)
-            send_about(offer, ND_PACKET_DOWN, zone);
+            send_zone_packet(offer, ND_PACKET_DOWN, zone);
         else if (zone->answered.len)
-            send_about(offer, ND_PACKET_PROOF, zone);
+            send_zone_packet(offer, ND_PACKET_TEST_QUESTION, zone);
     }
     return true;
 }
 
-/* A zone that has never had a question has nothing to answer, so any reply will do. */
+/* A zone that has never answered a query has none to repeat, so any reply counts as working. */
 static bool has_worked_since(const struct nd_zone *zone, uint64_t since_ms)
 {
     for (size_t rank = 0; rank < zone->options.server_count; rank++) {
@@ -87,7 +92,8 @@ static bool has_worked_since(const struct nd_zone *zone, uint64_t since_ms)
     return false;
 }
 
-/* Most newcomers have taken over before the first probe is due. */
+/* Probes the zones, and tells the new daemon which of them do not work. Most hand-overs finish
+ * before the first probe is due. */
 static void check_zones(struct nd_offer *offer)
 {
     struct nd_life_context *cx = offer->cx;
@@ -103,12 +109,13 @@ static void check_zones(struct nd_offer *offer)
             nd_resolver_probe(cx->resolver, i, cx->now_ms);
         } else {
             send_health(offer, zone);
-            send_about(offer, ND_PACKET_DOWN, zone);
+            send_zone_packet(offer, ND_PACKET_DOWN, zone);
         }
     }
 }
 
-/* One piece at a time, so that the backlog stays short and the loop gets its turns. */
+/* The cache is sent one piece at a time, so that the link's queue stays short and the event loop
+ * answers queries in between. */
 bool nd_offer_step(struct nd_offer *offer)
 {
     if (backlog(offer))
@@ -127,7 +134,7 @@ bool nd_offer_step(struct nd_offer *offer)
 
 bool nd_offer_has_lapsed(const struct nd_offer *offer)
 {
-    return offer->cx->now_ms >= offer->progress_ms + PATIENCE_MS;
+    return offer->cx->now_ms >= offer->progress_ms + TIMEOUT_MS;
 }
 
 void nd_offer_stored(struct nd_offer *offer, struct nd_entry *entry)

@@ -89,7 +89,8 @@ static int read_row(struct nd_reader *reader, uint64_t age_ms, uint64_t now_ms,
     return ret == -ENOSPC ? -EBADMSG : ret;
 }
 
-/* Leaves the reader at the moment, and with its end before the check. */
+/* Verifies the magic string, the version and the checksum. Afterwards the reader covers only the
+ * bytes between the version and the checksum. */
 static int read_frame(struct nd_reader *reader)
 {
     const uint8_t *start = nd_read_bytes(reader, MAGIC_SIZE);

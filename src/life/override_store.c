@@ -51,8 +51,8 @@ void nd_override_store_send(const struct nd_override_store *store, int link)
     nd_life_send(store->cx, link, ND_PACKET_OVERRIDES, payload, write_table(store, payload));
 }
 
-/* The sender may die before it has written the file, so this daemon writes it if it comes to serve.
- */
+/* The sender may die before it has written the file. The new table counts as a change, so this
+ * daemon writes the file itself if it comes to serve. */
 void nd_override_store_received(struct nd_override_store *store, const struct nd_packet *packet)
 {
     int ret = read_table(store, packet->payload, packet->len);
@@ -98,7 +98,8 @@ void nd_override_store_step(struct nd_override_store *store, bool has_disk)
             start_write(store);
     }
 
-    /* Once the purge is over, the kernel cache has nothing left that an override alters. */
+    /* A change is complete only after the resolver's purge, because until then the kernel cache may
+     * still hold answers that the override replaces. */
     if (!store->writing && !nd_resolver_is_purging(store->cx->resolver))
         end_changes(store, has_disk ? store->error : -ENOMEDIUM);
 }

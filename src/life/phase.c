@@ -13,7 +13,8 @@ const struct nd_phase_tasks nd_phase_tasks[ND_PHASES] = {
     [ND_DONE]       = { .stopping = true },
 };
 
-/* Nothing leads back to ND_TAKING_OVER, so a cell that is left out means no change. */
+/* A cell that is left out is 0, which is ND_TAKING_OVER. No event leads back to that phase, so 0
+ * can stand for "no change". */
 static const enum nd_phase transitions[ND_PHASES][ND_LIFE_EVENTS] = {
     [ND_TAKING_OVER] = { [ND_MAY_SERVE] = ND_SERVING, [ND_TOLD_TO_STOP] = ND_DONE },
     [ND_SERVING]     = { [ND_SUCCESSOR_ASKS] = ND_OFFERING, [ND_TOLD_TO_STOP] = ND_SAVING },

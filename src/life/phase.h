@@ -1,22 +1,22 @@
-/* The phases of a daemon's life, what it does in each, and how one leads to the next. */
+/* The phases of a daemon's life cycle, what the daemon does in each phase, and the events that lead
+ * from one phase to the next. */
 #pragma once
 
 #include <stdbool.h>
 
 enum nd_phase {
-    ND_TAKING_OVER, /* from a running daemon, or else from the snapshot */
+    ND_TAKING_OVER, /* getting the cache from a running daemon, or else from the snapshot */
     ND_SERVING,
-    ND_OFFERING,            /* its sockets and cache to a newcomer */
-    ND_STANDING_BY,         /* in case its successor goes */
-    ND_SERVING_IN_PARALLEL, /* of a successor in another network namespace, which has sockets of its
-                               own */
+    ND_OFFERING,            /* still serving, and sending its sockets and cache to a new daemon */
+    ND_STANDING_BY,         /* idle, and ready to serve again if its successor exits */
+    ND_SERVING_IN_PARALLEL, /* still answering, as its successor is in another network namespace */
 
-    /* It has been told to stop. */
-    ND_SAVING,       /* and still answering */
-    ND_LAST_OFFER,   /* which saves the queries that wait in its sockets */
-    ND_DRAINING,     /* the queries that it has read, and nobody has taken over */
-    ND_HANDING_BACK, /* the same, while an older daemon serves again */
-    ND_RETIRING,     /* the same, while a successor serves; it saves nothing */
+    /* In the remaining phases, the daemon has been told to stop. */
+    ND_SAVING,       /* writing the snapshot, and still answering */
+    ND_LAST_OFFER,   /* handing over, so that queries waiting in its sockets are not lost */
+    ND_DRAINING,     /* answering only the queries already read; no daemon has taken over */
+    ND_HANDING_BACK, /* draining, while an older daemon serves again */
+    ND_RETIRING,     /* draining, while a successor serves; no snapshot is written */
     ND_DONE,
     ND_PHASES,
 };
@@ -34,8 +34,9 @@ enum nd_life_event {
     ND_LIFE_EVENTS,
 };
 
+/* What a daemon does in a phase. */
 struct nd_phase_tasks {
-    bool answers; /* reads queries, refreshes, and lets the kernel answer */
+    bool answers; /* reads queries, refreshes entries, and lets the kernel cache answer */
     bool has_http, has_control;
     bool reloads;
     bool stopping;

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-/* A larger cache is saved less often, which bounds what is written to a few MB a minute. */
+/* A larger cache is saved less often, which limits the writes to a few MB a minute. */
 #define FIRST_SAVE_MS 10000
 #define SAVE_EVERY_MS 60000
 #define SAVE_EVERY_MS_PER_ENTRY 1
 
-/* While the disk is this far behind, newly fetched entries are left for the next save. */
+/* While this much is waiting for the disk, newly fetched entries are left for the next save. */
 #define PENDING_MAX_BYTES (16 << 20)
 
 enum nd_save_state nd_save_next(enum nd_save_state state, enum nd_save_event event)
@@ -64,7 +64,7 @@ static void begin(struct nd_saver *saver)
     saver->lost_bytes = !saver->dump;
 }
 
-/* The one place that enters a state. */
+/* Applies an event. Every change of state goes through this function. */
 static void handle(struct nd_saver *saver, enum nd_save_event event)
 {
     enum nd_save_state next = nd_save_next(saver->state, event);
@@ -81,7 +81,7 @@ static void handle(struct nd_saver *saver, enum nd_save_event event)
         free(ND_MOVE(saver->dump));
         if (next == ND_SAVE_COMMITTING)
             start_job(saver, ND_DISK_COMMIT);
-        else if (next == ND_SAVE_CLEANING) /* a cold start is better than flushed entries */
+        else if (next == ND_SAVE_CLEANING) /* an empty cache is better than flushed entries */
             start_job(saver, saver->outdated ? ND_DISK_ERASE : ND_DISK_DISCARD);
         else if (next == ND_SAVE_IDLE)
             nd_buffer_deinit(&saver->writing);
@@ -108,7 +108,6 @@ void nd_saver_cancel(struct nd_saver *saver)
 
 void nd_saver_postpone(struct nd_saver *saver)
 {
-
     saver->due_ms = saver->cx->now_ms + FIRST_SAVE_MS;
 }
 

@@ -5,43 +5,44 @@
 
 #include "wire/reader.h"
 
-#define PATIENCE_MS 5000 /* with the old daemon, and then with the upstreams */
+#define TIMEOUT_MS 5000 /* how long to wait for the old daemon, and then for the upstreams */
 #define PROBE_MS 200
 #define RETRY_MS 20
-#define RETRY_FOR_MS 30000 /* the old daemon gives up on another newcomer well within this */
+#define RETRY_FOR_MS 30000 /* outlasts the old daemon's wait for another new daemon */
 #define STALL_MS 500
-#define PROOFS_MAX 4096 /* two for each zone, and well above the most zones that there can be */
+#define QUESTIONS_MAX 4096 /* two for each zone, with ample room for the most zones allowed */
 
 void nd_takeover_deinit(struct nd_takeover *takeover)
 {
     free(ND_MOVE(takeover->reader));
-    free(ND_MOVE(takeover->proofs));
-    takeover->proof_count = 0;
+    free(ND_MOVE(takeover->questions));
+    takeover->question_count = 0;
 }
 
-static bool is_down_there(const struct nd_takeover *takeover, uint32_t origin)
+static bool is_down_in_old_daemon(const struct nd_takeover *takeover, uint32_t first_server_hash)
 {
-    for (size_t i = 0; i < takeover->proof_count; i++)
-        if (takeover->proofs[i].first_server_hash == origin && !takeover->proofs[i].key.len)
+    for (size_t i = 0; i < takeover->question_count; i++)
+        if (takeover->questions[i].first_server_hash == first_server_hash &&
+            !takeover->questions[i].key.len)
             return true;
     return false;
 }
 
-static void read_proof(struct nd_takeover *takeover, const struct nd_packet *packet)
+static void read_question(struct nd_takeover *takeover, const struct nd_packet *packet)
 {
-    struct nd_test_question proof = { .first_server_hash =
-                                          packet->len < 4 ? 0 : nd_get32(packet->payload) };
-    if (packet->len < 4 || takeover->proof_count == PROOFS_MAX ||
-        is_down_there(takeover, proof.first_server_hash) ||
-        (packet->kind == ND_PACKET_PROOF &&
-         nd_key_read(&proof.key, packet->payload + 4, packet->len - 4, 0) < 0))
+    struct nd_test_question question = { .first_server_hash =
+                                             packet->len < 4 ? 0 : nd_get32(packet->payload) };
+    if (packet->len < 4 || takeover->question_count == QUESTIONS_MAX ||
+        is_down_in_old_daemon(takeover, question.first_server_hash) ||
+        (packet->kind == ND_PACKET_TEST_QUESTION &&
+         nd_key_read(&question.key, packet->payload + 4, packet->len - 4, 0) < 0))
         return;
 
     struct nd_test_question *all =
-        reallocarray(takeover->proofs, takeover->proof_count + 1, sizeof(proof));
+        reallocarray(takeover->questions, takeover->question_count + 1, sizeof(question));
     if (all) {
-        all[takeover->proof_count++] = proof;
-        takeover->proofs = all;
+        all[takeover->question_count++] = question;
+        takeover->questions = all;
     }
 }
 
@@ -80,25 +81,26 @@ static void start_serving(struct nd_takeover *takeover)
 void nd_takeover_received(struct nd_takeover *takeover, const struct nd_packet *packet)
 {
     bool is_receiving = takeover->state == ND_TAKEOVER_RECEIVING;
-    bool is_open = is_receiving || takeover->state == ND_TAKEOVER_PROVING;
+    bool is_open = is_receiving || takeover->state == ND_TAKEOVER_VERIFYING;
     if (is_receiving)
         takeover->heard_ms = takeover->cx->now_ms;
 
     if (packet->kind == ND_PACKET_CACHE && takeover->reader)
         read_cache(takeover, packet);
-    else if ((packet->kind == ND_PACKET_PROOF || packet->kind == ND_PACKET_DOWN) && is_open)
-        read_proof(takeover, packet);
+    else if ((packet->kind == ND_PACKET_TEST_QUESTION || packet->kind == ND_PACKET_DOWN) && is_open)
+        read_question(takeover, packet);
     else if (packet->kind == ND_PACKET_HEALTH && is_open)
         read_health(takeover->cx, packet);
     else if (packet->kind == ND_PACKET_WAIT && is_receiving)
         takeover->must_wait = true;
     else if (packet->kind == ND_PACKET_OFFERED && is_receiving)
-        takeover->state = ND_TAKEOVER_PROVING;
+        takeover->state = ND_TAKEOVER_VERIFYING;
     else if (packet->kind == ND_PACKET_YIELDED && takeover->state == ND_TAKEOVER_CLAIMING)
         start_serving(takeover);
 }
 
-/* The link's end does not tell whether anyone still serves; only asking again does. */
+/* A closed link does not show whether any daemon is still serving, so the takeover starts again by
+ * asking at the control socket. */
 void nd_takeover_closed(struct nd_takeover *takeover)
 {
     nd_takeover_deinit(takeover);
@@ -112,8 +114,11 @@ static void drop_cache(const struct nd_life_context *cx)
     nd_resolver_flush(cx->resolver, &(struct nd_selection){ .with_subtree = true }, NULL, NULL);
 }
 
-/* Entries from an earlier try may have been flushed since, and overrides lifted. They are kept only
- * if their daemon has just died, which is when nobody is there and we have been awake all along. */
+/* Asks for a hand-over, or starts to serve if no daemon is running.
+ *
+ * Entries and overrides from an earlier attempt may have been flushed or lifted since. They are
+ * kept only if the daemon that sent them has just died, which is the case when nobody answers at
+ * the control socket and this process has not been paused in the meantime. */
 static int ask(struct nd_takeover *takeover)
 {
     struct nd_life_context *cx = takeover->cx;
@@ -146,21 +151,24 @@ static int ask(struct nd_takeover *takeover)
     } else if (has_entries) {
         drop_cache(cx);
     } else if (time_is_up) {
-        cx->io.log("not taking over: the running daemon stays busy, or keeps hanging up");
+        cx->io.log("not taking over: the running daemon was busy, or kept closing the connection, "
+                   "for %d s",
+                   RETRY_FOR_MS / 1000);
         takeover->state = ND_TAKEOVER_FAILED;
     }
     return ND_NO_LINK;
 }
 
-/* Returns the zone if it has yet to show that it works. */
-static const struct nd_zone *test(const struct nd_takeover *takeover,
-                                  const struct nd_test_question *proof, bool probe)
+/* Returns the zone that handles the query if that zone has yet to show that it works, and otherwise
+ * NULL. */
+static const struct nd_zone *unverified_zone(const struct nd_takeover *takeover,
+                                             const struct nd_test_question *question, bool probe)
 {
     const struct nd_life_context *cx = takeover->cx;
-    if (!proof->key.len || is_down_there(takeover, proof->first_server_hash))
+    if (!question->key.len || is_down_in_old_daemon(takeover, question->first_server_hash))
         return NULL;
-    return nd_resolver_unverified_zone(cx->resolver, &proof->key, proof->first_server_hash, probe,
-                                       cx->now_ms);
+    return nd_resolver_unverified_zone(cx->resolver, &question->key, question->first_server_hash,
+                                       probe, cx->now_ms);
 }
 
 static void claim(struct nd_takeover *takeover)
@@ -181,32 +189,32 @@ static void claim(struct nd_takeover *takeover)
         start_serving(takeover);
 }
 
-/* Each zone must answer the old daemon's questions, and also one of the entries that it has left
- * out for having another first server now. */
-static void prove(struct nd_takeover *takeover, bool time_is_up)
+/* Each zone must answer the queries that the old daemon sent. A zone whose first server has changed
+ * must also answer the question of one inherited entry that was discarded for that reason. */
+static void verify_zones(struct nd_takeover *takeover, bool time_is_up)
 {
     struct nd_life_context *cx = takeover->cx;
-    bool probe = cx->now_ms >= takeover->probe_ms, is_proven = true;
+    bool probe = cx->now_ms >= takeover->probe_ms, all_verified = true;
     if (probe)
         takeover->probe_ms = cx->now_ms + PROBE_MS;
 
-    for (size_t i = 0; i < takeover->proof_count + nd_resolver_zone_count(cx->resolver); i++) {
-        const struct nd_test_question *proof =
-            i < takeover->proof_count
-                ? &takeover->proofs[i]
-                : &nd_resolver_zone(cx->resolver, i - takeover->proof_count)->dropped_question;
-        const struct nd_zone *zone = test(takeover, proof, probe);
+    for (size_t i = 0; i < takeover->question_count + nd_resolver_zone_count(cx->resolver); i++) {
+        const struct nd_test_question *question =
+            i < takeover->question_count
+                ? &takeover->questions[i]
+                : &nd_resolver_zone(cx->resolver, i - takeover->question_count)->dropped_question;
+        const struct nd_zone *zone = unverified_zone(takeover, question, probe);
         if (zone && time_is_up) {
             cx->io.log("not taking over: zone %s gets no answer from its upstreams for %s, which "
                        "the running daemon can resolve; check \"upstream\"",
                        nd_name_text(zone->options.name.wire).s,
-                       nd_name_text(proof->key.question).s);
+                       nd_name_text(question->key.question).s);
             takeover->state = ND_TAKEOVER_FAILED;
             return;
         }
-        is_proven &= !zone;
+        all_verified &= !zone;
     }
-    if (is_proven)
+    if (all_verified)
         claim(takeover);
 }
 
@@ -216,8 +224,8 @@ int nd_takeover_step(struct nd_takeover *takeover)
     uint64_t gap_ms = takeover->stepped_ms ? cx->now_ms - takeover->stepped_ms : 0;
     takeover->stepped_ms = cx->now_ms;
 
-    /* Time in which we were stopped counts against nobody. The link may have ended meanwhile, so
-     * nothing is decided until it has been read again. */
+    /* Time during which this process was paused does not count towards any timeout. The link may
+     * have closed meanwhile, so nothing is decided until the link has been read again. */
     if (gap_ms > STALL_MS) {
         takeover->has_stalled = true;
         takeover->began_ms += gap_ms;
@@ -225,11 +233,11 @@ int nd_takeover_step(struct nd_takeover *takeover)
         return ND_NO_LINK;
     }
 
-    bool time_is_up = cx->now_ms > takeover->heard_ms + PATIENCE_MS;
+    bool time_is_up = cx->now_ms > takeover->heard_ms + TIMEOUT_MS;
     if (takeover->state == ND_TAKEOVER_ASKING)
         return ask(takeover);
-    if (takeover->state == ND_TAKEOVER_PROVING) {
-        prove(takeover, time_is_up);
+    if (takeover->state == ND_TAKEOVER_VERIFYING) {
+        verify_zones(takeover, time_is_up);
     } else if (takeover->state < ND_TAKEOVER_MAY_SERVE && time_is_up) {
         cx->io.log("not taking over: the running daemon has stopped answering");
         takeover->state = ND_TAKEOVER_FAILED;

@@ -26,11 +26,11 @@ static struct path path_in(const char *dir, const char *name)
 
 bool nd_disk_owns_file(const char *name)
 {
-    static const char *const ours[] = {
+    static const char *const own_names[] = {
         ".", "..", FILE_NAME, TEMP_NAME, ND_OVERRIDES_FILE, ND_OVERRIDES_TEMP_FILE
     };
-    for (size_t i = 0; i < ND_LEN(ours); i++)
-        if (strcmp(name, ours[i]) == 0)
+    for (size_t i = 0; i < ND_LEN(own_names); i++)
+        if (strcmp(name, own_names[i]) == 0)
             return true;
     return false;
 }
@@ -73,9 +73,10 @@ void nd_disk_check(const char *dir)
         nd_log("cannot save the cache in %s: %s", dir, strerror(errno));
 }
 
-/* The functions of a job run on the thread pool, and leave the cause of a failure in errno. */
+/* The functions from here to run_job run on the thread pool. They return false on failure, and
+ * leave the cause in errno. */
 
-/* The file tells which names were asked for, so only its owner may read it. */
+/* The snapshot reveals which names were looked up, so only its owner may read it. */
 static bool create(struct nd_disk *disk, const char *temp)
 {
     nd_fclosep(&disk->file);
@@ -92,12 +93,13 @@ static bool append(struct nd_disk *disk)
     return fwrite(disk->bytes, 1, disk->len, disk->file) == disk->len;
 }
 
-/* Another daemon may have put a draft of its own in its place. */
+/* Whether the path still names this daemon's temporary file. Another daemon may have replaced
+ * it. */
 static bool is_ours(const struct nd_disk *disk, const char *temp)
 {
-    struct stat ours, there;
-    return disk->file && fstat(fileno(disk->file), &ours) == 0 && stat(temp, &there) == 0 &&
-           ours.st_ino == there.st_ino;
+    struct stat opened, named;
+    return disk->file && fstat(fileno(disk->file), &opened) == 0 && stat(temp, &named) == 0 &&
+           opened.st_ino == named.st_ino;
 }
 
 static bool commit(struct nd_disk *disk, const char *temp, const char *snapshot)
@@ -108,7 +110,8 @@ static bool commit(struct nd_disk *disk, const char *temp, const char *snapshot)
     return is_ours(disk, temp) && rename(temp, snapshot) == 0;
 }
 
-/* It has succeeded if there is no snapshot afterwards, even on a file system that is read-only. */
+/* Succeeds whenever no snapshot exists afterwards. On a read-only file system, unlink fails even
+ * for a missing file. */
 static bool erase(const char *snapshot)
 {
     int error = unlink(snapshot) < 0 ? errno : 0;
@@ -135,12 +138,13 @@ static void run_job(uv_work_t *work)
         ok = erase(snapshot.s);
     disk->error = ok ? 0 : -(errno ?: EIO);
 
-    /* A draft that could not be committed stays open, so that it can be told from another's. */
+    /* A temporary file that could not be committed stays open, so that the cleanup job can tell it
+     * from another daemon's file. */
     if (disk->job > ND_DISK_COMMIT || (disk->job == ND_DISK_COMMIT && ok)) {
         nd_fclosep(&disk->file);
         disk->file = NULL;
 
-        /* Not every directory can be opened, and not every file system can do this. */
+        /* Errors are ignored, since some directories cannot be opened or synced. */
         ND_AUTO(nd_closep) int dir_fd = open(disk->dir, O_DIRECTORY | O_CLOEXEC);
         fsync(dir_fd);
     }

@@ -1,4 +1,5 @@
-/* The snapshot in the state directory. Its jobs run on the thread pool, one at a time. */
+/* Reads and writes the snapshot in the state directory. Writes run as jobs on the thread pool, one
+ * at a time. */
 #pragma once
 
 #include <limits.h>
@@ -6,29 +7,32 @@
 
 #include "life/life.h"
 
-/* All zeroes at first, apart from life. */
+/* Set `life`, and zero the rest. */
 struct nd_disk {
     struct nd_life *life;
 
-    /* The rest belongs to the pool's thread during a job. */
+    /* While a job runs, only the pool's thread may touch the remaining fields. */
     uv_work_t work;
     enum nd_disk_job job;
     const uint8_t *bytes;
     size_t len;
     int error;
     char dir[PATH_MAX];
-    FILE *file; /* the draft, or NULL */
+    FILE *file; /* the temporary file, or NULL */
 };
 
-/* Blocks. A snapshot that cannot be used is reported, and skipped whole. */
+/* Loads the snapshot into the cache, and blocks meanwhile. A snapshot that cannot be used is logged
+ * and skipped entirely. */
 void nd_disk_load(struct nd_life *life, const char *dir);
 
-/* Blocks. Says so now if a save there would fail. */
+/* Creates the directory if necessary, and logs a warning if a save there would fail. Blocks. */
 void nd_disk_check(const char *dir);
 
-/* Whether a name in the state directory is one that we would leave there. */
+/* Whether a directory entry is "." or "..", or a file that the daemon keeps in its state
+ * directory. */
 bool nd_disk_owns_file(const char *name);
 
-/* A save stays in the directory that it had for ND_DISK_CREATE. */
+/* Starts a job. `dir` is read only for ND_DISK_CREATE, so a save finishes in the directory where it
+ * began even if a reload changes the setting. */
 void nd_disk_start(struct nd_disk *disk, uv_loop_t *loop, const char *dir, enum nd_disk_job job,
                    const uint8_t *bytes, size_t len);

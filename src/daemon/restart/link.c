@@ -7,7 +7,7 @@
 
 #include "util/clock.h"
 
-#define READS_MAX 16 /* in one turn of the loop */
+#define READS_MAX 16 /* the most packets read from a link in one turn of the loop */
 
 struct unsent {
     struct nd_list in_link;
@@ -80,7 +80,8 @@ static void drop(struct link *link, struct unsent *packet)
 
 static void on_ready(uv_poll_t *poll, int status, int events);
 
-/* After an error the link is shut down. Reading then finds its end, and reports it. */
+/* After an error, the link is shut down. The next read then sees the end of the link and reports
+ * it. */
 static void send_queued(struct link *link)
 {
     ND_LIST_FOR_EACH (struct unsent, packet, &link->unsent, in_link) {
@@ -94,8 +95,8 @@ static void send_queued(struct link *link)
     uv_poll_start(&link->poll, UV_READABLE | (link->unsent_bytes ? UV_WRITABLE : 0), on_ready);
 }
 
-/* A peer that goes with packets unread leaves an error, but what it had sent can still be read.
- * Returns whether more may follow. */
+/* Reads one packet, and returns whether to read another. A peer that exits with packets unread
+ * causes one ECONNRESET, but the packets that it had sent can still be read afterwards. */
 static bool receive(struct link *link)
 {
     static uint8_t bytes[1 + ND_PACKET_PAYLOAD_MAX];
@@ -117,8 +118,9 @@ static bool receive(struct link *link)
     return !is_bulk || link->life->phase == ND_TAKING_OVER;
 }
 
-/* Packets are read up to the link's end, so that a newcomer does not act on an offer that has been
- * withdrawn. Only a daemon that serves takes the cache and the history a piece at a time. */
+/* Several packets are read at once, so that a new daemon sees that the link has closed before it
+ * acts on a withdrawn offer. After the takeover, a daemon reads only one piece of the cache or the
+ * history in each turn, so that queries are not delayed. */
 static void on_ready(uv_poll_t *poll, ND_UNUSED int status, ND_UNUSED int events)
 {
     struct link *link = ND_CONTAINER(poll, struct link, poll);
@@ -160,7 +162,8 @@ void nd_link_close(struct nd_list *links, int fd)
     close(fd);
 }
 
-/* At once if it can be, so that it arrives even if this process is killed next. */
+/* The packet is sent at once if the socket has room, so that it arrives even if this process is
+ * killed right afterwards. */
 void nd_link_send(struct nd_list *links, int fd, struct nd_packet packet)
 {
     struct link *link = find(links, fd);

@@ -29,7 +29,7 @@ void nd_override_file_load(struct nd_override_file *file, const char *dir)
         nd_log("skipping the blocks and pins in %s: %s", path, nd_dump_error_text(ret));
 }
 
-/* The next three run on the thread pool, and return 0 or a negative errno. */
+/* The next three functions run on the thread pool, and return 0 or a negative errno. */
 
 static int write_temp_file(const struct nd_override_file *file, int dir_fd)
 {
@@ -55,7 +55,7 @@ static int replace(const struct nd_override_file *file, int dir_fd)
     return ret;
 }
 
-/* A file that is not there counts as removed, even on a file system that is read-only. */
+/* A missing file counts as removed. On a read-only file system, unlinkat would fail even then. */
 static int erase(int dir_fd)
 {
     if (faccessat(dir_fd, ND_OVERRIDES_FILE, F_OK, 0) < 0 && errno == ENOENT)
@@ -75,7 +75,7 @@ static void run_job(uv_work_t *work)
         return;
     }
     file->error = file->len ? replace(file, dir_fd) : erase(dir_fd);
-    fsync(dir_fd); /* not every file system can */
+    fsync(dir_fd); /* errors are ignored, since some file systems cannot sync a directory */
 }
 
 static void on_done(uv_work_t *work, ND_UNUSED int status)

@@ -1,4 +1,4 @@
-/* The file of overrides in the state directory. It is written on the thread pool. */
+/* Reads and writes the file of overrides in the state directory. Writes run on the thread pool. */
 #pragma once
 
 #include <limits.h>
@@ -9,11 +9,11 @@
 #define ND_OVERRIDES_FILE "overrides"
 #define ND_OVERRIDES_TEMP_FILE "overrides.new"
 
-/* All zeroes at first, apart from store. */
+/* Set `store`, and zero the rest. */
 struct nd_override_file {
     struct nd_override_store *store;
 
-    /* The rest belongs to the pool's thread during a write. */
+    /* While a write runs, only the pool's thread may touch the remaining fields. */
     uv_work_t work;
     const uint8_t *bytes;
     size_t len;
@@ -21,7 +21,8 @@ struct nd_override_file {
     char dir[PATH_MAX];
 };
 
-/* Blocks. A file that cannot be used is reported, and skipped whole. */
+/* Loads the overrides, and blocks meanwhile. A file that cannot be used is logged and skipped
+ * entirely. */
 void nd_override_file_load(struct nd_override_file *file, const char *dir);
 
 /* Replaces the file, or removes it if len is 0. Borrows the bytes until

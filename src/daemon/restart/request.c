@@ -10,9 +10,9 @@
 #include "util/unix.h"
 
 #define VERSION 1
-#define PATIENCE_S 5
+#define TIMEOUT_S 5
 
-/* Whether the other end is root, or has our own user or the one that is given. */
+/* Whether the peer runs as root, as this process's user, or as `user`, which may be NULL. */
 static bool is_trusted(int fd, const struct passwd *user)
 {
     struct ucred peer;
@@ -35,12 +35,12 @@ static int give_up(const struct nd_config *config, const char *why)
 
 int nd_request_link(const struct nd_config *config)
 {
-    struct timeval patience = { .tv_sec = PATIENCE_S };
-    ND_AUTO(nd_closep) int fd = nd_unix_connect(config->control_path, PATIENCE_S);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
+    struct timeval timeout = { .tv_sec = TIMEOUT_S };
+    ND_AUTO(nd_closep) int fd = nd_unix_connect(config->control_path, TIMEOUT_S);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
         return -ENOENT;
 
-    /* Whoever hands over decides what we answer. */
+    /* The old daemon supplies the cache, and so controls the answers that this daemon will give. */
     if (!is_trusted(fd, geteuid() == 0 ? getpwnam(config->user) : NULL))
         return give_up(config, "it was started by another user");
 
@@ -55,10 +55,10 @@ int nd_request_link(const struct nd_config *config)
     if (cut_off || json_is_true(json_object_get(reply, ND_CONTROL_KEY_RETRY)))
         return -EAGAIN;
     return give_up(config, json_string_value(json_object_get(reply, ND_CONTROL_KEY_ERROR))
-                               ?: "it does not answer");
+                               ?: "it did not answer the request");
 }
 
-/* A daemon with other addresses only has the same control path by accident. */
+/* Two daemons with no listen address in common share the control path only by accident. */
 static bool shares_an_address(const struct nd_config *config, const json_t *addresses)
 {
     for (size_t i = 0; i < json_array_size(addresses); i++) {
@@ -86,18 +86,20 @@ int nd_grant_link(struct nd_control_call *call, const json_t *request,
     if (!is_trusted(client, NULL))
         return refuse(call, "only root or the daemon's own user may take over");
     if (!shares_an_address(config, json_object_get(request, "listen")))
-        return refuse(call, "the two have no address in common");
+        return refuse(call,
+                      "the two daemons have no address in common in their \"listen\" settings");
     if (readiness == -EMLINK)
-        return refuse(call, "too many older daemons stand by; stop them");
+        return refuse(call, "too many older daemons are standing by; stop them with SIGTERM");
     if (readiness < 0) {
-        nd_control_retry(call, "it is busy with another hand-over, or a flush");
+        nd_control_retry(call,
+                         "the daemon is busy with another hand-over, a flush, a block or a pin");
         return -1;
     }
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return refuse(call, strerror(errno));
 
-    /* A packet must fit the buffer, whose default may have been lowered. If the newcomer does not
-     * get its end, the link just ends. */
+    /* The largest packet must fit the send buffer, and the system's default size may have been
+     * lowered. Sending is not checked: if the new daemon does not get its end, the link closes. */
     setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ ND_PACKET_PAYLOAD_MAX }, sizeof(int));
     nd_send_with_fd(client, granted, strlen(granted), ends[1]);
     close(ends[1]);

@@ -1,4 +1,5 @@
-/* Both ends of the request, on the control socket, by which a new daemon gets a link to the old. */
+/* The request that starts a hand-over. A new daemon sends it to the control socket, and the running
+ * daemon answers with one end of a link. This file has the code for both daemons. */
 #pragma once
 
 #include "config/config.h"
@@ -6,10 +7,11 @@
 
 #define ND_HANDOVER_COMMAND "handover"
 
-/* Blocks for a few seconds at most. Returns a link, -EAGAIN if asking again could help, or else
- * -ENOENT. */
+/* Asks the running daemon for a link, and blocks for a few seconds at most. Returns the link,
+ * -EAGAIN if asking again could help, or -ENOENT if there is no daemon that will hand over. */
 int nd_request_link(const struct nd_config *config);
 
-/* Ends the call, and returns our end of a new link or -1. `readiness` is from nd_life_can_offer. */
+/* Grants or refuses a request, and ends the call. Returns this daemon's end of the new link, or -1.
+ * `readiness` is the result of nd_life_can_offer. */
 int nd_grant_link(struct nd_control_call *call, const json_t *request,
                   const struct nd_config *config, int readiness);

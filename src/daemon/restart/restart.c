@@ -11,12 +11,12 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-/* musl, and the headers of Linux before 5.14, lack this. */
+/* musl, and the headers of Linux before 5.14, do not define this option. */
 #ifndef SO_NETNS_COOKIE
 #define SO_NETNS_COOKIE 71
 #endif
 
-#define STOP_MS 20000 /* even if the disk is stuck */
+#define STOP_MS 20000 /* the longest that stopping may take, even if the disk is stuck */
 
 static struct nd_moment this_moment(ND_UNUSED void *ctx)
 {
@@ -37,10 +37,12 @@ static struct nd_moment this_moment(ND_UNUSED void *ctx)
 
 static void send_fd(struct nd_restart *restart, int link, enum nd_packet_kind kind, int fd)
 {
-    nd_link_send(&restart->links, link, (struct nd_packet){ kind, .has_fd = true, .fd = fd });
+    nd_link_send(&restart->links, link,
+                 (struct nd_packet){ .kind = kind, .has_fd = true, .fd = fd });
 }
 
-/* A TCP client goes to whoever serves next, so that no query can cross its being closed. */
+/* A TCP connection is passed to the daemon that serves next. Closing it instead could lose a query
+ * that the client is just sending. */
 static void pass_on_client(void *ctx, int fd)
 {
     struct nd_restart *restart = ctx;
@@ -51,7 +53,8 @@ static void pass_on_client(void *ctx, int fd)
         nd_service_store_client(fd);
 }
 
-/* Every socket stays open in every phase, for another process and in case we are needed again. */
+/* The sockets stay open in every phase, so that they can be passed to another process and so that
+ * this daemon can serve again. */
 static void enter(void *ctx, enum nd_phase from, enum nd_phase to)
 {
     struct nd_restart *restart = ctx;
@@ -80,7 +83,8 @@ static void enter(void *ctx, enum nd_phase from, enum nd_phase to)
     nd_restart_beat(restart);
 }
 
-/* If we kept the control socket of an earlier try, a request could end up waiting for ourselves. */
+/* First close any control socket inherited in an earlier attempt. Otherwise this daemon could
+ * connect to that socket and wait for its own reply. */
 static int ask(void *ctx)
 {
     struct nd_restart *restart = ctx;
@@ -97,7 +101,8 @@ static int ask(void *ctx)
     return link;
 }
 
-/* The default path needs privileges, and DNS on a high port does not. */
+/* A failure at the default path is not fatal. That path needs privileges, and a daemon on a high
+ * port should run without them. */
 static int open_control(struct nd_restart *restart)
 {
     const struct nd_config *config = *restart->config;
@@ -105,7 +110,7 @@ static int open_control(struct nd_restart *restart)
                              restart->commands, restart->commands_ctx, &restart->control);
     restart->control_fd = -1;
     if (ret < 0)
-        nd_log("cannot open the control socket %s: %s; %sname another with --control",
+        nd_log("cannot open the control socket %s: %s; %schoose another path with --control",
                config->control_path, strerror(-ret),
                config->control_is_default ? "serving without it; " : "");
     return config->control_is_default ? 0 : ret;
@@ -128,7 +133,8 @@ static int open_listeners(struct nd_restart *restart)
     return 0;
 }
 
-/* The first thread, the log's, starts only once there is nothing for it to inherit. */
+/* The process's first extra thread, which writes the log, starts only after the privileges are
+ * dropped, so that it cannot inherit them. */
 static int confine(void *ctx)
 {
     struct nd_restart *restart = ctx;
@@ -146,7 +152,7 @@ static int confine(void *ctx)
     return ret;
 }
 
-/* A newcomer that starts over comes here again. */
+/* This runs again if a takeover has to start over. */
 static int prepare(void *ctx, bool taking_over)
 {
     struct nd_restart *restart = ctx;
@@ -160,7 +166,7 @@ static int prepare(void *ctx, bool taking_over)
     if (ret == 0)
         ret = open_control(restart);
 
-    /* Both are the old daemon's until it has yielded. */
+    /* The listeners and the control socket belong to the old daemon until it has yielded. */
     if (taking_over)
         nd_listen_pause(restart->listener, pass_on_client, restart);
     if (taking_over && restart->control)
@@ -173,7 +179,7 @@ static int prepare(void *ctx, bool taking_over)
     return ret < 0 ? ret : restart->is_elsewhere ? ND_HAS_OWN_SOCKETS : ND_SHARES_SOCKETS;
 }
 
-/* Returns 0 if the kernel does not tell. */
+/* Identifies the socket's network namespace. Returns 0 on a kernel that cannot report it. */
 static uint64_t network_of(int fd)
 {
     uint64_t cookie = 0;
@@ -183,8 +189,8 @@ static uint64_t network_of(int fd)
 
 static void adopt_socket(struct nd_restart *restart, int fd)
 {
-    ND_AUTO(nd_closep) int ours = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    restart->is_elsewhere = ours >= 0 && network_of(fd) != network_of(ours);
+    ND_AUTO(nd_closep) int local = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    restart->is_elsewhere = local >= 0 && network_of(fd) != network_of(local);
     if (restart->is_elsewhere)
         close(fd);
     else
@@ -241,9 +247,22 @@ static void take_history(void *ctx, const uint8_t *piece, size_t len)
 
 void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx)
 {
-    cx.io = (struct nd_life_io){ restart, nd_log,         this_moment,    enter,       ask,
-                                 prepare, confine,        adopt,          close_link,  send_packet,
-                                 backlog, start_disk_job, save_overrides, take_history };
+    cx.io = (struct nd_life_io){
+        .ctx = restart,
+        .log = nd_log,
+        .moment = this_moment,
+        .enter = enter,
+        .ask = ask,
+        .prepare = prepare,
+        .confine = confine,
+        .adopt = adopt,
+        .close = close_link,
+        .send = send_packet,
+        .backlog = backlog,
+        .disk = start_disk_job,
+        .save_overrides = save_overrides,
+        .take_history = take_history,
+    };
     nd_life_init(&restart->life, cx);
     nd_list_init(&restart->links);
     restart->life.saver.has_disk = (*restart->config)->state_dir;
@@ -253,7 +272,8 @@ void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx)
     nd_service_inherit(restart->sockets, restart->listener, *restart->config);
 }
 
-/* Not while taking over, since threads must start with the privileges gone. */
+/* Does nothing during a takeover, because it starts threads, and no thread may start before the
+ * privileges are dropped. */
 void nd_restart_beat(struct nd_restart *restart)
 {
     const struct nd_life *life = &restart->life;
@@ -262,9 +282,9 @@ void nd_restart_beat(struct nd_restart *restart)
     nd_service_beat(restart->loop, restart->sockets, nd_phase_tasks[life->phase].stopping);
     nd_web_beat(restart->web, life->phase, &(*restart->config)->http);
 
-    /* An orderly exit would wait for the pool's thread. */
+    /* Use _exit, because an orderly exit would wait for the stuck thread of the pool. */
     if (life->stopping_ms && nd_now_ms() > life->stopping_ms + STOP_MS) {
-        nd_log("could not finish in %d s; exiting without a snapshot", STOP_MS / 1000);
+        nd_log("could not stop within %d s; exiting without saving the cache", STOP_MS / 1000);
         nd_log_stop();
         _exit(EXIT_FAILURE);
     }

@@ -1,4 +1,5 @@
-/* Carries out what the daemon's life decides, on real sockets and the real disk. */
+/* Implements struct nd_life_io, and so carries out the decisions of the life cycle (src/life) on
+ * real sockets and the real disk. */
 #pragma once
 
 #include "daemon/privileges.h"
@@ -26,21 +27,22 @@ struct nd_restart {
     struct nd_disk disk;
     struct nd_override_file override_file;
     struct nd_control *control; /* or NULL */
-    int control_fd;             /* from the old daemon, until it is used; else -1 */
+    int control_fd;             /* inherited from the old daemon and not yet in use, or -1 */
     bool is_elsewhere;          /* the old daemon's sockets are in another network namespace */
     bool has_listeners;
     struct nd_user user;
 };
 
-/* cx has all but its io. The life then goes on in nd_life_step, and stops the loop when it is over.
- */
+/* Starts the life cycle. Fill in all of `cx` except `io`. Calls to nd_life_step then drive the life
+ * cycle, which stops the loop when the daemon is ready to exit. */
 void nd_restart_start(struct nd_restart *restart, struct nd_life_context cx);
 
 /* Call at each heartbeat. */
 void nd_restart_beat(struct nd_restart *restart);
 
+/* Answers a new daemon's request for a hand-over. */
 void nd_restart_hand_over(struct nd_restart *restart, struct nd_control_call *call,
                           const json_t *request);
 
-/* The loop must run again, to free the links and the control socket. */
+/* The loop must run once more afterwards, to free the links and the control socket. */
 void nd_restart_deinit(struct nd_restart *restart);

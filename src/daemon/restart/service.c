@@ -5,12 +5,14 @@
 
 #define ALIVE_MS 1000
 
-/* By default systemd would drop a socket on its first error, and any ICMP message makes one. */
+/* Without FDPOLL=0, systemd drops a stored socket at its first error, and any ICMP message can
+ * cause such an error. */
 #define STORE(name) "FDSTORE=1\nFDPOLL=0\nFDNAME=" name
 #define FORGET(name) "FDSTOREREMOVE=1\nFDNAME=" name
 
-/* sd_notify blocks once a manager that has hung has a full queue, so while we serve, messages go
- * out from the thread pool. The report belongs to the pool's thread while work.data is set. */
+/* sd_notify blocks if the service manager has hung and its queue is full. So while the daemon
+ * serves, messages are sent from the thread pool. Only the pool's thread may touch the report while
+ * work.data is set. */
 static struct report {
     uv_work_t work;
     bool stopping, stores;

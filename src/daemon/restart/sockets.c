@@ -18,7 +18,7 @@ void nd_sockets_inherit(struct nd_sockets *sockets, int fd)
     struct nd_kept_socket kept = { .fd = fd };
     socklen_t type_len = sizeof(kept.type), addr_len = sizeof(kept.addr);
 
-    /* Whoever passed it may have left it blocking. */
+    /* The process that passed the socket may have left it in blocking mode. */
     if (sockets->count == ND_SOCKETS_MAX || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_TYPE, &kept.type, &type_len) < 0 ||
         getsockname(fd, &kept.addr.sa, &addr_len) < 0 || find(sockets, &kept.addr, kept.type)) {
@@ -78,7 +78,7 @@ static int add_socket(struct nd_sockets *sockets, struct nd_listen *listener,
     return fd < 0 ? fd : nd_listen_add(listener, fd);
 }
 
-/* ::1 is among the defaults, which must also suit a kernel without IPv6. */
+/* ::1 is a default address, and the defaults must also work on a kernel without IPv6. */
 static bool is_optional(const struct nd_config *config, const union nd_addr *addr)
 {
     return config->listen_count > 1 && addr->sa.sa_family == AF_INET6 &&
@@ -89,9 +89,10 @@ static const char *advice(int error, const union nd_addr *addr, const struct nd_
 {
     for (size_t i = 0; error == -EADDRINUSE && old && i < old->listen_count; i++)
         if (nd_addr_overlaps(&old->listen[i], addr))
-            return "; it overlaps one that is being served, so restart the daemon";
+            return "; it overlaps an address that is being served, so restart the daemon to apply "
+                   "it";
     if (error == -EADDRINUSE)
-        return "; stop what holds it, or choose another with --listen";
+        return "; stop the program that holds it, or choose another address with --listen";
     if (error == -EACCES)
         return "; a port under 1024 needs a start as root or with CAP_NET_BIND_SERVICE";
     return "";
