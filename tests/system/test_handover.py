@@ -307,7 +307,8 @@ def test_a_frozen_newcomer_is_given_up_and_starts_over_when_it_thaws(start_unpro
     try:
         assert serves_from_cache(upstream)
         assert old.ctl("flush", "moved.test").returncode == 0
-        assert UNHARMED in old.log and serves_from_cache(upstream)
+        old.await_log(UNHARMED)
+        assert serves_from_cache(upstream)
         silent.heal()
         if not old_lives:
             old.kill()
