@@ -9,7 +9,7 @@
 #include "http/server.h"
 #include "util/macro.h"
 
-#define DEAD_AFTER_MS 1000 /* of lateness */
+#define DEAD_AFTER_MS 1000 /* a heartbeat that is this late fails the probes */
 #define REPORT_WAIT_MS 100
 
 struct nd_http {
@@ -19,15 +19,15 @@ struct nd_http {
     _Atomic uint64_t beat_ms;
     atomic_bool ready;
 
-    pthread_mutex_t lock; /* held only to pass a report, so the loop never waits for a scrape */
+    pthread_mutex_t lock; /* held only to pass a report, so a scrape cannot stall the loop */
     pthread_cond_t published;
     struct nd_report *incoming;
     bool closing; /* the loop is waiting for the HTTP thread, and will publish nothing */
 
-    struct nd_report *report; /* the HTTP thread's own */
+    struct nd_report *report; /* the latest report; only the HTTP thread uses it */
 };
 
-/* A clock that stops in a suspend, when the loop is not at fault. */
+/* This clock stops during a suspend, so a suspend does not look like a stalled loop. */
 static uint64_t monotonic_ms(void)
 {
     struct timespec now;
@@ -58,6 +58,7 @@ static void take_incoming(struct nd_http *http)
     }
 }
 
+/* Asks the loop for a new report, and waits briefly for it unless the loop is already stalled. */
 static void update_report(struct nd_http *http)
 {
     uint64_t end_ms = monotonic_ms() + (late_ms(http) > DEAD_AFTER_MS ? 0 : REPORT_WAIT_MS);
@@ -72,25 +73,28 @@ static void update_report(struct nd_http *http)
     pthread_mutex_unlock(&http->lock);
 }
 
-/* Upstream trouble fails no probe: a restart would only lose the cache that hides it. */
+/* A failing upstream does not fail any probe. A restart would not mend the upstream, and would
+ * interrupt the cache that is still answering. */
 static enum nd_http_status write_page(void *ctx, const char *path, FILE *body)
 {
     struct nd_http *http = ctx;
     if (strcmp(path, "/metrics") == 0) {
         update_report(http);
         if (!http->report)
-            return nd_http_say(body, ND_HTTP_UNAVAILABLE, "no figures yet\n");
+            return nd_http_say(body, ND_HTTP_UNAVAILABLE,
+                               "no metrics yet: the event loop has not reported any\n");
         nd_metrics_write(body, http->report, late_ms(http));
         return ND_HTTP_OK;
     }
 
     bool is_readiness = strcmp(path, "/readyz") == 0;
     if (!is_readiness && strcmp(path, "/livez") != 0 && strcmp(path, "/health") != 0)
-        return nd_http_say(body, ND_HTTP_NOT_FOUND, "try /metrics, /livez, /readyz or /health\n");
+        return nd_http_say(body, ND_HTTP_NOT_FOUND,
+                           "no such page; try /metrics, /livez, /readyz or /health\n");
     if (late_ms(http) > DEAD_AFTER_MS)
         return nd_http_say(body, ND_HTTP_UNAVAILABLE, "the event loop is stalled\n");
     if (is_readiness && !http->ready)
-        return nd_http_say(body, ND_HTTP_UNAVAILABLE, "not serving\n");
+        return nd_http_say(body, ND_HTTP_UNAVAILABLE, "the daemon is not serving queries\n");
     return nd_http_say(body, ND_HTTP_OK, "OK");
 }
 

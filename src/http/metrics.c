@@ -60,13 +60,15 @@ static void put_zones(FILE *out, const struct nd_report *report)
     }
 
     struct nd_metric metric = nd_metric_begin(
-        out, "histogram", "Time from a send upstream to its reply", "zone_upstream_seconds");
+        out, "histogram", "Time from sending a query upstream to receiving the reply",
+        "zone_upstream_seconds");
     for (size_t z = 0; z < report->zone_count; z++)
         if (report->zones[z].upstream_us)
             put_histogram(metric, report->zones[z].name, report->zones[z].upstream_us, 1e6);
 }
 
-/* Writes each server's value of the statistic, or its round-trip time if that is NULL. */
+/* Writes one sample for each server: its value of `stat`, or its round-trip time if `stat` is
+ * NULL. */
 static void put_servers(struct nd_metric metric, const struct nd_report *report,
                         const struct nd_stat *stat)
 {
@@ -88,7 +90,7 @@ void nd_metrics_write(FILE *out, const struct nd_report *report, uint64_t late_m
     nd_metric_add(&metric, "", ND_LABELS("version", ND_VERSION), 1);
 
     metric = nd_metric_begin(out, "gauge",
-                             "How overdue the event loop is now; other metrics are that old",
+                             "How late the event loop is now, which is the other metrics' age",
                              "heartbeat_late_seconds");
     nd_metric_add(&metric, "", NULL, late_ms / 1e3);
 
@@ -96,7 +98,8 @@ void nd_metrics_write(FILE *out, const struct nd_report *report, uint64_t late_m
     put_zones(out, report);
     for (const struct nd_stat *stat = nd_server_stat_table; stat->name; stat++)
         put_servers(begin_stat(out, "server_", stat), report, stat);
-    metric = nd_metric_begin(out, "gauge", "Smoothed round-trip time; 0 until it has replied",
+    metric = nd_metric_begin(out, "gauge",
+                             "The server's smoothed round-trip time, or 0 until it has replied",
                              "server_rtt_seconds");
     put_servers(metric, report, NULL);
 }

@@ -1,5 +1,5 @@
-/* A report in Prometheus's text format. Labels come from settings and fixed lists, never from
- * queries, so their number is bounded. */
+/* Writes a report of the daemon's statistics as Prometheus metrics. Label values come from the
+ * settings and from fixed lists, never from queries, so the number of series is bounded. */
 #pragma once
 
 #include <stdint.h>

@@ -9,12 +9,13 @@
 #include "util/macro.h"
 
 #define MAX_CLIENTS 128
-#define MAX_CONNECTIONS (MAX_CLIENTS + 16) /* a client that is cut off takes a moment to go */
+/* A connection that was shut down takes a moment to close. */
+#define MAX_CONNECTIONS (MAX_CLIENTS + 16)
 #define IDLE_TIMEOUT_S 5
 
 struct nd_http_server {
     struct MHD_Daemon *mhd;
-    int quiesced_fd; /* which libmicrohttpd may use until it stops; or -1 */
+    int quiesced_fd; /* the listening socket once quiesced, or -1; MHD uses it until it stops */
     nd_http_page_fn *page;
     void *ctx;
 
@@ -40,8 +41,9 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
     return result;
 }
 
-/* Answering at the first call makes libmicrohttpd read no body and close the connection, so no
- * client stays connected between requests, or to a daemon that has handed over. */
+/* This responds at libmicrohttpd's first call for a request. The library then reads no request body
+ * and closes the connection. So no client stays connected between requests, or stays with an old
+ * daemon after a hand-over. */
 static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, const char *path,
                                   const char *method, ND_UNUSED const char *version,
                                   ND_UNUSED const char *upload, ND_UNUSED size_t *upload_len,
@@ -49,7 +51,8 @@ static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, 
 {
     struct nd_http_server *server = ctx;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD\n", false);
+        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are supported\n",
+                       false);
 
     char *text = NULL;
     size_t len;
@@ -66,9 +69,9 @@ static enum MHD_Result on_request(void *ctx, struct MHD_Connection *connection, 
     return result;
 }
 
-/* Bounds the open connections by cutting off the oldest. Refusing the newest would let stuck
- * clients fail a liveness probe, and so restart the process. A limit per address would not help,
- * as the kubelet shares its address with the whole node. */
+/* Limits the number of open connections by shutting down the oldest. If the newest were refused
+ * instead, stuck clients could make a liveness probe fail, which would restart the process. A limit
+ * for each address would not help, because the kubelet shares its address with the whole node. */
 static void on_connection(void *ctx, struct MHD_Connection *connection, ND_UNUSED void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
@@ -86,7 +89,7 @@ static void on_connection(void *ctx, struct MHD_Connection *connection, ND_UNUSE
             server->clients[i] = -1;
 }
 
-/* 0 if fd is not open. */
+/* Returns 0 if fd is not open. */
 static ino_t inode_of(int fd)
 {
     struct stat status;
@@ -103,7 +106,8 @@ int nd_http_server_new(int fd, nd_http_page_fn *page, void *ctx, struct nd_http_
     *server = (struct nd_http_server){ .quiesced_fd = -1, .page = page, .ctx = ctx };
     memset(server->clients, -1, sizeof(server->clients));
 
-    /* Without ITC, stopping would shut the socket down, also for a process that shares it. */
+    /* Without MHD_USE_ITC, libmicrohttpd stops its thread by shutting the socket down, which would
+     * also break the socket for a process that shares it. */
     ino_t inode = inode_of(fd);
     server->mhd =
         MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
@@ -111,7 +115,8 @@ int nd_http_server_new(int fd, nd_http_page_fn *page, void *ctx, struct nd_http_
                          on_connection, server, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
     if (!server->mhd) {
-        /* libmicrohttpd closes the socket on some failures only; not when descriptors run out. */
+        /* libmicrohttpd closes the socket after some failures, but not when descriptors have run
+         * out. The inode shows whether fd is still the same socket. */
         if (inode_of(fd) == inode)
             close(fd);
         free(server);

@@ -11,20 +11,22 @@ enum nd_http_status {
 
 struct nd_http_server;
 
-/* Called on the server's thread for each GET or HEAD. /metrics is sent as Prometheus's format. */
+/* Writes the page for a GET or HEAD request, on the server's thread. The page /metrics is sent with
+ * Prometheus's content type, and all others as plain text. */
 typedef enum nd_http_status nd_http_page_fn(void *ctx, const char *path, FILE *body);
 
-/* Serves a listening socket, and owns it even on failure. The socket may be shared with another
- * process. Returns 0 or a negative errno. */
+/* Serves HTTP on a listening socket, and takes ownership of it even on failure. Another process may
+ * share the socket. Returns 0 or a negative errno. */
 int nd_http_server_new(int fd, nd_http_page_fn *page, void *ctx, struct nd_http_server **out);
 
-/* Accepts no more clients, but answers those that it has. */
+/* Stops accepting connections, but still answers the clients that are connected. */
 void nd_http_server_quiesce(struct nd_http_server *server);
 
-/* Waits for the thread. Closes the socket, but does not shut it down. Accepts NULL. */
+/* Waits for the thread to end. Closes the socket without shutting it down, so another process can
+ * go on using it. Accepts NULL. */
 void nd_http_server_free(struct nd_http_server *server);
 
-/* For a page that is only this text. Returns the status. */
+/* Writes `text` as the whole page, and returns `status`. */
 static inline enum nd_http_status nd_http_say(FILE *body, enum nd_http_status status,
                                               const char *text)
 {

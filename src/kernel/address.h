@@ -1,4 +1,4 @@
-/* Between socket addresses and the program's form of them. */
+/* Converts a socket address to the form in which the BPF program keeps addresses. */
 #pragma once
 
 #include <string.h>

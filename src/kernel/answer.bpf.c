@@ -1,7 +1,7 @@
-/* Runs on the ingress of loopback and of pods' devices, on the CPU of whoever sent the packet. A
- * plain query for an answer that the daemon has published is rewritten into the reply, if its
- * sender is known to be allowed. Anything else passes. docs/kernel-cache.md shows the ways of a
- * packet. */
+/* The BPF program of the kernel cache. It runs on the ingress of loopback and of pods' veth
+ * devices, on the CPU of the process that sent the packet. It rewrites a query into its reply if
+ * the daemon has published the answer and the sender is known to be allowed. Every other packet
+ * passes unchanged. docs/kernel-cache.md follows a packet along each path. */
 #include <linux/pkt_cls.h>
 
 #include "kernel/packet.bpf.h"
@@ -11,20 +11,25 @@
 #define LOOPBACK_INDEX 1
 #define RENEW_AGAIN_MS 250
 
-/* A new firewall rule holds within 100 ms. */
+/* How long a pod is answered on its veth after one of its queries last passed the firewall. This is
+ * short enough for a new firewall rule to take effect within 100 ms. */
 #define POD_ADMITTED_MS 90
 
-/* The helper that reads the kernel's own fields is only for programs that allow the GPL. */
+/* The kernel offers the helper that reads its own structs only to programs with a GPL-compatible
+ * licence. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
+/* The path by which a packet reached the program. */
 enum way {
     NO_WAY,
     FROM_HOST,
-    BOUNCED, /* a pod's query that has passed the firewall, and that neardns-node has sent here */
+    BOUNCED, /* a pod's query that passed the firewall and was copied to loopback */
     FROM_POD,
 };
 
-/* Whether the daemon has lately admitted the client, and need not see it yet. */
+/* Whether the program may answer this client on the host. The daemon must have admitted the client
+ * recently. Once that admission is due for renewal, one query every RENEW_AGAIN_MS is passed to the
+ * daemon, which renews it. */
 static __always_inline bool admits_host(struct nd_kernel_shared *shared,
                                         const struct nd_kernel_endpoints *ends, __u64 now_ms)
 {
@@ -47,8 +52,9 @@ static __always_inline bool serves_pods(const struct nd_kernel_shared *shared,
     return found && ends->port == bpf_htons(ND_KERNEL_POD_PORT);
 }
 
-/* The pod's own device may answer it for a moment from now on. The packet names that device, if the
- * program has seen it there. */
+/* Checks a bounced query's source against the `allow` list. The query has passed the firewall, so
+ * this also records that the pod may be answered on its veth for the next POD_ADMITTED_MS.
+ * admits_pod left the veth's index in tc_index, if the program is attached there. */
 static __always_inline bool admits_bounced(struct __sk_buff *skb, struct nd_kernel_endpoints *ends,
                                            bool over_ipv6, __u64 now_ms)
 {
@@ -67,6 +73,9 @@ static __always_inline bool admits_bounced(struct __sk_buff *skb, struct nd_kern
     return true;
 }
 
+/* Whether a query on a pod's veth may be answered there, because a bounced query with the same
+ * addresses and veth has just been admitted. Stores the veth's index in the packet for
+ * admits_bounced. */
 static __always_inline bool admits_pod(struct __sk_buff *skb, const struct nd_kernel_shared *shared,
                                        struct nd_kernel_endpoints *ends, __u64 now_ms)
 {
@@ -76,7 +85,8 @@ static __always_inline bool admits_pod(struct __sk_buff *skb, const struct nd_ke
     return admitted_ms > shared->revoked_ms && admitted_ms + POD_ADMITTED_MS > now_ms;
 }
 
-/* A mark may divert the packet, but not one that has come this far by a bounce. */
+/* A packet with a firewall mark is left alone, because a rule may use the mark to route it
+ * elsewhere. A bounced query is the exception: it has already been routed to the daemon. */
 static __always_inline enum way find_way(struct __sk_buff *skb)
 {
     if (skb->ifindex != LOOPBACK_INDEX)
@@ -99,6 +109,7 @@ static __always_inline bool admits(struct __sk_buff *skb, struct nd_kernel_share
                           : admits_pod(skb, shared, ends, now_ms);
 }
 
+/* Counts a hit in the map of tallies, under its client and answer. */
 static __always_inline void tally_hit(struct nd_kernel_shared *shared,
                                       const struct nd_kernel_tally_key *key, __u32 now_ms)
 {
@@ -117,6 +128,8 @@ static __always_inline void tally_hit(struct nd_kernel_shared *shared,
     tally->last_ms = now_ms;
 }
 
+/* Counts a hit for its answer, and also for its client. tallies.h explains the two ways of counting
+ * by client. */
 static __always_inline void count_hit(struct nd_kernel_shared *shared,
                                       const struct nd_kernel_tally_key *key, __u32 now_ms)
 {
@@ -137,6 +150,7 @@ static __always_inline void count_hit(struct nd_kernel_shared *shared,
     __sync_fetch_and_add(&count->all, 1);
 }
 
+/* Whether the packet is the daemon's test that a rewritten packet reaches a client (flows.c). */
 static __always_inline bool is_echo(struct __sk_buff *skb, __u32 at,
                                     const struct nd_kernel_shared *shared)
 {
@@ -145,7 +159,8 @@ static __always_inline bool is_echo(struct __sk_buff *skb, __u32 at,
            bytes == shared->echo;
 }
 
-/* Lets other programs have their turn, unless it sends a reply back to a pod. */
+/* Returns TC_ACT_UNSPEC, which passes the packet on to any other tc programs, except when it
+ * redirects a reply into a pod. */
 SEC("tc")
 int neardns_answer(struct __sk_buff *skb)
 {

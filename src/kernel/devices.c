@@ -1,6 +1,7 @@
-/* Attaching and detaching each wait for the kernel, which takes seconds for a full node. So the
- * thread has a table of descriptors to itself. A daemon that is killed then closes its sockets at
- * once, which is how neardns-node notices. */
+/* Attaching the program to a device, or detaching it, blocks for some milliseconds, which adds up
+ * to seconds on a node full of pods. So this thread has its own table of file descriptors. When the
+ * daemon is killed, its sockets then close at once instead of after all the detaching, and the
+ * closed sockets are how neardns-node notices that the daemon has gone. */
 #include "kernel/devices.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@
 #include "util/macro.h"
 
 #define DEVICES_MAX 4096
-#define DUMP_BYTES 32768 /* the most that the kernel puts in one read */
+#define DUMP_BYTES 32768 /* the most that netlink returns in one read */
 
 struct devices {
     int program_fd;
@@ -53,7 +54,8 @@ static void detach(struct devices *devices, size_t i)
     devices->at[i] = devices->at[--devices->count];
 }
 
-/* A pod whose device refuses the program is still answered on loopback. */
+/* A failure is ignored, because the pod's queries are still answered after their bounce to
+ * loopback. */
 static void attach(struct devices *devices, int index)
 {
     int fd = devices->count < DEVICES_MAX ? nd_program_link(devices->program_fd, index) : -ENOSPC;
@@ -63,7 +65,8 @@ static void attach(struct devices *devices, int index)
     devices->at[devices->count++].link_fd = fd;
 }
 
-/* A bridge reports on its ports too, under a family of its own. */
+/* Handles one netlink message about a device. A bridge sends RTM_DELLINK with the family AF_BRIDGE
+ * when a port leaves it, so only AF_UNSPEC means that the device has gone. */
 static int on_link(const struct nlmsghdr *msg, void *ctx)
 {
     struct devices *devices = ctx;
@@ -79,7 +82,8 @@ static int on_link(const struct nlmsghdr *msg, void *ctx)
     return MNL_CB_OK;
 }
 
-/* Lists the devices, and follows their changes until some are missed. */
+/* Lists the devices, and then follows their changes. Returns on an error, as when the socket
+ * overflows and changes have been missed. */
 static void watch(struct devices *devices, struct mnl_socket *socket)
 {
     struct {
@@ -113,7 +117,8 @@ static void *follow(void *ctx)
     return NULL;
 }
 
-/* A signal's handler would write to a descriptor that this thread does not have. */
+/* The thread blocks all signals, because a signal handler would write to a descriptor that is not
+ * in the thread's own table. */
 int nd_devices_follow(int program_fd)
 {
     static struct devices devices;

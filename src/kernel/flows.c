@@ -9,8 +9,8 @@
 #define RENEW_MS 2000
 #define RETEST_MS 200
 
-/* A process that asks one of its own host's addresses does so from that address, or from
- * 127.0.0.1. Other clients do not come through loopback. */
+/* A process that queries an address of its own host sends from that same address, or from
+ * 127.0.0.1. Queries from any other source do not come through loopback. */
 static bool comes_through_loopback(const union nd_addr *client, const union nd_addr *server)
 {
     if (client->sa.sa_family == AF_INET6)
@@ -19,13 +19,14 @@ static bool comes_through_loopback(const union nd_addr *client, const union nd_a
            nd_addr_same_host(client, server);
 }
 
-/* To a firewall, a turned packet is no reply but a new packet from the server's port, which strict
- * rules drop. So one is tried first. Loopback delivers it before send returns, unless the kernel is
- * so busy that it puts packets off. */
+/* Tests whether the program's replies would reach this client, by sending a datagram that the
+ * program returns to its sender. A firewall does not see such a packet as a reply, but as a new
+ * packet from the server's port, which strict rules drop. Loopback delivers the datagram before
+ * send returns, unless the kernel is so busy that it defers packets. */
 static bool turned_packets_arrive(const struct nd_kernel_shared *shared, union nd_addr client,
                                   const union nd_addr *server)
 {
-    client.in.sin_port = 0; /* at the same place in both families */
+    client.in.sin_port = 0; /* the port has the same offset in both families */
     uint64_t echo;
 
     ND_AUTO(nd_closep)
@@ -47,7 +48,7 @@ bool nd_flows_admit(struct nd_flows *flows, struct nd_kernel_shared *shared,
     size_t index = nd_kernel_flow_index(&ends);
     struct nd_kernel_flow *flow = &shared->flows[index];
 
-    /* Of two clients with one place, the first keeps it. */
+    /* When two clients hash to the same element, the one that was admitted first keeps it. */
     bool admitted = now_ms < flow->until_ms;
     if (admitted && !nd_kernel_same_endpoints(&flow->ends, &ends))
         return false;

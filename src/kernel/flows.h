@@ -1,5 +1,6 @@
-/* Which of the host's own clients the program may answer: those whose queries have lately reached
- * the daemon and been admitted, so that a firewall and the access list still hold. */
+/* Decides which of the host's own clients the BPF program may answer. A flow is a client's address
+ * with the address and port that it queries. A flow is admitted for a few seconds after one of its
+ * queries has reached the daemon, which shows that the firewall and the access list allow it. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +9,16 @@
 #include "kernel/shared.h"
 #include "util/addr.h"
 
-/* The daemon's side of shared->flows. All zeroes is empty. */
+/* What the daemon keeps beside shared->flows. A zeroed struct is empty. */
 struct nd_flows {
     uint64_t tested_ms[ND_KERNEL_FLOWS];
-    uint64_t until_ms; /* of the last to be admitted */
+    uint64_t until_ms; /* when the most recently admitted flow expires */
 };
 
-/* Notes a query that the daemon admitted. Returns whether the program may answer that client. */
+/* Call this for a query that the daemon has accepted. It admits or renews the flow if that is due,
+ * and returns whether the program may answer this client. */
 bool nd_flows_admit(struct nd_flows *flows, struct nd_kernel_shared *shared,
                     const union nd_addr *client, const union nd_addr *server, uint64_t now_ms);
 
+/* Ends the admission of every flow. */
 void nd_flows_revoke(struct nd_flows *flows, struct nd_kernel_shared *shared);

@@ -12,7 +12,8 @@
 #include "util/random.h"
 #include "wire/name.h"
 
-/* When little room is left, a few answers that have been idle make way at each collection. */
+/* When fewer than LITTLE_ROOM slots are free, each collection looks at SWEEP_SLOTS slots, and
+ * withdraws the answers that have been idle for over IDLE_S. */
 #define LITTLE_ROOM (ND_KERNEL_ANSWERS / 16)
 #define IDLE_S 5
 #define SWEEP_SLOTS 256
@@ -25,11 +26,12 @@ struct nd_kernel {
 
     struct nd_stats *stats;
     struct nd_kernel_events events;
-    bool removal_failed; /* an answer could not be removed, so the program may never answer again */
+    /* An answer could not be removed, so the program never gets a lease again. */
+    bool removal_failed;
 
     size_t free_count, sweep_slot;
     uint16_t free_slots[ND_KERNEL_ANSWERS];
-    struct nd_tallies tallies; /* has the slots */
+    struct nd_tallies tallies; /* also holds the table of slots */
 };
 
 static bool make_key(const struct nd_entry *entry, struct nd_kernel_key *out)
@@ -77,7 +79,8 @@ static bool make_answer(const struct nd_entry *entry, uint64_t until_ms,
     return true;
 }
 
-/* The program follows a head to its tail, so the tail is there first and goes last. */
+/* The program finds an answer's head first and then its tail, so the tail is added before the head
+ * and removed after it. */
 static int put_answer(const struct nd_program *program, const struct nd_kernel_key *key,
                       const struct nd_kernel_answer *answer)
 {
@@ -93,7 +96,7 @@ static int put_answer(const struct nd_program *program, const struct nd_kernel_k
     return ret;
 }
 
-/* Gives the answer's head. */
+/* Removes an answer from the maps, and copies its head to *answer. */
 static int take_answer(const struct nd_program *program, const struct nd_kernel_key *key,
                        struct nd_kernel_answer *answer)
 {
@@ -127,7 +130,8 @@ void nd_kernel_publish(struct nd_kernel *kernel, struct nd_entry *entry, uint64_
     entry->published = true;
 }
 
-/* A hit that was under way as its entry left is counted without it. */
+/* Adds a slot's new hits to the statistics. The slot may be empty, if the program was giving the
+ * answer just as the entry was withdrawn. */
 static void collect_slot(struct nd_kernel *kernel, size_t index, bool leaving)
 {
     uint32_t hits = nd_tallies_take_hits(&kernel->tallies, index);
@@ -137,7 +141,7 @@ static void collect_slot(struct nd_kernel *kernel, size_t index, bool leaving)
     kernel->stats->queries += hits;
     kernel->stats->hits += hits;
     kernel->stats->kernel_hits += hits;
-    nd_histogram_add(&kernel->stats->latency_us.query, 0, hits); /* they never waited */
+    nd_histogram_add(&kernel->stats->latency_us.query, 0, hits); /* as taking no time */
 
     struct nd_slot *slot = &kernel->tallies.slots[index];
     if (slot->entry)
@@ -152,6 +156,8 @@ void nd_kernel_withdraw(struct nd_kernel *kernel, struct nd_entry *entry)
         return;
 
     if (take_answer(&kernel->program, &key, &answer) < 0) {
+        /* The program may still have the answer, so stop it for good. The ticket was not read
+         * either, so search for the entry's slot. */
         kernel->removal_failed = true;
         nd_kernel_lease(kernel, 0);
         for (answer.ticket = 0; kernel->tallies.slots[answer.ticket].entry != entry;)
@@ -201,7 +207,8 @@ void nd_kernel_free(struct nd_kernel *kernel)
     if (!kernel)
         return;
 
-    /* On an older kernel the program stays attached, and would hold on to their memory. */
+    /* Before Linux 6.6 the program stays attached after the daemon exits, so the answers are
+     * removed to free their kernel memory. */
     nd_kernel_lease(kernel, 0);
     for (size_t i = 0; i < kernel->tallies.slots_used; i++)
         if (kernel->tallies.slots[i].entry)

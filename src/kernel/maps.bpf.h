@@ -7,7 +7,7 @@
 
 #include "kernel/shared.h"
 
-/* The heads of the answers, by question. */
+/* The first ND_KERNEL_HEAD_SIZE bytes of each answer, by question. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -16,7 +16,7 @@ struct {
     __uint(value_size, ND_KERNEL_HEAD_SIZE);
 } neardns_answers SEC(".maps");
 
-/* The rest of the long ones, by ticket. */
+/* The remaining bytes of the answers that are longer than a head, by ticket. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -55,7 +55,7 @@ struct {
     __type(value, __u8);
 } neardns_allowed SEC(".maps");
 
-/* When a pod's query last passed the firewall. */
+/* For each pod, the time at which one of its queries last passed the firewall. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, ND_KERNEL_PODS);

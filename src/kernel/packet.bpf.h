@@ -1,4 +1,5 @@
-/* Reading the headers of a UDP datagram, and turning it round. */
+/* The part of the BPF program that reads a UDP datagram's headers, and rewrites them so that the
+ * datagram goes back to its sender. That rewriting is called turning the packet round. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -22,7 +23,8 @@
 #define CHECKSUM_PARTIAL 3
 #define REPLY_HOPS 64
 
-/* libbpf finds these fields in the running kernel. */
+/* The fields that the program reads from the kernel's own structs. libbpf finds their offsets in
+ * the running kernel. */
 struct sk_buff {
     unsigned long _nfct;
     __u8 ip_summed : 2;
@@ -46,8 +48,9 @@ static __always_inline bool is_ipv6(const struct datagram *packet)
     return packet->udp_at == ETH_HLEN + sizeof(struct ipv6hdr);
 }
 
-/* Takes only a whole, single UDP datagram with no IP options. Every packet on the device pays for
- * this, so it calls no helper. A socket leaves the headers where they can be read in place. */
+/* Reads the headers, and returns false unless the packet is one whole UDP datagram with no IP
+ * options. This runs for every packet on the device, so it calls no BPF helper. That works because
+ * a packet from a socket has its headers in the part that can be read directly. */
 static __always_inline bool read_datagram(struct __sk_buff *skb, struct datagram *packet)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the verifier turns these into pointers. */
@@ -81,7 +84,8 @@ static __always_inline bool read_datagram(struct __sk_buff *skb, struct datagram
            skb->len == packet->udp_at + bpf_ntohs(packet->udp.len) && !skb->gso_size;
 }
 
-/* The verifier allows no offset from the context, so clang must not see that this is one. */
+/* Returns the context as the kernel's own struct sk_buff. The verifier forbids adding an offset to
+ * the context pointer, so the asm hides from clang that the two pointers are the same. */
 static __always_inline const struct sk_buff *kernel_view(struct __sk_buff *skb)
 {
     const struct sk_buff *view;
@@ -89,15 +93,17 @@ static __always_inline const struct sk_buff *kernel_view(struct __sk_buff *skb)
     return view;
 }
 
-/* A UDP socket leaves the checksum to the device, and loopback and veth neither fill nor check it.
- * Any other packet was made by hand, and only the kernel can tell whether it would arrive. */
+/* Whether the packet's checksum is still unfinished, so that the reply needs none either. A UDP
+ * socket leaves the checksum to the device, and loopback and veth neither fill it in nor check it.
+ * Any other packet was built by hand, and is left for the kernel to verify. */
 static __always_inline bool needs_no_checksum(const struct sk_buff *skb)
 {
     return BPF_CORE_READ_BITFIELD_PROBED(skb, ip_summed) == CHECKSUM_PARTIAL;
 }
 
-/* A turned packet keeps the query's conntrack entry, so it would not be translated back. The entry
- * is read from the packet: unlike a lookup, that needs no module to be loaded before we are. */
+/* Whether NAT has changed the packet's addresses. A turned packet keeps the query's conntrack entry
+ * and direction, so NAT would not translate the reply back. The entry is read from the packet,
+ * because a conntrack lookup would need its module to be loaded before this program. */
 static __always_inline bool was_translated(const struct sk_buff *skb)
 {
     if (!bpf_core_field_exists(skb->_nfct))
@@ -121,7 +127,9 @@ static __always_inline void read_endpoints(const struct datagram *packet,
     }
 }
 
-/* The packet keeps its local route. IPv6 refuses a checksum of zero, even an unchecked one. */
+/* Swaps the addresses and ports, and sets the new lengths. The packet keeps its local route. The
+ * UDP checksum keeps its old value, because IPv6 rejects a checksum of zero even where it does not
+ * verify it. */
 static __always_inline void turn_round(struct __sk_buff *skb, struct datagram *packet)
 {
     struct udphdr udp = { .source = packet->udp.dest,
@@ -149,8 +157,9 @@ static __always_inline void turn_round(struct __sk_buff *skb, struct datagram *p
     bpf_skb_store_bytes(skb, packet->udp_at, &udp, sizeof(udp), 0);
 }
 
-/* For a reply that leaves loopback. It needs a full count of hops, and a device may finish its
- * checksum from the sum of the pseudo-header, which covers the length. */
+/* Turns round a packet whose reply goes to a pod. Such a reply needs a full hop count. A device on
+ * the way may also finish the checksum from the sum of the pseudo-header, so that sum is updated
+ * for the new length. */
 static __always_inline void turn_outwards(struct __sk_buff *skb, struct datagram *packet)
 {
     __be16 *hops_and_protocol = (__be16 *)&packet->ip.v4.ttl, before = *hops_and_protocol;
@@ -169,8 +178,9 @@ static __always_inline void turn_outwards(struct __sk_buff *skb, struct datagram
     skb->tc_index = 0;
 }
 
-/* Returns the program's verdict. The reply goes straight to the pod's own end of the veth. A policy
- * engine on this end has not seen the query, and would drop the reply as unsolicited. */
+/* Sends a reply straight to the pod's own end of the veth, and returns the program's verdict. This
+ * skips the host's end, where a policy engine that has not seen the query would drop the reply as
+ * unsolicited. */
 static __always_inline int send_back(struct __sk_buff *skb)
 {
     __u8 addresses[3 * ETH_ALEN];

@@ -11,7 +11,7 @@ static int set_allowed(const struct nd_program *program, const struct nd_cidr *r
         if (nd_program_take(program, ND_MAP_ALLOWED, &range, NULL) < 0)
             return -1;
 
-    /* A range that cannot be added is left to the daemon. */
+    /* If a range cannot be added, the daemon answers the pods in that range itself. */
     for (size_t i = 0; i < count; i++) {
         bool is_ipv6 = ranges[i].base.sa.sa_family == AF_INET6;
         struct nd_kernel_address base = nd_kernel_address_of(&ranges[i].base);
@@ -25,7 +25,7 @@ static void follow_devices(const struct nd_program *program)
 {
     int ret = program->is_filter ? 0 : nd_devices_follow(program->fd);
     if (program->is_filter || ret < 0)
-        nd_log("answering pods in the kernel, but not on their own devices: %s",
+        nd_log("answering pods in the kernel, but only on loopback and not on their veths: %s",
                ret < 0 ? strerror(-ret) : "that needs Linux 6.6");
     else
         nd_log("answering pods in the kernel");

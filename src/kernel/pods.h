@@ -1,5 +1,6 @@
-/* What the program needs in order to answer pods: the addresses that neardns-node intercepts, and
- * the access list. The firewall judges each pod itself, since its queries come by way of it. */
+/* Gives the BPF program what it needs to answer pods: the addresses that neardns-node intercepts,
+ * and the access list. The daemon does not admit pods one by one, as it does the host's clients,
+ * because a pod's query passes the firewall before it is bounced to the program. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +8,15 @@
 #include "kernel/program.h"
 #include "util/addr.h"
 
-/* All zeroes at first. */
+/* Start with a zeroed struct. */
 struct nd_pods {
     size_t server_count;
     bool follows_devices;
 };
 
-/* The daemon listens on an address that neardns-node intercepts. The ranges are read only for the
- * first address after nd_pods_revoke. */
+/* Lets the program answer pods at `server`, an address of the daemon's that neardns-node
+ * intercepts. The `allowed` ranges are read only when no address is being served yet, as after
+ * nd_pods_revoke. */
 void nd_pods_serve(struct nd_pods *pods, const struct nd_program *program,
                    const union nd_addr *server, const struct nd_cidr *allowed, size_t count);
 

@@ -15,7 +15,7 @@
 #define LOOPBACK_INDEX 1
 #define TCX_INGRESS 46 /* BPF_TCX_INGRESS, which older headers lack */
 #define FILTER_PRIORITY 53
-#define FILTER_HANDLE_BASE 0x6e640000 /* "nd": far from the handles that people choose */
+#define FILTER_HANDLE_BASE 0x6e640000 /* "nd" in ASCII, far from the handles that people choose */
 #define FILTER_HANDLES 64
 
 static _Alignas(8) const uint8_t object_bytes[] = {
@@ -48,7 +48,8 @@ static int keep_what_is_needed(struct nd_program *program, const struct bpf_obje
     return program->fd < 0 ? -errno : 0;
 }
 
-/* Asked first, because to the verifier a missing CAP_PERFMON looks like an old kernel. */
+/* Whether the process has the capabilities that the program needs. This is checked before loading,
+ * because without CAP_PERFMON the verifier fails in the same way as on an old kernel. */
 static bool is_permitted(void)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -68,7 +69,8 @@ int nd_program_load(struct nd_program *program)
     if (!is_permitted())
         return -EPERM;
 
-    /* A failure is told in one line of ours. LIBBPF_LOG_LEVEL brings back the verifier's words. */
+    /* Silence libbpf, because the daemon logs a failure in one line. Set LIBBPF_LOG_LEVEL to see
+     * the verifier's output. */
     if (!getenv("LIBBPF_LOG_LEVEL"))
         libbpf_set_print(NULL);
 
@@ -83,8 +85,9 @@ int nd_program_load(struct nd_program *program)
     return ret;
 }
 
-/* Returns the lowest filter handle that no living daemon has, or a negative errno. The claim is the
- * name of an abstract socket, which belongs to this network namespace and ends with the process. */
+/* Claims and returns the lowest filter handle that no running daemon has, or returns a negative
+ * errno. A daemon claims a handle by binding an abstract socket named after it. Such a name belongs
+ * to this network namespace, and is released when the process ends. */
 static int claim_handle(struct nd_program *program)
 {
     program->hold_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -102,8 +105,9 @@ static int claim_handle(struct nd_program *program)
     return -errno;
 }
 
-/* Before Linux 6.6 there are only filters, which outlive the process. One without a lease does
- * nothing, and a later daemon replaces it. The qdisc may hold others' filters, so it stays too. */
+/* Attaches the program as a classic tc filter, which is the only way before Linux 6.6. A filter
+ * outlives the process, but it answers nothing once its lease has ended, and a later daemon
+ * replaces it. The qdisc is never removed, because it may hold other programs' filters. */
 static int attach_filter(struct nd_program *program)
 {
     int handle = claim_handle(program);

@@ -1,4 +1,5 @@
-/* Rewriting a query into its reply. It must write just what wire/reply.c would. */
+/* The part of the BPF program that rewrites a DNS query into its reply. The reply must be exactly
+ * what wire/reply.c would write. */
 #pragma once
 
 #include <bpf/bpf_endian.h>
@@ -6,10 +7,12 @@
 #include "kernel/maps.bpf.h"
 #include "wire/dns.h"
 
-/* Linux 6.1 refuses a loop whose blocks clang has laid out in an unlucky order, so none is left. */
+/* Linux 6.1's verifier rejects a loop if clang lays out its blocks in certain orders, so every loop
+ * is unrolled. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 
-/* Makes clang test and use the same register, which is where the verifier keeps its bounds. */
+/* Makes clang use one register both to test a value and to use it. The verifier tracks bounds by
+ * register, and would not apply the test to a copy. */
 #define KEEP_IN_REGISTER(value) asm volatile("" : "+r"(value))
 
 struct header {
@@ -48,8 +51,8 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
             break;
     }
 
-    /* This changes no length. Linux 6.1 forgets the test above if clang keeps `len` on the stack.
-     */
+    /* The next two lines leave the length as it is, but prove its bounds again. Linux 6.1's
+     * verifier forgets the test above if clang keeps `len` on the stack. */
     KEEP_IN_REGISTER(len);
     len = (len - 1) % sizeof(*key) + 1;
     if (label || bpf_skb_load_bytes(skb, at, key->name, len) ||
@@ -62,7 +65,8 @@ static __always_inline __u32 read_question(struct __sk_buff *skb, __u32 at,
     return at + len + sizeof(key->type_and_class);
 }
 
-/* Takes a last record that is OPT, with no option or one, such as a cookie. */
+/* Reads the record at `at`. Returns false unless it is an OPT record that ends the packet and has
+ * at most one option, such as a cookie. */
 static __always_inline bool read_opt(struct __sk_buff *skb, __u32 at, struct opt *opt)
 {
     if (bpf_skb_load_bytes(skb, at, opt, sizeof(*opt)) || opt->owner || opt->version ||
@@ -74,7 +78,7 @@ static __always_inline bool read_opt(struct __sk_buff *skb, __u32 at, struct opt
                          sizeof(option) + bpf_ntohs(option[1]) == bpf_ntohs(opt->len));
 }
 
-/* BPF has no fence, but an atomic operation that returns a value is one. */
+/* BPF has no memory fence, but an atomic operation that returns a value acts as one. */
 static __always_inline void fence(void)
 {
     __u64 word = 0;
@@ -82,8 +86,9 @@ static __always_inline void fence(void)
     asm volatile("" : : "r"(word), "r"(&word) : "memory");
 }
 
-/* The map reuses a removed element at once, even under a reader, who would then see part of
- * another name's answer. So this returns a copy, and only if nothing was removed meanwhile. */
+/* Returns a copy of the answer, or NULL. The map reuses the memory of a removed element at once,
+ * even while another CPU is reading it, and that reader would see part of another name's answer. So
+ * the copy is used only if no answer was removed while it was being made. */
 static __always_inline const struct nd_kernel_answer *
 find_answer(const struct nd_kernel_shared *shared, struct scratch *scratch)
 {
@@ -112,7 +117,8 @@ find_answer(const struct nd_kernel_shared *shared, struct scratch *scratch)
 static __always_inline void write_records(struct __sk_buff *skb, __u32 at,
                                           const struct nd_kernel_answer *answer, __u32 ttl_s)
 {
-    /* An older verifier learns nothing from a test for zero. */
+    /* The test is on the last byte's offset, because an older verifier does not learn from a test
+     * for zero that the length is positive. */
     __u64 last = answer->len - 1;
     KEEP_IN_REGISTER(last);
     if (last >= ND_KERNEL_RECORD_BYTES)
@@ -139,7 +145,7 @@ static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
     UNROLLED
     for (__u32 i = 0; i < ND_KERNEL_RECORDS_MAX; i++) {
         __u32 left = count;
-        KEEP_IN_REGISTER(left); /* or clang makes it a loop of unknown length again */
+        KEEP_IN_REGISTER(left); /* without this, clang does not unroll the loop */
         if (i >= left)
             break;
         __u64 from = answer->address_at + (answer->turn + i) % count * step;
@@ -149,7 +155,8 @@ static __always_inline void rotate_addresses(struct __sk_buff *skb, __u32 at,
     }
 }
 
-/* Returns whether the payload is now the reply, and if so gives the answer's ticket. */
+/* Returns whether the payload has been rewritten into the reply. If it has, *ticket identifies the
+ * answer that was given. */
 static __always_inline bool answer_query(struct __sk_buff *skb, __u32 at,
                                          const struct nd_kernel_shared *shared, __u64 now_ms,
                                          __u32 *ticket)

@@ -7,12 +7,15 @@
 #define BATCH 512
 #define BATCHES_AT_ONCE 4
 
-/* An owner's hits are left to add up for this long, so that each costs the daemon less. */
+/* An owner's hits add up for this long before they are reported, so that one report covers many
+ * hits. */
 #define OWNER_WAIT_MS 1000
 
-/* The round under way may have passed a new tally's place already, but the next one finds it. */
+/* The current round may already have passed the place where a new tally is added, so only the next
+ * round is sure to find it. */
 #define ROUNDS_TO_FIND 2
 
+/* A copy of a withdrawn answer, kept until its tallies have been read. */
 struct nd_departed {
     struct nd_departed *next;
     uint32_t ticket, hit_until_round;
@@ -35,7 +38,9 @@ uint32_t nd_tallies_take_hits(struct nd_tallies *tallies, size_t index)
     return hits;
 }
 
-/* Takes the times as differences from now. The program may have read the clock after we did. */
+/* Reports one client's hits, or reports them as lost if `answer` is NULL. first_ms and last_ms are
+ * relative to now_ms. They can be positive, because the program may have read the clock after the
+ * daemon did. */
 static void report(const struct nd_tallies *tallies, const struct nd_kernel_address *client,
                    const struct nd_answer *answer, uint32_t count, int32_t first_ms,
                    int32_t last_ms, uint64_t now_ms)
@@ -120,13 +125,14 @@ static void read_tally(struct nd_tallies *tallies, const struct nd_kernel_tally_
 
     struct nd_kernel_hit_count *count = &tallies->program->shared->hits[index];
     if (is_current && !count->owner) {
-        read_owner(tallies, index, 0, now_ms); /* a hit that was under way as the last entry left */
+        /* Clears any late hit on the slot's previous answer. */
+        read_owner(tallies, index, 0, now_ms);
         slot->owner = key->client;
         count->owner = nd_kernel_owner_tag(&key->client);
     }
 }
 
-/* Returns whether the map has more. */
+/* Reads and removes one batch of tallies. Returns whether the round has more to read. */
 static bool read_batch(struct nd_tallies *tallies, uint64_t now_ms)
 {
     struct nd_kernel_tally_key keys[BATCH];
@@ -139,7 +145,7 @@ static bool read_batch(struct nd_tallies *tallies, uint64_t now_ms)
     return has_more;
 }
 
-/* Returns whether the round has ended. */
+/* Reads a few batches of tallies. Returns whether that finished the round. */
 static bool read_map(struct nd_tallies *tallies, uint64_t now_ms)
 {
     if (tallies->round >= tallies->hit_until_round)

@@ -1,6 +1,9 @@
-/* Which client the program gave which answer. It counts the hits of a slot's owner beside the slot,
- * and all others as tallies in a map. The daemon empties that map a little at a time, and one pass
- * over the whole of it is a round. */
+/* Finds out which answers the BPF program gave to which clients.
+ *
+ * Each published answer has a slot. The first client to get the answer becomes the slot's owner,
+ * and the program counts that client's hits in an array, which is cheap. It counts the hits of
+ * other clients in a hash map, where each element is called a tally. The daemon empties that map a
+ * little at a time, and one pass over the whole map is called a round. */
 #pragma once
 
 #include "kernel/kernel.h"
@@ -10,7 +13,7 @@
 struct nd_slot {
     struct nd_entry *entry;         /* or NULL */
     struct nd_departed *departed;   /* earlier answers that may still have tallies, newest first */
-    uint32_t ticket;                /* of the entry, or of the last one */
+    uint32_t ticket;                /* of the entry, or of the slot's last entry if it is empty */
     uint32_t hit_until_round;       /* before this round, the map may hold tallies for the entry */
     struct nd_kernel_address owner; /* the first client that had a tally for the entry */
 };
@@ -32,7 +35,8 @@ uint32_t nd_tallies_take_hits(struct nd_tallies *tallies, size_t index);
 /* Empties the slot, and keeps a copy of its answer for the tallies that are still to be read. */
 void nd_tallies_vacate(struct nd_tallies *tallies, size_t index, uint64_t now_ms);
 
-/* Report hits by client: the first a bounded number of them, and the second all. */
+/* Both report hits by client. nd_tallies_read_some does a bounded amount of work, and
+ * nd_tallies_read_all reports every hit so far. */
 void nd_tallies_read_some(struct nd_tallies *tallies, uint64_t now_ms);
 void nd_tallies_read_all(struct nd_tallies *tallies, uint64_t now_ms);
 

@@ -1,4 +1,4 @@
-/* What the files of this module share. */
+/* The state and helpers that the files of src/listen share. */
 #pragma once
 
 #include "listen/listen.h"
@@ -12,10 +12,10 @@ struct nd_port {
     struct nd_io io;
     struct nd_listen *listener;
     struct nd_list link;
-    uint64_t id; /* never used again, so a late reply cannot reach another socket */
+    uint64_t id; /* never reused, so a late reply cannot leave from another socket */
     union nd_addr addr;
     bool tcp, wildcard;
-    uint32_t drops; /* the kernel's count, when last read */
+    uint32_t drops; /* the kernel's count of dropped packets, when it was last read */
 };
 
 struct nd_listen {
@@ -43,7 +43,7 @@ struct nd_listen {
     struct nd_udp udp;
 };
 
-/* Whether a source is allowed. Counts and logs a refusal. */
+/* Whether the access list allows a source. If it does not, the refusal is counted and logged. */
 bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source);
 
 /* The value of `max_udp_size` in struct nd_client. */
@@ -52,5 +52,5 @@ uint16_t nd_listen_max_udp_size(const struct nd_listen *listener, const union nd
 /* The value of `remote` in struct nd_client, for a query from `source` to `asked`. */
 bool nd_listen_is_remote(const union nd_addr *source, const union nd_addr *asked);
 
-/* Has nd_udp_flush and nd_tcp_flush called before the loop next sleeps. */
+/* Arranges for nd_udp_flush and nd_tcp_flush to be called before the loop next sleeps. */
 void nd_listen_flush_soon(struct nd_listen *listener);

@@ -91,12 +91,13 @@ bool nd_listen_admit(struct nd_listen *listener, const union nd_addr *source)
         return true;
 
     listener->stats->access_refusals++;
-    ND_LOG_LIMITED("refused %s: the source is not allowed (see --allow)",
+    ND_LOG_LIMITED("refused %s: the source is not allowed; to serve it, add its range to `allow`",
                    nd_addr_host_text(source).s);
     return false;
 }
 
-/* The scope is not compared, because a wildcard socket's own address has none. */
+/* The IPv6 scope is not compared, because the address that a wildcard socket reports has no
+ * scope. */
 bool nd_listen_is_remote(const union nd_addr *source, const union nd_addr *asked)
 {
     if (nd_addr_is_loopback(source))
@@ -115,7 +116,8 @@ static void on_port_ready(struct nd_io *io, ND_UNUSED int events)
 {
     struct nd_port *port = ND_CONTAINER(io, struct nd_port, io);
 
-    /* An error on the socket ends the watch. The read below clears that error. */
+    /* An error on the socket stops the polling, so it is started again here. The read below clears
+     * the error. */
     watch_port(port);
     if (port->tcp)
         nd_tcp_accept(port);
@@ -123,7 +125,7 @@ static void on_port_ready(struct nd_io *io, ND_UNUSED int events)
         nd_udp_receive(port);
 }
 
-/* Returns the bytes in the port's queue. */
+/* Adds the socket's new drops to *drops, and returns the memory that its unread queries take. */
 static uint32_t measure_port(struct nd_port *port, uint64_t *drops)
 {
     uint32_t info[SK_MEMINFO_VARS];
@@ -150,7 +152,8 @@ int nd_listen_add(struct nd_listen *listener, int fd)
     if (!port)
         return -ENOMEM;
 
-    /* It does not listen until now, so that a port which accepts can also answer. */
+    /* A TCP socket starts to listen only now, so that clients cannot connect before the daemon can
+     * answer them. */
     int type;
     if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
         getsockname(fd, &port->addr.sa, &(socklen_t){ sizeof(port->addr) }) < 0 ||
@@ -164,7 +167,7 @@ int nd_listen_add(struct nd_listen *listener, int fd)
     port->id = ++listener->last_port_id;
     port->tcp = type == SOCK_STREAM;
     port->wildcard = nd_addr_is_wildcard(&port->addr);
-    measure_port(port, &(uint64_t){ 0 }); /* what it dropped before it was ours does not count */
+    measure_port(port, &(uint64_t){ 0 }); /* ignore what it dropped before this daemon had it */
     nd_list_append(&listener->ports, &port->link);
     watch_port(port);
     return 0;

@@ -1,4 +1,5 @@
-/* UDP and TCP towards clients. Moves messages, and keeps out sources that are not allowed. */
+/* The UDP and TCP sockets on which clients reach the daemon. This module receives queries, sends
+ * replies, and refuses sources that the access list does not allow. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +13,8 @@
 
 struct nd_listen;
 
-/* Given each message from an allowed source; the arguments are borrowed. Returns whether it gets a
- * reply: exactly one call of nd_listen_reply, now or later. */
+/* Called for each message from an allowed source. The arguments are borrowed. Return true if the
+ * message gets a reply, and then call nd_listen_reply exactly once, now or later. */
 typedef bool nd_listen_query_fn(void *ctx, const struct nd_client *client, const uint8_t *msg,
                                 size_t len);
 
@@ -21,41 +22,43 @@ typedef bool nd_listen_query_fn(void *ctx, const struct nd_client *client, const
 int nd_listen_new(uv_loop_t *loop, struct nd_stats *stats, nd_listen_query_fn *on_query, void *ctx,
                   struct nd_listen **out);
 
-/* Closes every socket. The memory goes when the loop next runs. Accepts NULL. */
+/* Closes every socket. The memory is freed when the loop next runs. Accepts NULL. */
 void nd_listen_free(struct nd_listen *listener);
 
-/* Borrows the list until the next call. */
+/* Sets the access list, which is borrowed until the next call. */
 void nd_listen_allow(struct nd_listen *listener, const struct nd_cidr *ranges, size_t count);
 
-/* Lets UDP replies have up to max_bytes, which is at least 512. A source outside `trusted` could be
- * forged to aim large replies at a victim, so it gets no more than ND_UDP_MAX. Borrows the list
- * until the next call. */
+/* Limits UDP replies to max_bytes, which must be at least 512. A source outside `trusted` gets at
+ * most ND_UDP_MAX, because its address could be forged to aim large replies at a victim. The list
+ * is borrowed until the next call. */
 void nd_listen_limit_udp(struct nd_listen *listener, uint16_t max_bytes,
                          const struct nd_cidr *trusted, size_t count);
 
-/* Opens a SOCK_DGRAM or SOCK_STREAM socket on an address, which need not be this host's yet.
- * Returns the descriptor or a negative errno. */
+/* Opens a SOCK_DGRAM or SOCK_STREAM socket and binds it to an address, even one that the host does
+ * not have yet. Returns the descriptor or a negative errno. */
 int nd_listen_open(const union nd_addr *addr, int type);
 
-/* Serves a socket from nd_listen_open, and owns it even on failure. Returns 0 or a negative
- * errno. */
+/* Serves a socket from nd_listen_open, and takes ownership of it even on failure. Returns 0 or a
+ * negative errno. */
 int nd_listen_add(struct nd_listen *listener, int fd);
 
-/* Stops serving an address. Connections that it accepted stay open. */
+/* Stops serving an address. TCP connections that were accepted there stay open. */
 void nd_listen_remove(struct nd_listen *listener, const union nd_addr *addr);
 
-/* Given a TCP client between two queries. The descriptor is borrowed, and is closed afterwards. */
+/* Called with a TCP connection that is between two queries, so that it can be passed to another
+ * process. The descriptor is borrowed, and is closed after the call. */
 typedef void nd_listen_release_fn(void *ctx, int fd);
 
-/* Takes no new queries, but leaves the sockets open and still sends replies. Each TCP client is
- * released once it is owed nothing. */
+/* Stops reading new queries, but leaves the sockets open and still sends replies. Each TCP
+ * connection is passed to `release` once all its queries have been answered. */
 void nd_listen_pause(struct nd_listen *listener, nd_listen_release_fn *release, void *ctx);
 void nd_listen_resume(struct nd_listen *listener);
 
-/* Serves a TCP client that another process released. Owns fd. */
+/* Serves a TCP connection that another process has released. Takes ownership of fd. */
 void nd_listen_adopt(struct nd_listen *listener, int fd);
 
-/* The address and port to which a UDP query was sent. Returns false if no longer served. */
+/* Gives the address and port to which a UDP query was sent. Returns false if its socket has since
+ * been closed. */
 bool nd_listen_address_asked(const struct nd_listen *listener, const struct nd_client *client,
                              union nd_addr *out);
 

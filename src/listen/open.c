@@ -1,4 +1,5 @@
-/* Opening a socket for clients: the step that may need privilege, and needs no loop. */
+/* Opens and binds the sockets for clients. This step may need privileges, and does not need the
+ * event loop. */
 #include "listen/listen.h"
 
 #include <errno.h>
@@ -6,7 +7,8 @@
 
 #include "util/macro.h"
 
-/* The kernel doubles this. It holds about 10,000 queries while the process is kept waiting. */
+/* The kernel doubles this size. The buffer then holds about 10,000 queries while the process waits
+ * for a CPU. */
 #define UDP_BUFFER_BYTES (4 * 1024 * 1024)
 
 static int set(int fd, int level, int option, int value)
@@ -14,7 +16,8 @@ static int set(int fd, int level, int option, int value)
     return setsockopt(fd, level, option, &value, sizeof(value));
 }
 
-/* Only CAP_NET_ADMIN may exceed net.core.[rw]mem_max; anyone else is quietly held to it. */
+/* Only a process with CAP_NET_ADMIN may exceed net.core.[rw]mem_max. For any other process, the
+ * kernel silently lowers the size to that limit. */
 static int set_buffer(int fd, int forced_option, int option, int bytes)
 {
     return set(fd, SOL_SOCKET, forced_option, bytes) && set(fd, SOL_SOCKET, option, bytes);
@@ -32,14 +35,15 @@ static bool set_up_udp(int fd, const union nd_addr *addr)
     if (addr->sa.sa_family == AF_INET6)
         return !set(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, wildcard);
 
-    /* Nearly all replies need no fragments. Saying so keeps a forged path MTU from splitting them,
-     * and spares the kernel choosing an IP ID for each. See send_in_fragments in udp.c for the
-     * rest. */
+    /* Nearly all replies fit in one packet, so they are sent with "don't fragment" set and the path
+     * MTU ignored. A forged path MTU then cannot split them, and the kernel need not choose an IP
+     * ID for each. Larger replies go through send_in_fragments in udp.c. */
     return !set(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
            !set(fd, IPPROTO_IP, IP_PKTINFO, wildcard);
 }
 
-/* Connections inherit these. On TCP, SO_REUSEADDR only lets a restart pass those in TIME_WAIT. */
+/* Accepted connections inherit these options. On TCP, SO_REUSEADDR does not share the port. It only
+ * lets a restarted daemon bind while old connections are in TIME_WAIT. */
 static bool set_up_tcp(int fd)
 {
     return !set(fd, SOL_SOCKET, SO_REUSEADDR, 1) && !set(fd, IPPROTO_TCP, TCP_NODELAY, 1);

@@ -14,20 +14,22 @@ enum {
     ACCEPTS_PER_TURN = 16,
     SWEEPS_PER_TIMEOUT = 10,
 
-    /* Left to itself, the kernel would hold megabytes each way for a client that does not read. It
-     * doubles the first two. Sent bytes that await their acknowledgement do not count as unsent. */
+    /* Without these limits, the kernel would hold megabytes in each direction for a client that
+     * does not read. The kernel doubles the first two sizes. The third does not count bytes that
+     * were sent and await their acknowledgement. */
     KERNEL_RECEIVE_BYTES = 8 * 1024,
     KERNEL_SEND_BYTES = 128 * 1024,
     KERNEL_UNSENT_BYTES = 16 * 1024,
-    KERNEL_BYTES_PER_WRITE = 1024, /* besides the data */
+    KERNEL_BYTES_PER_WRITE = 1024, /* an estimate of the kernel's overhead, besides the data */
 
-    /* More than the kernel on a client's side commonly takes without the client reading. */
+    /* A client that has accepted this many bytes is taken to be reading, because this is more than
+     * its kernel commonly buffers for it. */
     READER_BYTES = 256 * 1024,
 };
 
 static const struct nd_tcp_limits default_limits = {
     .clients = ND_TCP_MAX_CLIENTS,
-    .held_bytes = 20 * 1024 * 1024, /* one client may be owed 8 MiB at once */
+    .held_bytes = 20 * 1024 * 1024, /* a single client may be owed 8 MiB of replies */
     .idle_ms = 30000,
     .stuck_ms = 10000,
 };
@@ -38,8 +40,8 @@ struct nd_connection {
     struct nd_list activity_link, flush_link;
     struct nd_client client;
 
-    size_t held_bytes;   /* its part of the total */
-    size_t kernel_bytes; /* as last measured, plus all that was written since */
+    size_t held_bytes;   /* this connection's part of nd_tcp.held_bytes */
+    size_t kernel_bytes; /* the kernel's send queue as last measured, plus later writes */
     uint64_t sent_bytes;
     unsigned in_flight;      /* queries that await their reply */
     unsigned queued_replies; /* since the output was last empty */
@@ -78,8 +80,9 @@ static bool has_query(const struct nd_connection *conn)
     return nd_frame_missing(&conn->io.input) == 0;
 }
 
-/* While paused, only the rest of a query that has begun is read. Whoever gets the connection next
- * then starts at the beginning of one. */
+/* How many bytes may be read now. While the listener is paused, only the rest of a partly read
+ * query is read, so that the process that gets the connection next starts at the beginning of a
+ * query. */
 static size_t readable_bytes(const struct nd_connection *conn)
 {
     if (!conn->listener->release)
@@ -136,7 +139,8 @@ static void close_connection(struct nd_connection *conn)
     nd_io_close(&conn->io);
 }
 
-/* Only a reset makes the kernel let go of the replies that a client has not taken. */
+/* Closes a connection, with a reset if the kernel holds many replies that the client has not read.
+ * After an ordinary close, the kernel would keep that memory. */
 static void drop_connection(struct nd_connection *conn)
 {
     static const struct linger reset = { .l_onoff = 1 };
@@ -147,12 +151,14 @@ static void drop_connection(struct nd_connection *conn)
 
 static void evict(struct nd_connection *conn, const char *shortage)
 {
-    ND_LOG_LIMITED("closed TCP client %s: out of %s", nd_addr_text(&conn->client.addr).s, shortage);
+    ND_LOG_LIMITED("closed the TCP connection from %s: the daemon is out of %s",
+                   nd_addr_text(&conn->client.addr).s, shortage);
     conn->listener->stats->tcp_evictions++;
     drop_connection(conn);
 }
 
-/* Of clients that are owed nothing, if there are any. Needs at least one connection. */
+/* Returns the connection that has been idle longest, preferring those that are owed no reply. There
+ * must be at least one connection. */
 static struct nd_connection *longest_idle(struct nd_tcp *tcp)
 {
     ND_LIST_FOR_EACH (struct nd_connection, conn, &tcp->by_activity, activity_link) {
@@ -174,14 +180,14 @@ static void count_memory(struct nd_connection *conn)
     conn->held_bytes = held;
 }
 
-/* What a client holds counts for less the more it has read, so that one which reads outlasts those
- * that do not. */
+/* Ranks connections for eviction when memory is short. The memory that a client holds counts for
+ * less the more the client has read, so clients that do not read are closed first. */
 static size_t burden(const struct nd_connection *conn)
 {
     return conn->held_bytes / (1 + conn->sent_bytes / READER_BYTES);
 }
 
-/* Needs a connection that holds memory. */
+/* At least one connection must hold memory. */
 static struct nd_connection *greatest_burden(struct nd_tcp *tcp)
 {
     struct nd_connection *worst = NULL;
@@ -193,7 +199,8 @@ static struct nd_connection *greatest_burden(struct nd_tcp *tcp)
     return worst;
 }
 
-/* May close any connection, this one too. */
+/* Recounts the connection's memory, and evicts clients if the total is over the limit. This may
+ * close any connection, including `conn`. */
 static void charge_memory(struct nd_connection *conn)
 {
     struct nd_tcp *tcp = &conn->listener->tcp;
@@ -201,8 +208,10 @@ static void charge_memory(struct nd_connection *conn)
     if (tcp->held_bytes <= tcp->limits.held_bytes)
         return;
 
-    /* Only what a client will not take counts against it. Finding that out takes system calls for
-     * each, so make enough room for it to be rare. A write that fails here fails again in serve. */
+    /* Only replies that a client will not read should count against it, so first write what each
+     * socket takes, and measure what is left. That costs system calls for every connection, so a
+     * quarter of the limit is freed to make it rare. A write that fails here is handled when it
+     * fails again in serve. */
     for (size_t i = 0; i < ND_LEN(tcp->by_id); i++) {
         struct nd_connection *each = tcp->by_id[i];
         if (each && each->held_bytes > 0) {
@@ -227,20 +236,23 @@ static void on_sweep(uv_timer_t *timer)
         if (uv_now(timer->loop) - conn->active_ms >= (stuck ? limits->stuck_ms : limits->idle_ms))
             drop_connection(conn);
         else if (conn->io.input_ended)
-            serve_soon(conn); /* no event tells that it has taken its last replies */
+            serve_soon(conn); /* no event signals that the client has read its last replies */
     }
 }
 
 /* Serving */
 
-/* Only for a connection with no whole query waiting. Returns false if it must be closed. */
+/* Call this only if no whole query is waiting in the input. Returns false if the connection must be
+ * closed. */
 static bool read_input(struct nd_connection *conn)
 {
-    /* The source is checked at each read, as the list may have changed since it connected. */
+    /* The source is checked at each read, because the access list may have changed since the client
+     * connected. */
     if (!nd_listen_admit(conn->listener, &conn->client.addr))
         return false;
 
-    /* Only a query's first bytes count, so that one sent a byte at a time still times out. */
+    /* Only the first bytes of a query count as activity, so a query that is sent a byte at a time
+     * still times out. */
     if (nd_buffer_len(&conn->io.input) == 0)
         mark_active(conn);
     conn->client.received_us = nd_now_us();
@@ -270,7 +282,8 @@ static void update_events(struct nd_connection *conn)
 {
     int events = nd_buffer_len(&conn->io.output) > 0 ? UV_WRITABLE : 0;
 
-    /* Queries that are already read wake no poll, so writability brings us back for them. */
+    /* Queries that are already in the input cause no event. Waiting for the socket to be writable,
+     * which it usually is, brings the loop back to serve them. */
     if (may_take_query(conn) && has_query(conn))
         events |= UV_WRITABLE;
     else if (may_take_query(conn) && !conn->io.input_ended && readable_bytes(conn) > 0)
@@ -291,7 +304,9 @@ static void serve(struct nd_connection *conn)
         return;
     }
 
-    /* A client that is done sees the end at once, but counts until it has taken everything. */
+    /* The client has sent its last query, and every reply has been written. If the kernel still
+     * holds many of them, send the end of the stream but keep the connection, so that its memory
+     * counts until the client has read them. */
     if (conn->io.input_ended && !has_query(conn) && !is_owed_replies(conn)) {
         if (!nd_io_has_backlog(&conn->io)) {
             close_connection(conn);
@@ -384,7 +399,7 @@ static bool is_remote(int fd, const union nd_addr *source)
            nd_listen_is_remote(source, &asked);
 }
 
-/* Owns fd. */
+/* Takes ownership of fd. */
 static void add_connection(struct nd_listen *listener, int fd, const union nd_addr *source)
 {
     struct nd_tcp *tcp = &listener->tcp;
@@ -407,7 +422,8 @@ static void add_connection(struct nd_listen *listener, int fd, const union nd_ad
     *slot_of(tcp, tcp->last_id) = conn;
 
     conn->listener = listener;
-    conn->kernel_bytes = nd_io_kernel_bytes(&conn->io); /* another process may have written */
+    /* An earlier daemon may have written to it. */
+    conn->kernel_bytes = nd_io_kernel_bytes(&conn->io);
     conn->client = (struct nd_client){
         .addr = *source,
         .tcp = true,
@@ -431,8 +447,8 @@ void nd_listen_adopt(struct nd_listen *listener, int fd)
         close(fd);
 }
 
-/* The new client stays in the backlog and the port stays readable, so we must either make room or
- * look away for a while. */
+/* When accept fails, the client stays in the backlog and the socket stays readable. The loop would
+ * spin unless this frees a descriptor or stops polling the socket for a while. */
 static void handle_accept_error(struct nd_port *port, int error)
 {
     struct nd_tcp *tcp = &port->listener->tcp;
@@ -442,7 +458,8 @@ static void handle_accept_error(struct nd_port *port, int error)
         return;
     }
 
-    ND_LOG_LIMITED("cannot accept on %s: %s", nd_addr_text(&port->addr).s, strerror(error));
+    ND_LOG_LIMITED("cannot accept a TCP connection on %s: %s", nd_addr_text(&port->addr).s,
+                   strerror(error));
     nd_io_back_off(&port->io);
 }
 
@@ -454,7 +471,8 @@ void nd_tcp_accept(struct nd_port *port)
 
         int fd = accept4(port->io.fd, &source.sa, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
-            /* EMFILE comes even from an empty backlog: only the first try surely had a client. */
+            /* accept gives EMFILE even when the backlog is empty, so only a failure of the first
+             * call is sure to have kept a client waiting. */
             if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
                 handle_accept_error(port, errno);
             return;

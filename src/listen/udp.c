@@ -9,7 +9,8 @@
 #include "util/log.h"
 #include "wire/reply.h"
 
-/* The kernel overwrites these sizes with what it used of them. */
+/* Restores the buffer sizes in a header, which recvmmsg overwrites with the lengths that it
+ * used. */
 static void rearm(struct msghdr *header)
 {
     header->msg_namelen = sizeof(union nd_addr);
@@ -41,7 +42,8 @@ void nd_udp_init(struct nd_listen *listener)
     }
 }
 
-/* The kernel stamps packets by the wall clock. If that steps, one batch is measured wrongly. */
+/* How long a query waited in the socket. The kernel stamps packets with the wall clock, so if that
+ * clock is stepped, one batch is measured wrongly. */
 static uint32_t waited_us(const struct cmsghdr *stamp, const struct timeval *now)
 {
     struct timeval arrived;
@@ -50,8 +52,9 @@ static uint32_t waited_us(const struct cmsghdr *stamp, const struct timeval *now
     return ND_CLAMP(us, 0, INT32_MAX);
 }
 
-/* Naming the interface would force the reply out of it, though the route back may lie elsewhere.
- * Only a link-local address needs one. */
+/* Reads a query's time of arrival and the address to which it was sent. The interface is cleared,
+ * because naming it would force the reply out of that interface even if the route back uses
+ * another. Only a link-local address keeps its interface. */
 static void read_control(struct msghdr *header, const struct timeval *now, struct nd_client *client)
 {
     memset(&client->asked_at, 0, sizeof(client->asked_at));
@@ -70,7 +73,8 @@ static void read_control(struct msghdr *header, const struct timeval *now, struc
     }
 }
 
-/* Returns the length of the control data. */
+/* Writes control data that makes the reply come from the address that the client queried. Returns
+ * the length of that data. */
 static size_t write_asked_at(struct nd_udp_control *control, const struct nd_client *client)
 {
     bool ipv6 = client->addr.sa.sa_family == AF_INET6;
@@ -108,8 +112,8 @@ static void refuse(struct nd_listen *listener, const struct nd_client *client, c
     nd_udp_reply(listener, client, reply, reply_len);
 }
 
-/* Returns how many datagrams there were. One that is too long is passed on cut short, to be judged
- * like any other damaged query. */
+/* Reads and serves one batch, and returns the number of datagrams in it. A datagram that is too
+ * long is passed on truncated, and is treated like any other malformed query. */
 static int serve_batch(struct nd_port *port)
 {
     struct nd_listen *listener = port->listener;
@@ -187,8 +191,8 @@ static void set_mtu_discovery(const struct nd_port *port, int mode)
 }
 
 /* Sends one reply without IPv4's "don't fragment" flag, so that this host and any router may split
- * it. A path MTU, which could be forged, is still ignored. IPv6 splits replies without being told.
- */
+ * it. The path MTU is still ignored, because it could be forged. IPv6 fragments large replies
+ * without any option. */
 static void send_in_fragments(const struct nd_port *port, const struct msghdr *header)
 {
     set_mtu_discovery(port, IP_PMTUDISC_OMIT);
@@ -221,7 +225,7 @@ void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, co
     header->msg_controllen =
         udp->reply_port->wildcard ? write_asked_at(&reply->control, client) : 0;
 
-    /* A reply that may need fragments leaves at once, so the batch needs no room for it. */
+    /* A reply that may need fragments is sent at once, so the batch's buffers can be small. */
     if (len > sizeof(reply->msg)) {
         reply->iov = (struct iovec){ (void *)msg, len };
         send_in_fragments(udp->reply_port, header);
@@ -231,8 +235,9 @@ void nd_udp_reply(struct nd_listen *listener, const struct nd_client *client, co
     }
 }
 
-/* sendmmsg stops at a datagram that fails, and reports the error only if that was the first. A full
- * send buffer is a failure too: it holds thousands of replies, and clients ask again. */
+/* sendmmsg stops at a datagram that fails, and reports the error only if that datagram was the
+ * first. A full send buffer also counts as a failure, and the reply is dropped: the buffer already
+ * holds thousands of replies, and the client will ask again. */
 void nd_udp_flush(struct nd_listen *listener)
 {
     struct nd_udp *udp = &listener->udp;
@@ -247,7 +252,7 @@ void nd_udp_flush(struct nd_listen *listener)
             continue;
         }
 
-        if (errno == EMSGSIZE) /* the link is narrower than IPv6 would allow */
+        if (errno == EMSGSIZE) /* the link's MTU is below IPv6's minimum of 1280 */
             send_in_fragments(udp->reply_port, &udp->reply_headers[done].msg_hdr);
         else
             note_unsent(listener, &udp->replies[done].to, errno);

@@ -1,4 +1,5 @@
-/* Datagrams, in batches: one system call reads many queries, and one sends their replies. */
+/* Clients' UDP queries, in batches: one system call reads many queries, and one sends their
+ * replies. */
 #pragma once
 
 #include <stdalign.h>
@@ -36,9 +37,10 @@ struct nd_udp_reply {
     uint8_t msg[ND_UDP_MAX];
 };
 
-/* One set of buffers serves every port. Each header always points into the slot of its index. */
+/* One set of buffers serves every socket. Header i always points into element i of `queries` or
+ * `replies`. */
 struct nd_udp {
-    const struct nd_port *reply_port; /* of all the queued replies */
+    const struct nd_port *reply_port; /* the socket from which all the queued replies leave */
     unsigned reply_count;
     struct mmsghdr query_headers[ND_UDP_BATCH], reply_headers[ND_UDP_BATCH];
     struct nd_udp_query queries[ND_UDP_BATCH];

@@ -4,7 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Bucket i holds values up to 16 << i; in microseconds, 16 us to 4.2 s. The last has no bound. */
+/* Bucket i holds values up to 16 << i, which for microseconds gives bounds from 16 us to 4.2 s. The
+ * last bucket holds all larger values. */
 #define ND_HISTOGRAM_BUCKETS 20
 
 struct nd_histogram {
@@ -24,11 +25,12 @@ static inline void nd_histogram_add(struct nd_histogram *histogram, uint64_t val
     histogram->sum += value * times;
 }
 
-/* What was added between two readings. */
+/* Returns the values that were added between two readings of one histogram. */
 struct nd_histogram nd_histogram_since(const struct nd_histogram *now,
                                        const struct nd_histogram *then);
 
 uint64_t nd_histogram_count(const struct nd_histogram *histogram);
 
-/* An estimate of the value that this share (0 to 1) lies below; 0 if there are none. */
+/* Estimates the value below which `share` (0 to 1) of all values lie. Returns 0 for an empty
+ * histogram. */
 double nd_histogram_quantile(const struct nd_histogram *histogram, double share);

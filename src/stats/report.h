@@ -1,4 +1,5 @@
-/* A copy of every figure at one moment. It points to nothing else, so any thread may have it. */
+/* A report is a copy of all statistics at one moment. It owns all the memory that it points to, so
+ * it can be passed to another thread. */
 #pragma once
 
 #include <stddef.h>
@@ -9,15 +10,16 @@
 
 struct nd_server_report {
     union nd_addr addr;
-    uint32_t rtt_us; /* 0 until it has replied */
+    uint32_t rtt_us; /* 0 until the server has replied */
     struct nd_server_stats stats;
 };
 
 struct nd_zone_report {
-    uint32_t id; /* stays the same for as long as its counters go on */
+    uint32_t id; /* changes only when the zone's counters start again from zero */
     char *name;  /* printable ASCII, which may include backslashes and quotes */
     struct nd_zone_stats stats;
-    struct nd_histogram *upstream_us; /* NULL until its first reply, so that idle zones are cheap */
+    /* NULL until the zone's first reply, to keep unused zones cheap. */
+    struct nd_histogram *upstream_us;
     struct nd_server_report *servers;
     size_t server_count;
 };

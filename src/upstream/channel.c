@@ -1,15 +1,16 @@
 /* c-ares is given the server's address and the question, and decides which query a reply answers.
  * It does its I/O through the socket hooks in this file, which add what a forwarder needs:
  *
- * - Messages cross unchanged. c-ares sees only the header and question of each (question.h says
- *   why). The hooks add the OPT record to a query, and keep the bytes of a reply.
- * - A message without QR is dropped, which c-ares does not do.
- * - An error that comes without a question is given one, since c-ares would not accept it.
- * - I/O is batched, and may have TLS around it (socket.h). As the hooks must find the ends of a
- *   stream's messages anyway, c-ares is handed whole messages, and takes every socket for UDP. */
+ * - Messages pass through unchanged. c-ares sees only the header and question of each message
+ *   (question.h says why). The hooks add the OPT record to a query, and keep the bytes of a reply.
+ * - A message without the QR flag is dropped. c-ares itself would accept it as a reply.
+ * - An error reply that has no question is given its query's question, because c-ares would
+ *   otherwise ignore it.
+ * - I/O is batched, and may use TLS (socket.h). The hooks must split a stream into messages anyway,
+ *   so they hand c-ares whole messages, and c-ares treats every socket as UDP. */
 #include "upstream/channel.h"
 
-/* ares_send is the one way to send that both versions have. */
+/* ares_send is deprecated, but it is the only way to send that c-ares 1.18 and 1.34 both have. */
 #define CARES_NO_DEPRECATED
 #include <ares.h>
 #include <assert.h>
@@ -31,7 +32,7 @@ struct nd_channel {
     const char *tls_name;
     bool tcp;
     bool spent;
-    bool answered; /* at least once */
+    bool answered; /* the server has replied on this channel at least once */
     int error;     /* why the socket failed, which c-ares does not pass on */
 
     /* What the hooks work on during one call into c-ares. */
@@ -40,7 +41,7 @@ struct nd_channel {
     size_t reply_len;
 
     struct nd_list pending; /* the oldest first */
-    struct nd_list ended;   /* by c-ares, and not yet reported */
+    struct nd_list ended;   /* requests that c-ares has ended, and that are not yet reported */
 
     /* One bit for each ID. c-ares 1.18 leaves it to its caller to choose an ID that is free. */
     uint8_t ids_in_use[(UINT16_MAX + 1) / 8];
@@ -55,7 +56,8 @@ static uint16_t draw_free_id(const struct nd_channel *channel)
     }
 }
 
-/* c-ares is not safe to call from its own callback, so results wait until it has returned. */
+/* It is not safe to call c-ares from its own callback, so an ended request is only put on a list
+ * here. report_ended delivers the result after c-ares has returned. */
 static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
                          ND_UNUSED unsigned char *reply, ND_UNUSED int len)
 {
@@ -73,7 +75,7 @@ static void on_query_end(void *arg, int status, ND_UNUSED int timeouts,
     nd_list_append(&channel->ended, &request->in_list);
 }
 
-/* The socket's failure, in the terms of struct nd_result. */
+/* Translates the socket's error to one of the errors of struct nd_result. */
 static int result_error(const struct nd_channel *channel)
 {
     switch (-channel->error) {
@@ -86,7 +88,8 @@ static int result_error(const struct nd_channel *channel)
     case ECONNRESET:
         return channel->answered ? -EAGAIN : -ECONNRESET;
 
-    /* A socket that worked has lost its own address, or was ended for us. A new one may work. */
+    /* If the socket has worked before, these mean that the host has lost the socket's address or
+     * has aborted the socket. The server is not at fault, and a new socket may work. */
     case ENETUNREACH:
     case EINVAL:
     case ECONNABORTED:
@@ -97,7 +100,8 @@ static int result_error(const struct nd_channel *channel)
     }
 }
 
-/* msg is the reply that c-ares has just been shown, if any. */
+/* Reports and frees the ended requests. msg is the reply that c-ares has just been shown, or
+ * NULL. */
 static void report_ended(struct nd_channel *channel, const uint8_t *msg, size_t len)
 {
     ND_LIST_FOR_EACH (struct nd_request, request, &channel->ended, in_list) {
@@ -124,7 +128,8 @@ static void report_ended(struct nd_channel *channel, const uint8_t *msg, size_t 
     nd_list_init(&channel->ended);
 }
 
-/* The question that c-ares is to match a reply by. Returns false if the reply is to be dropped. */
+/* Finds the question by which c-ares should match a reply to its query. Returns false if the reply
+ * must be dropped. */
 static bool find_question(const struct nd_channel *channel, const uint8_t *msg, size_t len,
                           struct nd_key *out)
 {
@@ -132,8 +137,9 @@ static bool find_question(const struct nd_channel *channel, const uint8_t *msg, 
     if (count > 0)
         return count == 1 && nd_key_read(out, msg, len, 0) == 0;
 
-    /* A server that cannot parse a query, often because of EDNS, may reply with a bare header. That
-     * is believed about a failure or truncation, but never about the name. */
+    /* A server that cannot parse a query, often because of EDNS, may reply with a header and no
+     * question. Such a reply is accepted if it reports an error or truncation, but never as NOERROR
+     * or NXDOMAIN, which would be a claim about the name. */
     uint16_t flags = nd_get16(msg + ND_AT_FLAGS);
     int rcode = flags & ND_RCODE_MASK;
     if (!(flags & ND_FLAG_TC) && (rcode == ND_NOERROR || rcode == ND_NXDOMAIN))
@@ -155,8 +161,9 @@ static void on_received(void *ctx, const uint8_t *msg, size_t len)
     if (!(nd_get16(msg + ND_AT_FLAGS) & ND_FLAG_QR) || !find_question(channel, msg, len, &key))
         return;
 
-    /* From replies that succeed, 1.34 would learn a timeout as short as 250 ms and then drop slow
-     * ones. It learns nothing from REFUSED, so that is the rcode that it is shown. */
+    /* From fast, successful replies, c-ares 1.34 would learn a timeout as short as 250 ms, and
+     * would then drop slow replies. It learns nothing from REFUSED, so every reply is shown to it
+     * with that rcode. */
     uint8_t shown[ND_QUERY_WRITE_MAX];
     channel->reply_len = nd_question_write(&key, nd_get16(msg + ND_AT_ID), ND_FLAG_QR | ND_REFUSED,
                                            &channel->shared->stand_in_secret, shown);
@@ -186,7 +193,8 @@ static ares_socket_t hook_socket(int family, ND_UNUSED int type, ND_UNUSED int p
     static const struct nd_socket_events events = { on_received, on_failed };
     struct nd_channel *channel = ctx;
 
-    /* Whatever else makes c-ares want a second socket, this query fails and the first drains. */
+    /* A channel has only one socket. If c-ares asks for a second, this query fails, and the channel
+     * only waits for the replies that are still due on the first socket. */
     if (channel->sock) {
         channel->spent = true;
         return hook_error(EIO);
@@ -231,12 +239,13 @@ static ares_ssize_t hook_send(ND_UNUSED ares_socket_t fd, const struct iovec *qu
     struct nd_request *request = ND_MOVE(channel->sending);
     assert(request && count == 1);
 
-    /* 1.18 keeps our ID, and 1.34 draws a random one of its own. */
+    /* c-ares 1.18 keeps the ID that it was given, but 1.34 draws a random ID of its own. */
     request->id = nd_get16(query->iov_base);
     request->has_id = true;
     channel->ids_in_use[request->id / 8] |= 1U << request->id % 8;
 
-    /* This is the same query, with its flags and its OPT record. */
+    /* Send the real query, with its flags and its OPT record, in place of the form that c-ares
+     * wrote. */
     uint8_t msg[ND_QUERY_WRITE_MAX];
     size_t len = nd_query_write(&request->exchange.key, request->id, !request->exchange.plain, msg);
     if (nd_socket_queue(channel->sock, msg, len) < 0)
@@ -316,7 +325,7 @@ static int set_server(ares_channel ares, const union nd_addr *server)
 
 static int init_ares(const union nd_addr *server, ares_channel *out)
 {
-    /* Whatever is left unset, c-ares looks up in the system's files. */
+    /* Every option is set, because c-ares would look up any missing one in the system's files. */
     struct ares_options options = {
         .flags = ARES_FLAG_STAYOPEN | ARES_FLAG_NOCHECKRESP,
         .timeout = ND_UPSTREAM_TIMEOUT_MS,
@@ -331,7 +340,7 @@ static int init_ares(const union nd_addr *server, ares_channel *out)
     mask |= ARES_OPT_QUERY_CACHE; /* with a TTL of 0, which turns it off */
 #endif
 #ifdef ARES_OPT_MAXTIMEOUTMS
-    mask |= ARES_OPT_MAXTIMEOUTMS; /* which would otherwise cut the timeout to 5 s */
+    mask |= ARES_OPT_MAXTIMEOUTMS; /* its default would cut the timeout to 5 s */
     options.maxtimeout = ND_UPSTREAM_TIMEOUT_MS;
 #endif
     if (ares_init_options(out, &options, mask) != ARES_SUCCESS)
@@ -387,7 +396,8 @@ int nd_channel_shared_init(struct nd_channel_shared *shared, uv_loop_t *loop,
     nd_random_fill(&shared->random.secret, sizeof(shared->random.secret));
     nd_random_fill(&shared->stand_in_secret, sizeof(shared->stand_in_secret));
 
-    /* In 1.34, a `use-vc` here overrides our flags, and c-ares would add framing of its own. */
+    /* In c-ares 1.34, `use-vc` in this variable overrides the channel's flags, and c-ares would
+     * then add its own TCP framing. */
     unsetenv("RES_OPTIONS");
     return ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS ? 0 : -ENOMEM;
 }

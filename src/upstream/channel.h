@@ -15,25 +15,26 @@ struct nd_channel;
 
 /* An exchange under way. */
 struct nd_request {
-    struct nd_list in_list; /* of the caller until it is sent, and then of the channel */
+    struct nd_list in_list; /* in the caller's list until it is sent, and then in the channel's */
 
-    /* For the channel alone. */
+    /* Only channel.c uses these fields. */
     struct nd_channel *channel;
     uint64_t sent_us;
     int status;  /* from c-ares */
-    bool has_id; /* which it has once c-ares has written it */
+    bool has_id; /* true once c-ares has written the query */
     uint16_t id;
 
     struct nd_exchange exchange;
     char tls_name[];
 };
 
-/* result is NULL if the request just got no reply. Called from the loop, or from send, flush,
- * expire or abort, but never from inside c-ares. It must not call the channel. */
+/* Called when a request ends. `result` is NULL if no reply came and no error either. It is called
+ * from the loop, or from nd_channel_send, _flush, _expire or _abort, but never from inside c-ares.
+ * It must not call the channel's functions. */
 typedef void nd_channel_ended_fn(void *ctx, const struct nd_exchange *exchange,
                                  const struct nd_result *result);
 
-/* What all channels have in common. It outlives them. */
+/* State that all channels share. It must outlive them. */
 struct nd_channel_shared {
     uv_loop_t *loop;
     struct nd_random random;
@@ -52,22 +53,24 @@ void nd_channel_shared_deinit(struct nd_channel_shared *shared);
 int nd_channel_new(struct nd_channel_shared *shared, const union nd_addr *server, bool tcp,
                    const char *tls_name, void *ctx, struct nd_channel **out);
 
-/* Drops what is pending, without calling back. */
+/* Drops the pending requests without calling back. */
 void nd_channel_free(struct nd_channel *channel);
 
-/* Whether its socket has closed, failed to open or had a timeout. If so, the channel takes no more
- * requests, though it may still get replies. */
+/* A channel is spent once its socket has closed, has failed to open or has had a timeout. A spent
+ * channel takes no more requests, though it may still get replies. */
 bool nd_channel_is_spent(const struct nd_channel *channel);
 
-/* Takes over a request from malloc, which is on no list, and ends it exactly once. Keep well under
- * 65,536 pending: IDs are drawn until a free one turns up. */
+/* Takes ownership of a request, which must come from malloc and be on no list, and ends it exactly
+ * once. Keep far fewer than 65,536 requests pending, because random IDs are drawn until a free one
+ * turns up. */
 void nd_channel_send(struct nd_channel *channel, struct nd_request *request);
 
-/* Puts what was sent on the wire. */
+/* Writes the queries that nd_channel_send has queued to the socket. */
 void nd_channel_flush(struct nd_channel *channel);
 
 /* Ends the requests that have waited for ND_UPSTREAM_TIMEOUT_MS. */
 void nd_channel_expire(struct nd_channel *channel);
 
-/* Ends every request now: with an error on a connection, and as a lost packet over UDP. */
+/* Ends every request now. Over TCP or TLS a request ends with an error, and over UDP it ends like a
+ * lost packet. */
 void nd_channel_abort(struct nd_channel *channel);

@@ -8,15 +8,17 @@ static bool is_good_socket(const struct flow *flow)
            !nd_flow_needs_replacing(flow) && flow->pending < UDP_PENDING_MAX;
 }
 
-/* The sends of one turn share a socket, and so a system call. A new socket takes just one, so that
- * even a single burst is spread over all slots. */
+/* Whether a query should use the same socket as the previous one. Queries in one turn of the loop
+ * share a socket, so that they share a system call. A new socket takes only one query, so that even
+ * a single burst is spread over all the slots. */
 static bool joins_batch(struct pool *pool, const struct flow *last)
 {
     return pool->batch_turn == pool->upstream->turn && is_good_socket(last) && last->sends > 1 &&
            ++pool->batch_size < BATCH_MAX;
 }
 
-/* Any slot but the last one used: the next if that is empty, or else one at random. */
+/* Picks any slot except the one that was used last: the next slot if it is empty, and otherwise a
+ * random one. */
 static unsigned draw_slot(struct pool *pool)
 {
     unsigned slot = (pool->last_slot + 1) % SLOTS;
@@ -25,8 +27,9 @@ static unsigned draw_slot(struct pool *pool)
     return slot;
 }
 
-/* The best socket that is open, looking from a slot onwards: a good one before one that is not, and
- * any other before the last one used. Returns NULL if there is none. */
+/* Returns the best open socket, searching from slot `from`, or NULL if none is open. A good socket
+ * is preferred to a poor one. Between equals, any other socket is preferred to `last`, the one used
+ * last. */
 static struct flow *best_open_socket(struct pool *pool, unsigned from, struct flow *last)
 {
     struct flow *poor = NULL;
@@ -41,6 +44,7 @@ static struct flow *best_open_socket(struct pool *pool, unsigned from, struct fl
     return poor && !is_good_socket(last) ? poor : last;
 }
 
+/* Limits how often a good socket is replaced because a re-sent query asked for a new one. */
 static bool take_renewal(struct pool *pool)
 {
     uint64_t period = loop_now_ms(pool->upstream) / RENEWAL_PERIOD_MS;
@@ -51,7 +55,8 @@ static bool take_renewal(struct pool *pool)
     return pool->renewals++ < RENEWALS_MAX;
 }
 
-/* Whether to open a socket in a slot, although an open one would do. */
+/* Whether to open a new socket in this slot, although a socket that is already open could be
+ * used. */
 static bool can_spare_socket(struct pool *pool, unsigned slot)
 {
     if (!nd_pool_is_within_budget(pool))
@@ -63,8 +68,9 @@ static bool can_spare_socket(struct pool *pool, unsigned slot)
     return pool->flows < UDP_FLOWS_TO_FILL_SLOTS;
 }
 
-/* Whether to open a socket when no open one is good. If many servers fall silent together, each
- * gets one new socket, and then makes do with those that it has. */
+/* Whether to open a socket when none of the open ones is good. If many servers fall silent together
+ * and their budget runs out, each pool gets one new socket, and then has to use the sockets that it
+ * has. */
 static bool can_replace_sockets(const struct pool *pool)
 {
     return pool->state != POOL_SILENT || nd_pool_is_within_budget(pool) ||

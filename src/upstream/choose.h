@@ -1,5 +1,5 @@
-/* Which of a pool's flows an exchange leaves from. Both functions may open one, and return NULL
- * without memory. */
+/* Chooses the flow (flow.h) on which a query is sent: one of a pool's UDP sockets, or one of its
+ * connections. Both functions may open a new flow, and return NULL if memory runs out. */
 #pragma once
 
 #include "upstream/flow.h"

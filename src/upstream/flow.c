@@ -1,8 +1,8 @@
 #include "upstream/flow.h"
 
-/* The flows that the pools in each state share, so that servers that do not answer cannot use up
- * the sockets of those that do. Dead pools are held to theirs. The others go beyond it only for a
- * flow that they cannot do without. */
+/* How many flows all the pools in each state may have together. The budgets are separate, so that
+ * servers that do not answer cannot use up the sockets of servers that do. Dead pools never open a
+ * flow beyond their budget. The other pools exceed theirs only when they have no usable flow. */
 static const unsigned flow_budgets[POOL_STATES] = {
     [POOL_ANSWERING] = 256,
     [POOL_SILENT] = 128,
@@ -23,7 +23,7 @@ void nd_flow_free(struct flow *flow)
     free(flow);
 }
 
-/* Gives up the replies that the flow still owes. */
+/* Closes a flow at once, and gives up on the replies that are still due on it. */
 static void close_flow(struct flow *flow)
 {
     nd_channel_abort(flow->channel);
@@ -72,8 +72,9 @@ bool nd_flow_needs_replacing(const struct flow *flow)
 /* The analyzer cannot see that closing a flow takes it off the list that is walked next. */
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
 
-/* Closes one of a pool's flows, or for NULL one of any dead pool's. The choice is random, so that
- * some flows live long enough to hear a server that comes back slow or is far away. */
+/* Closes one flow of `pool`, or of any dead pool if `pool` is NULL. The choice is random, so that
+ * some flows live long enough to get a reply from a server that has come back but is slow or far
+ * away. */
 static void close_dead_flow(struct nd_upstream *upstream, const struct pool *pool)
 {
     unsigned count = pool ? pool->flows : upstream->flows_by_state[POOL_DEAD];
@@ -87,8 +88,8 @@ static void close_dead_flow(struct nd_upstream *upstream, const struct pool *poo
     }
 }
 
-/* A pool with more flows than slots gives way first, and then the one that has been silent longest.
- */
+/* Whether pool a should lose a flow before pool b. If either has more flows than slots, the larger
+ * pool loses one. Otherwise the pool that has been silent longest does. */
 static bool gives_way_before(const struct pool *a, const struct pool *b)
 {
     if (a->flows > SLOTS || b->flows > SLOTS)
@@ -96,7 +97,8 @@ static bool gives_way_before(const struct pool *a, const struct pool *b)
     return a->unanswered_ms < b->unanswered_ms;
 }
 
-/* Closes a flow that is not in use, or else the oldest of the pool that gives way first. */
+/* Closes an idle flow if there is one. Otherwise it closes the least recently used flow of the pool
+ * that gives_way_before ranks first. */
 static void close_least_useful_flow(struct nd_upstream *upstream)
 {
     struct flow *worst = ND_LIST_FIRST(&upstream->flows, struct flow, in_upstream);
@@ -112,7 +114,7 @@ static void close_least_useful_flow(struct nd_upstream *upstream)
         close_flow(worst);
 }
 
-/* Closes the oldest of a pool's retired flows, if it has more than `keep`. */
+/* Closes a pool's least recently used retired flows until at most `keep` are left. */
 static void limit_retired_flows(struct pool *pool, unsigned keep)
 {
     unsigned retired = pool->flows;
@@ -145,8 +147,9 @@ static void make_room_for_flow(struct pool *pool)
         close_least_useful_flow(upstream);
 }
 
-/* A pool may hold half as many exchanges as are still free, which makes 16,384 if it is alone. So
- * silent servers leave room for others, and however many there are, each pool is sure of a few. */
+/* A pool may have half as many pending exchanges as are still free in PENDING_SHARED, which is
+ * 16,384 if no other pool has any. So silent servers always leave room for other servers. Each pool
+ * may also have PENDING_ASSURED exchanges, however full the rest are. */
 static bool has_room(const struct pool *pool)
 {
     return pool->pending < PENDING_ASSURED ||

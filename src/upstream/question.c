@@ -8,8 +8,8 @@ enum {
     STAND_IN_LABEL_LEN = 16, /* a letter for each four bits of the hash */
 };
 
-/* It also accepts a dot inside a label, but not in every name, since escapes make the name longer.
- */
+/* c-ares 1.34 also accepts a dot inside a label, but it escapes the dot, which can make the name
+ * too long. So a dot counts as not accepted here. */
 static bool ares_accepts_byte(uint8_t c)
 {
     return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_' || c == '/' ||

@@ -11,10 +11,10 @@
 #include "util/hash.h"
 #include "wire/query.h"
 
-/* Writes such a message, and returns its length.
+/* Writes a message in that form, and returns its length.
  *
- * The question is the real one, unless c-ares 1.34 refuses its name or class. It is then a stand-in
- * made from a hash of the real one, so c-ares still matches a reply only to the same question. The
- * secret keeps a forger from finding two questions with one stand-in. */
+ * If c-ares 1.34 would reject the question's name or class, the message gets a stand-in question
+ * made from a hash of the real question. So c-ares still matches a reply only to a query with the
+ * same question. The secret keeps a forger from finding two questions with the same stand-in. */
 size_t nd_question_write(const struct nd_key *key, uint16_t id, uint16_t flags,
                          const struct nd_secret *secret, uint8_t out[static ND_QUERY_WRITE_MAX]);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct nd_socket {
-    struct nd_io io; /* its queues hold framed messages; datagrams need no input */
+    struct nd_io io; /* its queues hold framed messages; UDP uses only the output queue */
     bool tcp;
     struct nd_tls *tls; /* or NULL */
     const struct nd_socket_events *events;
@@ -51,8 +51,8 @@ static ssize_t send_datagrams(struct nd_io *io, const void *frames, size_t frame
         starts[count + 1] = unsent.start;
     }
 
-    /* EPERM means that netfilter dropped the first, as it does when conntrack's table is full. That
-     * is a lost packet, and says nothing of the server. */
+    /* EPERM means that netfilter dropped the first datagram, as it does when conntrack's table is
+     * full. That counts as a lost packet, and not as the server's failure. */
     int sent = sendmmsg(io->fd, headers, count, 0);
     if (sent < 0 && errno == EPERM)
         sent = 1;
@@ -108,8 +108,8 @@ static int read_some(struct nd_socket *sock)
     if (!sock->tcp)
         return read_datagrams(sock);
 
-    /* A read gives one TLS record, which is often one reply. At one a turn, replies would fall
-     * behind the queries, which come in batches. */
+    /* One read returns one TLS record, which is often a single reply. Queries are sent in batches,
+     * so the replies would fall behind if each turn of the loop read only one record. */
     for (int records = 1;; records++) {
         int ret = read_stream(sock);
         if (ret <= 0 || !sock->tls || (records >= TLS_RECORDS_MAX && !nd_tls_has_bytes(sock->tls)))
@@ -119,7 +119,8 @@ static int read_some(struct nd_socket *sock)
 
 static void fail(struct nd_socket *sock, int error)
 {
-    /* An error overtakes the replies that arrived before it, and those are still good. */
+    /* The kernel reports an error ahead of replies that arrived before it. Those replies are still
+     * good, so they are read first. */
     for (int i = 0; i < LAST_READS_MAX && !nd_io_is_closed(&sock->io); i++)
         if (read_some(sock) <= 0)
             break;
@@ -134,7 +135,8 @@ static void on_ready(struct nd_io *io, int events)
 {
     struct nd_socket *sock = ND_CONTAINER(io, struct nd_socket, io);
 
-    /* After an error, a read tells which it is. TLS may have to write before it can read. */
+    /* After an error event, the read returns the error. With TLS, a writable socket is also a
+     * reason to read, because an earlier read may have been waiting to write. */
     int ret = events < 0 || (events & UV_READABLE) || sock->tls ? read_some(sock) : 0;
     if (ret < 0)
         fail(sock, ret);

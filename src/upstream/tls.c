@@ -13,7 +13,7 @@
 struct nd_tls {
     SSL *ssl;
     bool established;
-    int error; /* after which OpenSSL allows no more I/O, not even a shutdown */
+    int error; /* once this is set, OpenSSL allows no more I/O, not even a shutdown */
 };
 
 int nd_trust_new(const char *ca_file, struct nd_trust **out)
@@ -25,10 +25,12 @@ int nd_trust_new(const char *ca_file, struct nd_trust **out)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
 
-    /* Each message tells its own length, so a stream that is cut off does no harm. */
+    /* Each DNS message carries its own length, so a stream that ends without TLS's closing alert
+     * cannot pass off part of a message as the whole. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
 
-    /* Whatever the file lists is trusted, be it a root, an intermediate or the server's own. */
+    /* Trust every certificate in the file, whether it is a root, an intermediate or the server's
+     * own. */
     if (ca_file)
         X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
 
@@ -49,8 +51,9 @@ void nd_trust_free(struct nd_trust *trust)
     SSL_CTX_free((SSL_CTX *)trust);
 }
 
-/* OpenSSL allows no read after a write has failed, yet a server that has closed the connection may
- * have sent replies first. So such a write passes for done, and the reads find the end instead. */
+/* OpenSSL allows no read after a write has failed, but a server that has closed the connection may
+ * have sent replies first. So a write to a closed connection is reported as successful. The reads
+ * then deliver those replies, and find the end of the stream. */
 static long ignore_write_after_close(ND_UNUSED BIO *bio, int operation, ND_UNUSED const char *bytes,
                                      size_t len, ND_UNUSED int argi, ND_UNUSED long argl, int ret,
                                      size_t *written)
@@ -112,7 +115,8 @@ static int handshake_error(const SSL *ssl)
     }
 }
 
-/* A fault after the handshake is one connection's, and says nothing of the server. */
+/* Translates the result of SSL_read or SSL_write. A TLS error after the handshake is reported as a
+ * reset, because it affects only this connection and is no reason to reject the server. */
 static ssize_t outcome(struct nd_tls *tls, int ret)
 {
     int error = errno;
@@ -132,7 +136,8 @@ static ssize_t outcome(struct nd_tls *tls, int ret)
     return tls->error = tls->established ? -ECONNRESET : handshake_error(tls->ssl);
 }
 
-/* SSL_get_error looks at what earlier calls have left, too. */
+/* Clears old errors before a read or write, because SSL_get_error also sees what earlier calls have
+ * left. */
 static void prepare(struct nd_tls *tls)
 {
     ERR_clear_error();

@@ -1,4 +1,5 @@
-/* Queues exchanges, finds each one its pool, and sends them once in each turn of the loop. */
+/* Exchanges are queued as they come. Once in each turn of the loop, each queued exchange is given a
+ * flow in its server's pool (flow.h), and the flows are flushed. */
 #include "upstream/upstream.h"
 
 #include <errno.h>
@@ -19,12 +20,12 @@ static void touch_flow(struct flow *flow)
 
 /* Pools */
 
-/* Makes the pool if there is none. Returns NULL without memory. */
+/* Returns the request's pool, and creates it if needed. Returns NULL if memory runs out. */
 static struct pool *get_pool(struct nd_upstream *upstream, const struct nd_request *request)
 {
     const struct nd_exchange *exchange = &request->exchange;
     uint32_t zone_id = exchange->tcp ? 0 : exchange->zone_id;
-    static const struct nd_secret no_secret; /* the operator chooses the servers */
+    static const struct nd_secret no_secret; /* safe, because clients cannot choose the servers */
     size_t len;
     const uint8_t *host = nd_addr_bytes(&exchange->server, &len);
     uint64_t hash = nd_hash(&no_secret, host, len) + nd_addr_port(&exchange->server) + zone_id;
@@ -136,8 +137,8 @@ static void on_ended(void *ctx, const struct nd_exchange *exchange, const struct
         flow->generation = pool->generation;
         update_state(pool);
     } else if (result && result->error == -ENOBUFS && flow->sends > 1) {
-        /* A socket that could once send has failed at our end, as when the host loses an address.
-         */
+        /* A socket that used to work has failed on this host, as when the host loses an address.
+         * The pool's other sockets may have failed too. */
         pool->generation++;
     }
     if (!flow->slot && flow->pending == 0)
@@ -151,7 +152,8 @@ static void on_idle(uv_idle_t *idle)
     struct nd_upstream *upstream = idle->data;
     upstream->turn++;
 
-    /* What a failure's callback sends waits for the next turn, or it could starve the loop. */
+    /* A failure's callback may queue another request. That request waits for the next turn, or
+     * repeated failures could keep this function from ever returning. */
     unsigned count = upstream->queued;
     for (struct nd_list *at = upstream->queue.next; count > 0; count--) {
         struct nd_request *request = ND_CONTAINER(at, struct nd_request, in_list);

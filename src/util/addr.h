@@ -1,4 +1,4 @@
-/* Socket addresses and address ranges of either family, and their text. */
+/* IPv4 and IPv6 socket addresses and address ranges: parsing, printing and comparing them. */
 #pragma once
 
 #include <net/if.h>
@@ -28,7 +28,7 @@ struct nd_addr_text {
  * Returns 0, -EINVAL for a bad address, -ERANGE for a bad port, or -ENODEV for a bad scope. */
 int nd_addr_parse(const char *text, uint16_t default_port, union nd_addr *out);
 
-/* The address with its port, and without. */
+/* nd_addr_text prints the address with its port, and nd_addr_host_text prints it without. */
 struct nd_addr_text nd_addr_text(const union nd_addr *addr);
 struct nd_addr_text nd_addr_host_text(const union nd_addr *addr);
 
@@ -38,10 +38,11 @@ uint16_t nd_addr_port(const union nd_addr *addr);
 /* The 4 or 16 bytes of the address. */
 const uint8_t *nd_addr_bytes(const union nd_addr *addr, size_t *len);
 
-/* From those bytes, without a port. */
+/* Makes an address from its 4 or 16 bytes. The port is 0. */
 union nd_addr nd_addr_from_bytes(int family, const void *bytes);
 
-/* The address as 16 bytes, with IPv4 mapped into IPv6, and back. The port is lost. */
+/* These convert an address to and from 16 bytes, with IPv4 mapped into IPv6. The port and the scope
+ * are lost. */
 struct in6_addr nd_addr_mapped(const union nd_addr *addr);
 union nd_addr nd_addr_unmapped(const void *bytes);
 
@@ -52,10 +53,11 @@ bool nd_addr_is_wildcard(const union nd_addr *addr);
 /* Whether the address is in 127.0.0.0/8, also when mapped into IPv6, or is ::1. */
 bool nd_addr_is_loopback(const union nd_addr *addr);
 
-/* Whether the two share a port, which only one of them has on every address. */
+/* Whether both addresses have the same family and port, and exactly one of them is the wildcard.
+ * The kernel does not let two UDP sockets bind such a pair. */
 bool nd_addr_overlaps(const union nd_addr *a, const union nd_addr *b);
 
-/* Whether the address is this host's. Asks the kernel. */
+/* Whether the address belongs to this host. This asks the kernel for the list of its addresses. */
 bool nd_addr_is_local(const union nd_addr *addr);
 
 /* The address from which this host would send to `to`. Returns 0 or a negative errno. */

@@ -1,13 +1,14 @@
-/* A queue of bytes that grows as needed. Its user sets the bound. */
+/* A queue of bytes that grows as needed. It has no size limit, so its user must enforce one. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* A buffer starts at this size, and keeps it when empty, so common traffic allocates nothing. */
+/* A buffer is allocated with at least this size, and keeps that much memory when it is empty, so
+ * ordinary traffic needs no further allocation. */
 #define ND_BUFFER_SMALL 4096
 
-/* All zeroes is an empty buffer. The bytes queued are those from start to end. */
+/* A zeroed struct is an empty buffer. The queued bytes are data[start] to data[end - 1]. */
 struct nd_buffer {
     uint8_t *data;
     size_t start, end, capacity;
@@ -19,7 +20,7 @@ void nd_buffer_deinit(struct nd_buffer *buffer);
  * The caller adds what it wrote to `end`. */
 uint8_t *nd_buffer_reserve(struct nd_buffer *buffer, size_t len);
 
-/* Gives back the memory of a buffer that has grown, if it is empty. */
+/* Frees the buffer's memory if it is empty and has grown beyond ND_BUFFER_SMALL. */
 void nd_buffer_trim(struct nd_buffer *buffer);
 
 static inline size_t nd_buffer_len(const struct nd_buffer *buffer)

@@ -7,7 +7,7 @@
 
 int64_t nd_clock_host_offset_us(void)
 {
-    /* Absent where the kernel has no time namespaces. */
+    /* The file is absent if the kernel has no time namespaces. */
     ND_AUTO(nd_fclosep) FILE *file = fopen("/proc/self/timens_offsets", "re");
     int64_t offset_us = ND_CLOCK_START_MS * 1000;
 

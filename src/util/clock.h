@@ -1,13 +1,16 @@
-/* The daemon's one clock. The core never calls this: it is told the time. */
+/* The clock on which the daemon measures all lifetimes and timeouts. The core never reads it: its
+ * callers pass in the time. */
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
 
-/* The clock starts here rather than at 0, so that moments before boot have a value too. */
+/* The clock reads this value at boot, rather than 0, so that times before boot can be represented
+ * too. */
 #define ND_CLOCK_START_MS (UINT64_C(365) * 24 * 3600 * 1000)
 
-/* CLOCK_BOOTTIME: a suspend counts, and a step of the wall clock does not. */
+/* This uses CLOCK_BOOTTIME, which keeps running during a suspend and ignores steps of the wall
+ * clock. */
 static inline uint64_t nd_now_us(void)
 {
     struct timespec now;

@@ -1,4 +1,4 @@
-/* Keyed hashing, so that nobody outside can build names that collide. */
+/* A hash with a secret key, so that clients cannot construct names that collide in a table. */
 #pragma once
 
 #include <stddef.h>

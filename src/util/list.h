@@ -27,7 +27,7 @@ static inline void nd_list_append(struct nd_list *list, struct nd_list *link)
     list->prev = link;
 }
 
-/* Leaves the link an empty list, so removing twice is harmless. */
+/* The removed link becomes an empty list, so removing it twice is harmless. */
 static inline void nd_list_remove(struct nd_list *link)
 {
     link->prev->next = link->next;
@@ -39,8 +39,9 @@ static inline void nd_list_remove(struct nd_list *link)
 #define ND_LIST_FIRST(list, type, member) \
     (nd_list_empty(list) ? NULL : ND_CONTAINER((list)->next, type, member))
 
-/* Declares `type *item`. The body may remove that item, but no other. The inner loop runs once; a
- * `break` leaves at_ set, which ends the outer loop too. */
+/* Loops over a list, and declares `type *item` for the body. The body may remove the current item,
+ * but no other. The inner `for` runs once for each item. A `break` leaves at_ set, which ends the
+ * outer loop too. */
 #define ND_LIST_FOR_EACH(type, item, list, member)                                    \
     for (struct nd_list *at_ = NULL, *next_ = (list)->next; !at_ && next_ != (list);) \
         for (__typeof__(type) *(item) =                                               \

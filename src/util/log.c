@@ -14,7 +14,8 @@
 
 static void deliver(const char *lines, size_t len);
 
-/* Making stderr itself non-blocking would affect all who share it. */
+/* A thread does the writing, because making stderr non-blocking would also affect every other
+ * process that shares it. */
 static struct nd_spool spool = { .deliver = deliver };
 
 static void deliver(const char *lines, size_t len)

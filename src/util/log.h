@@ -1,17 +1,20 @@
-/* Lines on stderr, after the program's name. Between start and stop, logging never blocks: lines
- * queue for a writer thread, and are dropped and counted while that queue is full. */
+/* The log: lines on stderr, each starting with the program's name. Between nd_log_start and
+ * nd_log_stop, logging never blocks. Lines are queued for a writer thread, and while that queue is
+ * full they are dropped and counted. */
 #pragma once
 
 #include <stdint.h>
 
 #include "util/macro.h"
 
-/* Until then, and after stop, lines are written directly. Both return 0 or a negative errno. Lines
- * only queue until the thread is started, which stop also does. */
+/* nd_log_start makes lines go to the queue, and nd_log_start_thread starts writing them out. Before
+ * nd_log_start and after nd_log_stop, lines are written directly. Both return 0 or a negative
+ * errno. */
 int nd_log_start(void);
 int nd_log_start_thread(void);
 
-/* Waits briefly for queued lines to be written. */
+/* Starts the writer thread if it is not running, and waits up to a second for it to write the
+ * queued lines. */
 void nd_log_stop(void);
 
 void nd_log(const char *format, ...) ND_PRINTF(1);
@@ -26,8 +29,8 @@ struct nd_log_limit {
 
 void nd_log_limited(struct nd_log_limit *limit, const char *format, ...) ND_PRINTF(2);
 
-/* For anything that traffic can cause: each call site gets five lines at once, and then one every
- * five seconds, which says how many were skipped. */
+/* Use this for any line that traffic can cause. Each call site may log five lines at once, and
+ * after that one line every five seconds, which says how many were skipped. */
 #define ND_LOG_LIMITED(...)                   \
     do {                                      \
         static struct nd_log_limit limit_;    \

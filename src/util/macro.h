@@ -1,4 +1,4 @@
-/* Small language helpers. */
+/* Small macros and cleanup functions that are used throughout the code. */
 #pragma once
 
 #include <stddef.h>
@@ -21,7 +21,7 @@
 /* Calls release(&variable) when the variable goes out of scope. */
 #define ND_AUTO(release) __attribute__((cleanup(release)))
 
-/* Yields a pointer and clears the variable that held it. */
+/* Yields the pointer's value, and sets the variable that held it to NULL. */
 #define ND_MOVE(ptr)                    \
     ({                                  \
         __typeof__(ptr) moved_ = (ptr); \

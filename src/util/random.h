@@ -1,4 +1,5 @@
-/* A stream of random numbers: unpredictable from a secret seed, repeatable from a known one. */
+/* A stream of random numbers. It is unpredictable if its seed is secret, and repeatable if its seed
+ * is known, as in tests. */
 #pragma once
 
 #include <stdint.h>
@@ -7,7 +8,8 @@
 
 #include "util/hash.h"
 
-/* Up to 256 bytes from the kernel, for a seed or a key. Nothing is safe to do without them. */
+/* Gets up to 256 random bytes from the kernel, for a seed or a key. Aborts on failure, because the
+ * daemon cannot run safely without them. */
 static inline void nd_random_fill(void *bytes, size_t len)
 {
     if (getentropy(bytes, len) < 0)

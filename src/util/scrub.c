@@ -19,7 +19,8 @@ static size_t printable_len(const uint8_t *at)
         code = code << 6 | (at[i] & 0x3f);
     }
 
-    /* Anything lower is a control, or has a shorter form. */
+    /* The lowest code point for each length. A lower one is a control character or an overlong
+     * encoding. */
     static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
     return code >= lowest[len] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? len : 0;
 }

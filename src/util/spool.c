@@ -24,7 +24,7 @@ size_t nd_write_all(int fd, const char *text, size_t len)
     return done;
 }
 
-/* Returns the length that is left. */
+/* Removes the bytes that nd_spool_wake wrote, and returns the remaining length. */
 static size_t remove_wakes(char *text, size_t len)
 {
     for (char *wake; (wake = memchr(text, WAKE, len)); len--)
@@ -32,7 +32,8 @@ static size_t remove_wakes(char *text, size_t len)
     return len;
 }
 
-/* Another process may write to the same file or pipe, so a line is never split between writes. */
+/* The writer thread. It delivers only whole lines, because another process may write to the same
+ * file or pipe between two writes. */
 static void *run(void *arg)
 {
     struct nd_spool *spool = arg;
@@ -78,7 +79,7 @@ int nd_spool_start(struct nd_spool *spool)
     return -error;
 }
 
-/* A pipe takes up to PIPE_BUF bytes whole or not at all. */
+/* A write of up to PIPE_BUF bytes to a pipe succeeds whole or not at all. */
 void nd_spool_put(struct nd_spool *spool, const char *line, size_t len)
 {
     if (write(spool->in, line, len) < 0)

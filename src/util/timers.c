@@ -11,7 +11,8 @@ static void place(struct nd_timers *timers, struct nd_timer *timer, size_t slot)
     timer->slot = slot;
 }
 
-/* Puts a timer where it belongs, starting from a free slot. */
+/* Puts a timer at its place in the heap, by sifting up or down from `slot`, which is treated as
+ * empty. */
 static void settle(struct nd_timers *timers, struct nd_timer *timer, size_t slot)
 {
     struct nd_timer **heap = timers->heap;

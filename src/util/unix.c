@@ -6,7 +6,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-/* An empty path would name an abstract socket, which has no permissions. */
+/* An empty path is rejected because it would name an abstract socket, which has no file
+ * permissions. */
 int nd_unix_address(const char *path, struct sockaddr_un *out)
 {
     *out = (struct sockaddr_un){ .sun_family = AF_UNIX };

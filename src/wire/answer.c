@@ -1,5 +1,6 @@
-/* A reply is rewritten rather than copied. Servers differ in how well they compress, and a client
- * with 512 bytes needs the best; and a pointer of theirs might lead into bytes that we patch. */
+/* A server's reply is rewritten rather than copied, for two reasons. Some servers compress names
+ * poorly, and a client that is limited to 512 bytes needs the best compression. And a server's
+ * compression pointer might lead into bytes that neardns changes later, such as a TTL. */
 #include "wire/answer.h"
 
 #include <errno.h>
@@ -105,7 +106,8 @@ static bool copy_data(struct nd_compressor *out, struct nd_reader *data, const c
     return !data->failed && !nd_read_left(data) && !out->full;
 }
 
-/* Addresses can rotate while they have one owner and one size, and lie evenly spaced. */
+/* Counts an address record among those that can be rotated. They must have the same owner and size
+ * as the first, and follow it at even spacing. */
 static void note_address(struct rewrite *rewrite, size_t owner, size_t data_at)
 {
     struct nd_answer *answer = rewrite->answer;
@@ -188,7 +190,8 @@ static void begin_rewrite(struct rewrite *rewrite, const struct nd_key *key, uin
                                        .ede = ND_EDE_NONE,
                                        .ttl_s = UINT32_MAX };
 
-    /* Field by field, because an initializer would clear the whole of a large table. */
+    /* The fields are set one by one, because an initializer would clear the compressor's whole
+     * table, which is large. */
     memset(rewrite, 0, offsetof(struct rewrite, out));
     rewrite->key = key;
     rewrite->answer = answer;
@@ -229,7 +232,8 @@ int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
     if (is_bare && nd_rcode_is_answer(facts->rcode))
         return -EBADMSG;
 
-    /* Stub resolvers overlook bytes after the last record, so such a reply is passed on. */
+    /* Stub resolvers ignore bytes after the last record, so a reply with such bytes is passed on,
+     * but with a TTL of 0. */
     if (nd_read_left(&reader))
         facts->ttl_s = 0;
     facts->negative = is_denial(&rewrite);
@@ -241,7 +245,8 @@ int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
 
 struct nd_reader nd_answer_reader(const struct nd_answer *answer)
 {
-    /* Pointers count from a header. The answer's fields stand in for it, and are never read. */
+    /* Compression pointers are offsets from the start of the header, which an answer lacks. So
+     * `msg` points into the fields before the body, which are never read through it. */
     _Static_assert(offsetof(struct nd_answer, body) >= ND_HEADER_SIZE, "no room for a header");
     return (struct nd_reader){
         .msg = (const uint8_t *)answer + offsetof(struct nd_answer, body) - ND_HEADER_SIZE,
@@ -324,7 +329,7 @@ int nd_answer_join(const struct nd_answer *first, size_t aliases, const struct n
     out->answer.len = rewrite.out.len;
     facts->negative = is_denial(&rewrite);
 
-    /* Aliases that lead to each other across two zones would grow with each joining. */
+    /* Reject a loop of aliases. One that spans two zones would otherwise grow with each join. */
     for (nd_chain_start(&chain, &out->answer); nd_chain_step(&chain, &out->answer);)
         if (chain.aliases == ND_CHAIN_MAX)
             return -EBADMSG;
@@ -392,7 +397,8 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t len)
     return nd_hash(&(struct nd_secret){ .k0 = hash }, bytes, len);
 }
 
-/* Names are expanded, because how they are compressed depends on the records before them. */
+/* Hashes a record. Its names are expanded first, because how they are compressed depends on the
+ * records before them. */
 static uint64_t digest_record(struct nd_record *record)
 {
     uint64_t hash = mix((uint32_t)record->type << 16 | record->class, record->owner,
@@ -410,7 +416,7 @@ static uint64_t digest_record(struct nd_record *record)
     return mix(hash, data->msg + data->at, nd_read_left(data));
 }
 
-/* A sum, so that the order of the records does not count. */
+/* Hashes an answer's records. Their hashes are added, so that their order does not matter. */
 static uint64_t digest(const struct nd_answer *answer)
 {
     struct nd_reader reader = nd_answer_reader(answer);

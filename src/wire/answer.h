@@ -1,4 +1,5 @@
-/* Answers: a server's reply, checked and rewritten into the form that the cache keeps. */
+/* Checks a server's reply, and rewrites it into an answer, which is the form that the cache
+ * keeps. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,19 +10,19 @@
 #include "wire/query.h"
 #include "wire/reader.h"
 
-/* The body is the message after its header: the key's question, then the records, with names
- * compressed, TTLs zeroed, and neither OPT nor TSIG. It is trusted: only nd_answer_parse makes
- * one. */
+/* The body is the message without its header: the key's question, and then the records. Names are
+ * compressed, TTLs are zero, and OPT and TSIG records are left out. Code may read a body without
+ * checking it, because only the functions in answer.c make answers. */
 struct nd_answer {
     uint16_t len;   /* of body */
     uint16_t flags; /* the rcode, ND_FLAG_AD, the key's bits and the marks below */
     uint16_t counts[ND_SECTIONS];
-    uint16_t address_count; /* of the addresses asked for, if they can rotate; else 0 */
-    uint16_t address_at;    /* offset in body of the first one's data */
+    uint16_t address_count; /* how many of the addresses asked for can be rotated */
+    uint16_t address_at;    /* the offset in body of the first address */
     uint8_t body[];
 };
 
-/* What the resolver has done with an answer. No client sees these. */
+/* Marks that record what the resolver has done with an answer. They are never sent to a client. */
 enum {
     ND_ANSWER_RAISED = 0x0100,   /* `min-ttl` raised its TTL; snapshots hold this bit */
     ND_ANSWER_IN_ORDER = 0x0200, /* its addresses are not rotated */
@@ -29,7 +30,8 @@ enum {
     ND_ANSWER_MARKS = ND_ANSWER_RAISED | ND_ANSWER_IN_ORDER | ND_ANSWER_DERIVED,
 };
 
-/* The bytes between one rotating address and the next: a pointer and the fixed fields. */
+/* The number of bytes between one address and the next in a run that can be rotated: a compression
+ * pointer, and the record's fixed fields. */
 #define ND_ADDRESS_GAP (2 + ND_RR_FIXED_SIZE)
 
 /* Room for any answer. */
@@ -41,46 +43,48 @@ union nd_answer_buffer {
 /* What a reply said besides its records. */
 struct nd_answer_facts {
     int rcode;       /* with its extended bits */
-    enum nd_ede ede; /* the first one given */
+    enum nd_ede ede; /* the reply's first extended error */
     uint32_t ttl_s;  /* the lowest TTL, and for a denial SOA MINIMUM too; UINT32_MAX if none */
-    uint32_t soa_minimum_s; /* of a denial, or 0. A cache counts TTLs down, but not this. */
+    uint32_t soa_minimum_s; /* a denial's SOA MINIMUM, or 0; caches do not count it down */
     bool negative;          /* NXDOMAIN, or no record of the type asked for */
     bool has_soa, has_opt;
     bool has_alias; /* a CNAME among the answers */
     bool recursive; /* the server offers recursion */
-    bool lame; /* no error and no answer, from a server that neither has the zone nor recurses */
+    bool lame;      /* NOERROR with no answer records, and with neither AA nor RA set */
 };
 
-/* Returns 0, or -EBADMSG if msg is malformed or is not a reply to key. The TC flag is not looked
- * at. A reply with an error rcode may lack its question. */
+/* Checks a reply, and rewrites it into *out. Returns 0, or -EBADMSG if msg is malformed or is not a
+ * reply to `key`. The TC flag is ignored. A reply with an error rcode may lack its question. */
 int nd_answer_parse(const struct nd_key *key, const uint8_t *msg, size_t len,
                     union nd_answer_buffer *out, struct nd_answer_facts *facts);
 
-/* Writes the first `aliases` records of the chain that `first` has for its question, and then all
- * of `rest`, the answer for the name that they lead to. Returns 0, or -EBADMSG if it is too long.
- * Of *facts, only `negative` and `has_soa` mean anything. */
+/* Joins two answers along a chain of aliases. It writes the first `aliases` CNAME records of the
+ * chain in `first`, and then all of `rest`, which is the answer for the name that they lead to.
+ * Returns 0, or -EBADMSG if the result or its chain is too long. In *facts, only `negative` and
+ * `has_soa` are meaningful. */
 int nd_answer_join(const struct nd_answer *first, size_t aliases, const struct nd_answer *rest,
                    union nd_answer_buffer *out, struct nd_answer_facts *facts);
 
-/* Writes the answer for another type, as if the name had no records of that type. The rcode, the
- * aliases and any SOA record stay. Returns 0 or -EBADMSG. */
+/* Makes an answer for another type, as if the name had no records of that type. It keeps the rcode,
+ * the aliases and any SOA record. Returns 0 or -EBADMSG. */
 int nd_answer_without_data(const struct nd_answer *answer, uint16_t type,
                            union nd_answer_buffer *out);
 
-/* Whether it is NOERROR, with a record of the type that was asked for. */
+/* Whether the answer is NOERROR, and has a record of the type that was asked for. */
 bool nd_answer_has_data(const struct nd_answer *answer);
 
-/* A reader that stands at the answer's first record. */
+/* Returns a reader that is positioned at the answer's first record. */
 struct nd_reader nd_answer_reader(const struct nd_answer *answer);
 
-/* A longer chain of aliases is cut off there, as it is most likely a loop. */
+/* A chain of aliases is followed for at most this many steps. A longer chain is most likely a
+ * loop. */
 #define ND_CHAIN_MAX 16
 
-/* A place on the chain of aliases that starts at an answer's question. */
+/* A position on the chain of aliases (CNAME records) that starts at an answer's question. */
 struct nd_chain {
-    size_t aliases;         /* that lead here */
-    struct nd_key key;      /* the same question, about the name here */
-    struct nd_record alias; /* the last of them */
+    size_t aliases;         /* how many aliases have been followed */
+    struct nd_key key;      /* the answer's question, with the name that they lead to */
+    struct nd_record alias; /* the last alias that was followed */
 };
 
 void nd_chain_start(struct nd_chain *chain, const struct nd_answer *answer);
@@ -88,7 +92,7 @@ void nd_chain_start(struct nd_chain *chain, const struct nd_answer *answer);
 /* Moves along one alias, or returns false at the end of the chain. */
 bool nd_chain_step(struct nd_chain *chain, const struct nd_answer *answer);
 
-/* The answer's question, about the name at the end of its chain. */
+/* Returns the answer's question, with its name replaced by the name at the end of the chain. */
 struct nd_key nd_chain_end(const struct nd_answer *answer);
 
 static inline size_t nd_answer_size(const struct nd_answer *answer)

@@ -6,7 +6,7 @@
 
 #define POINTER 0xc000
 #define POINTER_REACH 0x4000
-#define MAX_PROBES 32 /* bounds the cost of labels that collide; they are only written in full */
+#define MAX_PROBES 32 /* limits the cost of hash collisions; a label past it is not compressed */
 
 void nd_compress_init(struct nd_compressor *out, uint8_t *body, size_t expected_len)
 {
@@ -30,7 +30,8 @@ void nd_compress_bytes(struct nd_compressor *out, const uint8_t *bytes, size_t l
     out->len += len;
 }
 
-/* Returns the slot that holds the suffix, or the free one where it belongs, or -1. */
+/* Returns the slot that holds the suffix, or the free slot where it belongs, or -1 if there are too
+ * many collisions. */
 static int find_slot(const struct nd_compressor *out, const uint8_t *label, size_t rest)
 {
     uint32_t hash = rest;

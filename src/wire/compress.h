@@ -1,4 +1,5 @@
-/* Writes the body of a message, and compresses its names. Once full, it writes nothing more. */
+/* Writes the body of a DNS message, and compresses its names. Once the message is full, it sets
+ * `full` and writes nothing more. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +14,8 @@ struct nd_compressor {
     size_t len;
     bool full;
 
-    /* A hash table of the names written so far: each is a label, followed by the name `rest`. */
+    /* A hash table of the names written so far. Each element is the offset of a label, and the
+     * offset of the rest of its name, or 0 for the root. */
     size_t mask;
     struct {
         uint16_t at, rest;
@@ -25,6 +27,7 @@ void nd_compress_init(struct nd_compressor *out, uint8_t *body, size_t expected_
 
 void nd_compress_bytes(struct nd_compressor *out, const uint8_t *bytes, size_t len);
 
-/* Keeps letter case. Later names may point to this one even if it may not be shortened itself.
- * Returns where the name was first written, which tells equal names apart from others. */
+/* Writes a name, and keeps its letter case. Later names may point to this name even if may_shorten
+ * is false. Returns the offset at which the name was first written, so equal names give the same
+ * result. */
 size_t nd_compress_name(struct nd_compressor *out, const uint8_t *name, bool may_shorten);

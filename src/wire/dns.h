@@ -12,7 +12,7 @@ enum {
     ND_NAME_MAX = 255,
     ND_QUESTION_MAX = ND_NAME_MAX + 4,
     ND_UDP_PLAIN_MAX = 512,
-    ND_UDP_MAX = 1232, /* the most that is never fragmented, as it fits the smallest IPv6 MTU */
+    ND_UDP_MAX = 1232, /* fits the smallest IPv6 MTU, so it is never fragmented */
     ND_MESSAGE_MAX = 65535,
     ND_DNS_PORT = 53,
     ND_TLS_PORT = 853,
@@ -46,7 +46,8 @@ enum {
     ND_EDNS_DO = 0x8000,
 };
 
-/* The bits of a query that change its answer. They fit beside an rcode and the AD flag. */
+/* The bits of a query that can change its answer, and so are part of the cache key. Their values do
+ * not overlap the rcode or the AD flag, so one field can hold all three. */
 enum {
     ND_KEY_CD = ND_FLAG_CD,
     ND_KEY_DO = 0x0040,
@@ -102,7 +103,7 @@ enum nd_ede {
     ND_EDE_INVALID_DATA = 24,
 };
 
-/* Whether an rcode speaks of the name, rather than of the server's trouble. */
+/* Whether an rcode is an answer about the name, rather than a report that the server failed. */
 static inline bool nd_rcode_is_answer(int rcode)
 {
     return rcode == ND_NOERROR || rcode == ND_NXDOMAIN || rcode == ND_YXDOMAIN;
@@ -118,7 +119,7 @@ static inline uint32_t nd_get32(const uint8_t *at)
     return (uint32_t)nd_get16(at) << 16 | nd_get16(at + 2);
 }
 
-/* The writers return the place after what they wrote. */
+/* Each nd_put function returns the position after the bytes that it wrote. */
 static inline uint8_t *nd_put16(uint8_t *at, uint16_t value)
 {
     at[0] = value >> 8;

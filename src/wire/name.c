@@ -73,7 +73,8 @@ int nd_name_parse(const char *text, struct nd_name *out)
     return len <= ND_NAME_MAX ? 0 : -EINVAL;
 }
 
-/* ldns leaves quotes, $ and @ as they are, though each means something in a zone file. */
+/* This does not use ldns, which leaves quotes, $ and @ unescaped although each has a meaning in a
+ * zone file. */
 struct nd_name_text nd_name_text(const uint8_t *name)
 {
     struct nd_name_text text = { "." };

@@ -1,4 +1,5 @@
-/* Names in wire form: uncompressed, already checked, and in lower case. */
+/* Operations on domain names in wire form. A name must be uncompressed, already checked, and in
+ * lower case. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 
 #include "wire/dns.h"
 
-/* All zeroes is the root. */
+/* A zeroed struct is the root name. */
 struct nd_name {
     uint8_t wire[ND_NAME_MAX];
 };
@@ -22,13 +23,13 @@ static inline uint8_t nd_lower(uint8_t byte)
     return byte + ((uint8_t)(byte - 'A') < 26 ? 'a' - 'A' : 0);
 }
 
-/* Includes the root's zero byte. */
+/* The length in bytes, including the root's zero byte. */
 size_t nd_name_len(const uint8_t *name);
 
-/* Without the root. */
+/* The number of labels, not counting the root. */
 size_t nd_name_labels(const uint8_t *name);
 
-/* The ancestor that is left without the first labels, of which the name must have that many. */
+/* Returns the name without its first `labels` labels. The name must have at least that many. */
 const uint8_t *nd_name_skip(const uint8_t *name, size_t labels);
 
 /* Puts `len` bytes of whole labels before a suffix. Returns false if the name would be too long. */
@@ -41,7 +42,7 @@ bool nd_name_equal(const uint8_t *a, const uint8_t *b);
 /* Whether name is zone, or lies below it. */
 bool nd_name_within(const uint8_t *name, const uint8_t *zone);
 
-/* A name, or a name and all below it. */
+/* Selects either a single name, or a name and all the names below it. */
 struct nd_selection {
     struct nd_name name;
     bool with_subtree;
@@ -53,7 +54,8 @@ static inline bool nd_selection_has(const struct nd_selection *selection, const 
                                    : nd_name_equal(name, selection->name.wire);
 }
 
-/* Reads zone-file syntax, with or without the final dot. Returns 0 or -EINVAL. Allocates. */
+/* Parses a name in zone-file syntax, with or without the final dot. Returns 0 or -EINVAL. It
+ * allocates memory, so it is not for the packet path. */
 int nd_name_parse(const char *text, struct nd_name *out);
 
 /* Zone-file syntax in printable ASCII, with the final dot. */

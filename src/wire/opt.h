@@ -1,4 +1,4 @@
-/* Writing our own OPT record, the same towards clients and servers. */
+/* Writes the OPT record (RFC 6891) that neardns sends, both to clients and to servers. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +8,9 @@
 
 #define ND_EDE_SIZE 6
 
-/* Returns the place after the record. Its size is what we ask to be sent over UDP, and says nothing
- * of how large our own replies may be (RFC 6891 section 6.2.3). */
+/* Returns the position after the record. The UDP size in the record is the largest message that
+ * neardns asks to receive. It does not limit the size of neardns's own replies (RFC 6891 section
+ * 6.2.3). */
 static inline uint8_t *nd_put_opt(uint8_t *at, enum nd_rcode rcode, bool dnssec_ok, enum nd_ede ede)
 {
     *at++ = 0;

@@ -56,7 +56,8 @@ static enum nd_rcode read_records(struct nd_reader *reader, struct nd_query *que
 int nd_query_parse(const uint8_t *msg, size_t len, bool over_tcp, uint16_t max_udp_size,
                    struct nd_query *out)
 {
-    /* Replying to a reply could start an endless exchange. */
+    /* A message with QR set gets no reply, because two servers could otherwise reply to each other
+     * forever. */
     if (len < ND_HEADER_SIZE || nd_get16(msg + ND_AT_FLAGS) & ND_FLAG_QR)
         return -EBADMSG;
 

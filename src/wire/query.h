@@ -1,4 +1,4 @@
-/* Queries: checking one from a client, and writing one for a server. */
+/* Checks queries from clients, writes queries for servers, and defines the cache key. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 #include "wire/dns.h"
 
-/* What an answer is the answer to. */
+/* The cache key: a question, and the query's DO and CD bits (ND_KEY_BITS). */
 struct nd_key {
     uint16_t len; /* of question */
     uint8_t bits;
@@ -22,9 +22,10 @@ struct nd_query {
     uint8_t asked[ND_NAME_MAX]; /* the name in the client's letter case */
 };
 
-/* Returns ND_NOERROR for a query to resolve, the rcode to reject it with, or -EBADMSG for a
- * message that deserves no reply. Unless the result is negative, *out is fit to reply to.
- * max_udp_size is the field of struct nd_client. */
+/* Parses a client's query. Returns ND_NOERROR if it should be resolved, another rcode if it should
+ * be rejected with that rcode, or -EBADMSG if it should get no reply. Unless the result is
+ * negative, *out has all that is needed to write a reply. max_udp_size is the field of struct
+ * nd_client. */
 int nd_query_parse(const uint8_t *msg, size_t len, bool over_tcp, uint16_t max_udp_size,
                    struct nd_query *out);
 
@@ -34,18 +35,18 @@ int nd_query_parse(const uint8_t *msg, size_t len, bool over_tcp, uint16_t max_u
 size_t nd_query_write(const struct nd_key *key, uint16_t id, bool edns,
                       uint8_t out[static ND_QUERY_WRITE_MAX]);
 
-/* name is in lower case. */
+/* `name` must be in lower case. */
 void nd_key_init(struct nd_key *key, const uint8_t *name, uint16_t type, uint16_t class);
 
-/* The same question about another name: the first `len` bytes of the key's own, before `suffix`.
- * Returns false if that name would be too long. */
+/* Makes the same question about another name: the first `len` bytes of the key's name, followed by
+ * `suffix`. Returns false if that name would be too long. */
 bool nd_key_with_suffix(const struct nd_key *key, size_t len, const uint8_t *suffix,
                         struct nd_key *out);
 
 /* The same question for another type. */
 struct nd_key nd_key_with_type(const struct nd_key *key, uint16_t type);
 
-/* From the first question of any message. Returns 0 or -EBADMSG. */
+/* Makes a key from the first question of any message. Returns 0 or -EBADMSG. */
 int nd_key_read(struct nd_key *key, const uint8_t *msg, size_t len, uint8_t bits);
 
 bool nd_key_equal(const struct nd_key *a, const struct nd_key *b);

@@ -1,5 +1,5 @@
-/* The one reader of untrusted messages. After a fault it stays failed and yields zeroes, so
- * callers read on and check once. */
+/* Reads untrusted DNS messages with bounds checks. After an error the reader stays failed and
+ * returns zeroes, so a caller can read several fields and check `failed` once. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ struct nd_edns {
     uint16_t udp_size;
     uint8_t rcode_high, version;
     bool dnssec_ok;
-    enum nd_ede ede; /* the first one */
+    enum nd_ede ede; /* the first extended error among the options */
 };
 
 static inline size_t nd_read_left(const struct nd_reader *reader)
@@ -40,7 +40,7 @@ static inline void nd_read_fail(struct nd_reader *reader)
     reader->at = reader->end;
 }
 
-/* Returns NULL if there are fewer. */
+/* Returns the next `len` bytes. If fewer are left, it returns NULL and the reader fails. */
 static inline const uint8_t *nd_read_bytes(struct nd_reader *reader, size_t len)
 {
     if (len > nd_read_left(reader)) {
@@ -75,10 +75,11 @@ static inline uint64_t nd_read64(struct nd_reader *reader)
     return high << 32 | nd_read32(reader);
 }
 
-/* Expands a name, keeping its letter case, and returns its length. A bad one reads as the root. */
+/* Reads and decompresses a name, keeping its letter case, and returns its length. A malformed name
+ * fails the reader, and reads as the root. */
 size_t nd_read_name(struct nd_reader *reader, uint8_t out[static ND_NAME_MAX]);
 
-/* Returns false on a fault. */
+/* Returns false if the record is malformed or cut short. */
 bool nd_read_record(struct nd_reader *reader, struct nd_record *out);
 
 /* Returns false if the OPT record is malformed. */

@@ -1,5 +1,6 @@
-/* Rows are sorted by their names read from the root outwards. All that lies below a name then
- * follows it, and each of its ancestors is a prefix of its path. */
+/* Each record is a row. A row's path is its name with the labels reversed, so that it starts at the
+ * root, and rows are sorted by path. So all the names below a name directly follow it, and each
+ * ancestor of a name is a prefix of its path. */
 #include "wire/records.h"
 
 #include <errno.h>
@@ -80,13 +81,14 @@ static bool is_host_name(const struct row *row)
     return row->source == ND_FROM_HOSTS && row->type == ND_TYPE_PTR;
 }
 
-/* Within a name: a zone's mark, an alias, then type by type, with the names from hosts last. */
+/* The order of the rows of one name: first a mark that a zone begins there, then an alias, and then
+ * the other records by type. PTR records from hosts files follow other PTR records. */
 static int rank(const struct row *row)
 {
     return row->type == ND_TYPE_CNAME ? 1 : 2 * row->type + is_host_name(row);
 }
 
-/* A row comes after any that hides it. */
+/* Sorts the index. A row comes after any row that hides it. */
 static int compare_offsets(const void *x, const void *y, void *rows)
 {
     const struct row *a = (struct row *)((uint8_t *)rows + *(const uint32_t *)x);
@@ -102,7 +104,9 @@ static int compare_offsets(const void *x, const void *y, void *rows)
     return order ? order : (a > b) - (a < b);
 }
 
-/* A hosts file adds nothing to an alias, and gives an address a name only if it has none yet. */
+/* Whether `row` is dropped in favour of an earlier row. Duplicates are dropped. A hosts file also
+ * cannot add records to a name that is an alias, or a PTR record to an address that already has
+ * one. */
 static bool hides(const struct row *earlier, const struct row *row)
 {
     if (compare_paths(earlier, row) != 0)
@@ -194,7 +198,7 @@ void nd_records_deinit(struct nd_records *records)
     *records = (struct nd_records){ 0 };
 }
 
-/* The first position whose path is not before this one. */
+/* Returns the first position in the index whose path does not sort before `path`. */
 static size_t search(const struct nd_records *records, const uint8_t *path, size_t len)
 {
     size_t low = 0, high = records->count;
@@ -209,7 +213,7 @@ static size_t search(const struct nd_records *records, const uint8_t *path, size
     return low;
 }
 
-/* Whether there is a row at the position, with this path or one below it. */
+/* Whether the position holds a row whose name is at or below `path`. */
 static bool is_within(const struct nd_records *records, size_t position, const uint8_t *path,
                       size_t len)
 {
@@ -238,7 +242,7 @@ static struct range records_at(const struct nd_records *records, const uint8_t *
     return range;
 }
 
-/* Returns NULL unless a zone begins here. */
+/* Returns the mark of the zone that begins at this path, or NULL if none does. */
 static const struct row *mark_at(const struct nd_records *records, const struct path *path)
 {
     return records->has_zones ? mark_in(records, rows_at(records, path->bytes, path->len)) : NULL;
@@ -275,7 +279,8 @@ static bool is_visible(const struct row *row, bool remote)
     return !(remote && row->host_only);
 }
 
-/* A name with records below it exists, since NXDOMAIN would deny those too (RFC 8020). */
+/* A name that only has records below it still exists. NXDOMAIN for it would deny the names below it
+ * too (RFC 8020). */
 static bool has_records_below(const struct nd_records *records, const uint8_t *name)
 {
     struct path path = path_of(name);
@@ -323,7 +328,7 @@ bool nd_records_cover(const struct nd_records *records, const struct nd_key *key
            (records->has_zones && in_local_zone(records, key->question));
 }
 
-/* Returns NULL unless the records are an alias. */
+/* Returns the CNAME row in this range, or NULL if the name is not an alias. */
 static const struct row *alias_in(const struct nd_records *records, struct range range)
 {
     const struct row *row = range.first < range.end ? row_at(records, range.first) : NULL;
@@ -378,7 +383,7 @@ size_t nd_records_reply(const struct nd_records *records, const struct nd_key *k
     return at - out;
 }
 
-/* Returns the first name on the chain that is no alias, or NULL if the chain is too long. */
+/* Returns the first name on the chain that is not an alias, or NULL if the chain is too long. */
 static const uint8_t *end_of_aliases(const struct nd_records *records, const uint8_t *name,
                                      bool *has_records)
 {

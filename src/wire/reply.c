@@ -5,7 +5,8 @@
 #include "util/macro.h"
 #include "wire/opt.h"
 
-/* Writes the header and the OPT record around a body that is in place, and the name as asked. */
+/* Completes a reply whose body is already in place: writes the header, the name in the client's
+ * letter case, and the OPT record. Returns the reply's length. */
 static size_t frame(const struct nd_query *query, unsigned flags, enum nd_rcode rcode,
                     const uint16_t counts[static ND_SECTIONS], size_t body_len, enum nd_ede ede,
                     uint8_t *out)
@@ -29,7 +30,8 @@ static size_t frame(const struct nd_query *query, unsigned flags, enum nd_rcode 
     return at - out;
 }
 
-/* Only the data moves, so the records' names and the pointers to them stay right. */
+/* Only the addresses move, and not the whole records, so the records' names and the compression
+ * pointers to them stay valid. */
 static void rotate_addresses(const struct nd_answer *answer, unsigned turn, uint8_t *body,
                              size_t body_len)
 {
@@ -57,8 +59,8 @@ static bool is_needed(const uint8_t *type_field, bool denial, bool dnssec_ok)
 }
 
 /* For an answer that is larger than `room`, chooses how many records of each section to send.
- * Leaving out those that are optional is no truncation (RFC 2181 section 9). Only the last ones can
- * go, because a name may point into any record before it. */
+ * Leaving out optional records does not count as truncation (RFC 2181 section 9). Only records at
+ * the end can be left out, because a compressed name may point into any record before it. */
 static void drop_optional(const struct nd_key *key, const struct nd_answer *answer, size_t room,
                           uint16_t wanted[static ND_SECTIONS])
 {

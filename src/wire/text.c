@@ -8,15 +8,16 @@
 #include "wire/name.h"
 #include "wire/reader.h"
 
-/* ldns allocates all of a record's data for each of its fields, so what it needs grows with the
- * square of the length. Longer data is written in the generic form (RFC 3597 section 5). */
+/* For each field of a record, ldns allocates room for all the record's data, so its memory use
+ * grows with the square of the length. Data longer than this is written in the generic form instead
+ * (RFC 3597 section 5). */
 #define MAX_TYPED_DATA 2048
 
-/* ldns writes the parameters of SVCB and HTTPS without making room for them. At worst, two bytes
- * become ",no-default-alpn". */
+/* ldns writes the parameters of SVCB and HTTPS records without reserving room for them, so room is
+ * reserved here. At worst, two bytes become ",no-default-alpn". */
 #define MAX_TEXT_PER_BYTE 8
 
-/* Takes the string. */
+/* Copies the string, and frees it. */
 static struct nd_mnemonic mnemonic(char *string)
 {
     struct nd_mnemonic text;
@@ -52,7 +53,7 @@ int nd_rcode_parse(const char *text)
         if (strcasecmp(text, nd_rcode_text(rcode).s) == 0)
             return rcode;
 
-    /* ldns writes NOTIMPL, but dig and the RFCs write this. */
+    /* ldns spells this rcode NOTIMPL, but dig spells it NOTIMP, so both are accepted. */
     return strcasecmp(text, "NOTIMP") == 0 ? ND_NOTIMP : -EINVAL;
 }
 
@@ -106,7 +107,7 @@ static void add_generic_data(ldns_buffer *out, struct nd_reader *data)
     }
 }
 
-/* Without a TTL, a line has only the type and the data. */
+/* If ttl_s is NULL, each line has only the record's type and data. */
 static int write_records(const struct nd_answer *answer, size_t count, const uint32_t *ttl_s,
                          size_t max_bytes, void (*line)(void *ctx, const char *text), void *ctx)
 {
