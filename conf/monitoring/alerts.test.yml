@@ -1,5 +1,5 @@
 # Run with "promtool test rules alerts.test.yml". Each case lists every alert that fires, so it
-# also shows that a cause raises no other.
+# also shows that its fault raises no other alert.
 rule_files: [alerts.yml]
 
 tests:

@@ -42,7 +42,8 @@ groups:
       - record: coredns_cache_served_stale_total
         expr: neardns_stale_answers_total
 
-      # These keep the zone: a sum over zones would fall when one is removed, and look like a reset.
+      # These keep the zone label. A sum over zones would fall when a zone is removed, which
+      # Prometheus would take for a counter reset.
       - record: coredns_forward_requests_total
         expr: label_replace(neardns_server_queries_total, "to", "$1", "upstream", "(.*)")
       - record: coredns_forward_responses_total
@@ -51,7 +52,7 @@ groups:
       - record: coredns_forward_max_concurrent_rejects_total
         expr: neardns_overload_refusals_total + neardns_client_refusals_total
 
-      # CoreDNS has had both of these names for one histogram.
+      # CoreDNS has named this histogram both forward_* and proxy_*, so both are recorded.
       - record: coredns_forward_request_duration_seconds_bucket
         expr: neardns_upstream_seconds_bucket
       - record: coredns_forward_request_duration_seconds_sum

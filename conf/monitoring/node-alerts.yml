@@ -1,8 +1,8 @@
 # Alerts on the two causes of slow lookups in a service that loads node-probe.js.
 # See docs/applications.md.
 #
-# The probe reads its clock on the event loop, so a busy loop stretches every time that it takes.
-# A time counts only where it is well beyond the loop's lag.
+# The probe reads its clock on the event loop, so a busy loop inflates every time that it measures.
+# The rules therefore count a time only if it is well above the loop's lag.
 groups:
   - name: neardns-nodejs
     rules:
@@ -22,8 +22,8 @@ groups:
           rate(neardns_nodejs_loop_lag_seconds_sum[2m])
             / rate(neardns_nodejs_loop_lag_seconds_count[2m])
 
-      # libuv lets one lookup through for each pass of the pool's queue. So even a short wait holds
-      # lookups back, once their rate times that wait comes near 1.
+      # libuv starts only one lookup each time that the pool works through its queue. So even a
+      # short wait for a thread makes lookups pile up, once their rate times that wait nears 1.
       - alert: NodejsPoolStarved
         expr: |
           neardns_nodejs:pool_wait_seconds:mean > 4 * neardns_nodejs:loop_lag_seconds:mean
@@ -41,10 +41,10 @@ groups:
             Jobs on {{ $labels.instance }} wait {{ $value | humanizeDuration }} for a pool thread,
             and so does every lookup.
           next_step: >-
-            No DNS cache cures this. Look for slow file reads, crypto or zlib calls, and raise
-            UV_THREADPOOL_SIZE.
+            The service's own thread pool is full, so a DNS cache cannot help. Look for slow file
+            reads, crypto or zlib calls, and raise UV_THREADPOOL_SIZE.
 
-      # Lookups that never end have no time, so they need a term of their own.
+      # A lookup that never ends adds nothing to the mean time, so the second term catches it.
       - alert: NodejsLookupsSlow
         expr: |
           (
@@ -57,5 +57,5 @@ groups:
         annotations:
           summary: Lookups on {{ $labels.instance }} wait for DNS, while the pool has free threads.
           next_step: >-
-            Check that its resolv.conf names neardns. If it does, "neardnsctl status" says what the
-            queries wait for.
+            Check that the service's resolv.conf points to neardns. If it does, "neardnsctl status"
+            says what the queries are waiting for.

@@ -1,4 +1,5 @@
-// Shows Prometheus what a Node service's DNS lookups wait for. See docs/applications.md.
+// Exports Prometheus metrics that show whether a Node.js service's DNS lookups wait for DNS, for
+// the thread pool or for the event loop. See docs/applications.md.
 //
 // usage: [NEARDNS_PROBE=127.0.0.1:9254] node --require ./node-probe.js service.js
 'use strict';
@@ -87,7 +88,8 @@ function timeCallback(lookup, self, args) {
   return request;
 }
 
-// The caller gets the derived promise, so a rejection that it ignores is still unhandled.
+// The caller gets the promise from finally(), so that Node still reports a rejection that the
+// caller does not handle.
 function timePromise(lookup, self, args) {
   const startMs = performance.now();
   const result = Reflect.apply(lookup, self, args);
@@ -103,8 +105,8 @@ function watchLookups(api, time) {
   });
 }
 
-// Node does not show the pool's queue, so a job that needs no disk or network goes through it.
-// While that job waits, its wait so far is the sample: a pool that is stuck must not look idle.
+// Node does not expose the pool's queue, so this times a trivial job on its way through the pool.
+// If the last job is still waiting, its wait so far is recorded, or a stuck pool would look idle.
 let jobStartMs = null;
 function samplePool() {
   if (jobStartMs !== null) return poolWait.observeSince(jobStartMs);
