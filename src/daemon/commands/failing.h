@@ -26,7 +26,7 @@ struct nd_failing {
      * success touches less memory. */
     struct nd_failing_example {
         struct nd_name name;
-        int64_t lead; /* its failures, less those of other names, since it was chosen */
+        int64_t lead; /* its failures minus those of other names, since it was chosen */
     } examples[ND_FAILING_ROWS];
 };
 
