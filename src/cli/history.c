@@ -9,12 +9,28 @@
 
 #define CLIENTS_SHOWN 10
 
-/* The sums of the rows that have been printed so far. */
+/* The sums of the rows that have been printed so far. Denials that may be steps of a search walk
+ * are counted apart, or a busy pod with healthy lookups would look like the cause of an NXDOMAIN
+ * storm. */
 struct totals {
-    json_t *by_client; /* the number of replies, keyed by the client as it is printed */
-    double replies;
+    json_t *by_client; /* an object with "replies" and "steps", for each pod or other address */
+    double replies, steps;
     struct nd_ctl_text day; /* the date of the last row */
 };
+
+static void add_to_totals(struct totals *totals, const json_t *row)
+{
+    const char *client = nd_ctl_string(row, nd_ctl_has(row, "pod") ? "pod" : "client");
+    if (!json_object_get(totals->by_client, client))
+        json_object_set_new(totals->by_client, client, json_object());
+
+    json_t *sums = json_object_get(totals->by_client, client);
+    bool is_step = json_is_true(json_object_get(row, "may_be_step"));
+    const char *key = is_step ? "steps" : "replies";
+    double count = nd_ctl_number(row, "count");
+    json_object_set_new(sums, key, json_real(nd_ctl_number(sums, key) + count));
+    *(is_step ? &totals->steps : &totals->replies) += count;
+}
 
 static void print_outcome(const json_t *row)
 {
@@ -49,7 +65,7 @@ static void print_row(void *ctx, const json_t *row)
 {
     struct totals *totals = ctx;
     time_t first = nd_ctl_number(row, "first"), last = nd_ctl_number(row, "last");
-    if (totals->replies == 0)
+    if (json_object_size(totals->by_client) == 0)
         nd_ctl_print(ND_CTL_BOLD, "%-8s  %-8s %9s  %s\n", "FIRST", "LAST", "REPLIES",
                      "CLIENT  QUESTION -> ANSWER  (FROM WHERE; HOW LONG)");
     struct nd_ctl_text day = nd_ctl_date(first);
@@ -59,9 +75,7 @@ static void print_row(void *ctx, const json_t *row)
 
     struct nd_ctl_client_text client = nd_ctl_client(row);
     double count = nd_ctl_number(row, "count");
-    totals->replies += count;
-    json_object_set_new(totals->by_client, client.s,
-                        json_real(nd_ctl_number(totals->by_client, client.s) + count));
+    add_to_totals(totals, row);
 
     printf("%s  %s %9s  %s  %s %s -> ", nd_ctl_clock(first).s, nd_ctl_clock(last).s,
            nd_ctl_count(count).s, client.s, nd_ctl_string(row, "name"), nd_ctl_string(row, "type"));
@@ -69,29 +83,43 @@ static void print_row(void *ctx, const json_t *row)
     print_sources(row);
 }
 
-static const char *busiest_client(json_t *by_client)
+static double share_of(const json_t *sums, const char *key, double total)
+{
+    return nd_ctl_number(sums, key) / ND_MAX(total, 1);
+}
+
+/* A storm of full names in the cluster's domain looks like steps, so either share can rank a client
+ * first. */
+static const char *busiest_client(const struct totals *totals)
 {
     const char *busiest = NULL, *client;
-    json_t *count;
-    json_object_foreach (by_client, client, count)
-        if (!busiest || json_number_value(count) > nd_ctl_number(by_client, busiest))
-            busiest = client;
+    double most = -1;
+    json_t *sums;
+    json_object_foreach (totals->by_client, client, sums) {
+        double share = ND_MAX(share_of(sums, "replies", totals->replies),
+                              share_of(sums, "steps", totals->steps));
+        busiest = share > most ? client : busiest;
+        most = ND_MAX(most, share);
+    }
     return busiest;
 }
 
 /* Prints the busiest clients, and removes them from `totals` as it goes. */
 static void print_clients(struct totals *totals)
 {
-    nd_ctl_print(ND_CTL_BOLD, "\n%9s%8s  %s\n", "REPLIES", "SHARE", "CLIENT");
+    nd_ctl_print(ND_CTL_BOLD, "\n%9s%8s%10s  %s\n", "REPLIES", "SHARE", "+STEPS", "CLIENT");
     const char *client;
-    for (int i = 0; i < CLIENTS_SHOWN && (client = busiest_client(totals->by_client)); i++) {
-        double replies = nd_ctl_number(totals->by_client, client);
-        printf("%9s%7.1f%%  %s\n", nd_ctl_count(replies).s, 100 * replies / totals->replies,
-               client);
+    for (int i = 0; i < CLIENTS_SHOWN && (client = busiest_client(totals)); i++) {
+        const json_t *sums = json_object_get(totals->by_client, client);
+        printf("%9s%7.1f%%%10s  %s\n", nd_ctl_count(nd_ctl_number(sums, "replies")).s,
+               100 * share_of(sums, "replies", totals->replies),
+               nd_ctl_count(nd_ctl_number(sums, "steps")).s, client);
         json_object_del(totals->by_client, client);
     }
     if (json_object_size(totals->by_client) > 0)
-        printf("%19sand %s more\n", "", nd_ctl_count(json_object_size(totals->by_client)).s);
+        printf("%29sand %s more\n", "", nd_ctl_count(json_object_size(totals->by_client)).s);
+    if (totals->steps)
+        puts("+STEPS are NXDOMAIN replies in the cluster's domain. Healthy lookups get those too.");
 }
 
 static void print_gap(const json_t *gap)
@@ -112,9 +140,10 @@ static void print_gap(const json_t *gap)
 static void print_summary(const json_t *summary, struct totals *totals)
 {
     time_t began = nd_ctl_number(summary, "began");
+    bool has_rows = json_object_size(totals->by_client) > 0;
     if (json_object_size(totals->by_client) > 1)
         print_clients(totals);
-    printf("%sRecording began at %s %s.\n", totals->replies ? "\n" : "Nothing matches. ",
+    printf("%sRecording began at %s %s.\n", has_rows ? "\n" : "Nothing matches. ",
            nd_ctl_date(began).s, nd_ctl_clock(began).s);
 
     const json_t *gap;

@@ -10,6 +10,11 @@ static int recipient_link(const struct nd_life *life)
     return nd_phase_tasks[life->phase].has_control ? ND_NO_LINK : nd_life_replacement_link(life);
 }
 
+static int64_t boot_offset_ms(void)
+{
+    return -nd_clock_host_offset_us() / 1000;
+}
+
 static size_t backlog(const struct nd_recorder *recorder)
 {
     const struct nd_life_io *io = &recorder->life->cx.io;
@@ -46,7 +51,7 @@ static void begin(struct nd_recorder *recorder, uint64_t now_ms)
 
     recorder->link = recipient_link(recorder->life);
     recorder->passed_on_ms = now_ms;
-    recorder->transfer->wall_offset_ms = nd_clock_wall_offset_ms();
+    recorder->transfer->boot_offset_ms = boot_offset_ms();
     uint64_t began_ms = nd_history_began_ms(recorder->history);
     if (began_ms != ND_NEVER) {
         nd_transfer_add_start(recorder->transfer, began_ms);
@@ -119,6 +124,6 @@ void nd_recorder_receive(struct nd_recorder *recorder, const uint8_t *piece, siz
         nd_life_send(&life->cx, recorder->link, ND_PACKET_HISTORY, piece, len);
         return;
     }
-    nd_transfer_read(recorder->history, piece, len, nd_clock_wall_offset_ms(),
-                     recorder->passed_on_ms, nd_now_ms());
+    nd_transfer_read(recorder->history, piece, len, boot_offset_ms(), recorder->passed_on_ms,
+                     nd_now_ms());
 }

@@ -49,6 +49,7 @@ int nd_history_resize(struct nd_history *history, size_t max_bytes, uint64_t now
 
     history->pages = pages;
     history->max_bytes = max_bytes;
+    history->resizes++;
     if (pages && old.pages) {
         copy_rows(history, old.pages, now_ms);
         nd_history_each_gap(&old, copy_gap, history);

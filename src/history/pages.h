@@ -70,6 +70,7 @@ struct nd_history {
     struct nd_secret secret;
     struct nd_pages *pages; /* NULL while recording is off */
     size_t max_bytes;
+    uint32_t resizes;
     uint64_t last_serial, began_ms;
     struct nd_loss losses[ND_GAP_CAUSES]; /* losses that are not charged to any one client */
 };

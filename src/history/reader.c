@@ -14,6 +14,7 @@ struct cursor {
 
 struct nd_history_reader {
     const struct nd_history *history;
+    uint32_t resizes; /* of the history, when reading began */
     struct nd_timers heap;
 
     struct nd_history_row row;
@@ -53,6 +54,7 @@ struct nd_history_reader *nd_history_reader_new(const struct nd_history *history
     /* Every cursor starts at time 0, and moves to the time of its first row when it reaches the top
      * of the heap. That keeps this loop from reading any rows. */
     reader->history = history;
+    reader->resizes = history->resizes;
     for (size_t i = 0; i < count; i++) {
         const struct nd_page *page = &history->pages->all[i];
         reader->cursors[i] = (struct cursor){ .serial = page->serial, .used = page->used };
@@ -125,4 +127,9 @@ const struct nd_history_row *nd_history_read(struct nd_history_reader *reader)
         }
     }
     return NULL;
+}
+
+bool nd_history_reader_was_cut_short(const struct nd_history_reader *reader)
+{
+    return reader->resizes != reader->history->resizes;
 }

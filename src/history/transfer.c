@@ -38,7 +38,7 @@ static uint8_t *begin_item(struct nd_transfer *transfer, enum kind kind, uint64_
 {
     uint8_t *at = transfer->piece + transfer->len + 2;
     *at++ = kind;
-    return nd_put64(at, time_ms + transfer->wall_offset_ms);
+    return nd_put64(at, time_ms + transfer->boot_offset_ms);
 }
 
 static void end_item(struct nd_transfer *transfer, const uint8_t *end)
@@ -186,7 +186,7 @@ static void read_gap(struct nd_history *history, struct nd_reader *item, uint64_
 }
 
 void nd_transfer_read(struct nd_history *history, const uint8_t *piece, size_t len,
-                      int64_t wall_offset_ms, uint64_t after_ms, uint64_t now_ms)
+                      int64_t boot_offset_ms, uint64_t after_ms, uint64_t now_ms)
 {
     for (struct nd_reader reader = { .msg = piece, .end = len }; nd_read_left(&reader);) {
         struct nd_reader item = { .end = nd_read16(&reader) };
@@ -194,9 +194,9 @@ void nd_transfer_read(struct nd_history *history, const uint8_t *piece, size_t l
         if (reader.failed)
             return;
 
-        /* A step of the wall clock can put a time in the future. */
+        /* No later code expects a time in the future, so none is believed. */
         enum kind kind = nd_read8(&item);
-        uint64_t time_ms = nd_read64(&item) - wall_offset_ms;
+        uint64_t time_ms = nd_read64(&item) - boot_offset_ms;
         time_ms = ND_MIN(time_ms, now_ms);
         if (item.failed || time_ms < after_ms)
             continue;

@@ -1,16 +1,16 @@
 /* Encodes and decodes the history for a hand-over. docs/history.md describes the format. Two
- * daemons' own clocks may differ, so times are written as wall-clock times. `wall_offset_ms` is how
- * far the wall clock is ahead of the daemon's clock. */
+ * daemons in different time namespaces have different clocks, so times are written on the host's
+ * boot clock. Adding `boot_offset_ms` to a time of this daemon gives that. */
 #pragma once
 
 #include "history/history.h"
 
 #define ND_TRANSFER_PIECE_MAX (32 * 1024)
 
-/* One piece of the encoded history, which is sent as one packet. Set `wall_offset_ms` first, and
+/* One piece of the encoded history, which is sent as one packet. Set `boot_offset_ms` first, and
  * set `len` to 0 to begin each piece. */
 struct nd_transfer {
-    int64_t wall_offset_ms;
+    int64_t boot_offset_ms;
     size_t len;
     uint8_t piece[ND_TRANSFER_PIECE_MAX];
 };
@@ -25,4 +25,4 @@ void nd_transfer_add_start(struct nd_transfer *transfer, uint64_t began_ms);
 /* Adds the items in a piece to the history. Skips items whose time is before `after_ms`, items of
  * an unknown kind, and malformed items. */
 void nd_transfer_read(struct nd_history *history, const uint8_t *piece, size_t len,
-                      int64_t wall_offset_ms, uint64_t after_ms, uint64_t now_ms);
+                      int64_t boot_offset_ms, uint64_t after_ms, uint64_t now_ms);

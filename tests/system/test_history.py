@@ -57,7 +57,8 @@ def test_repeats_are_one_row_with_the_answer_its_sources_and_its_times(daemon, u
     assert sources.pop("upstream") == 1
     assert sources == {"cache": 49} or sources["kernel"] == kernel.stats(daemon)["kernel_hits"]
     assert row == {"count": 50, "client": "127.0.0.1", "pod": None, "name": "a.test.", "type": "A",
-                   "rcode": "NOERROR", "answer": ["A 192.0.2.1"], "cut": False}
+                   "rcode": "NOERROR", "answer": ["A 192.0.2.1"], "cut": False,
+                   "may_be_step": False}
 
 
 def test_stale_local_and_failed_replies_say_so(start, upstream):
@@ -143,6 +144,21 @@ def test_a_reload_changes_the_budget_and_0_turns_it_off(start):
     assert refused.returncode == 1 and "history-size is 0" in refused.stderr
     resize("1M")
     assert names(daemon) == []
+
+
+def test_a_listing_that_a_resize_cuts_short_fails(start):
+    CONFIG.write_text("")
+    daemon = start("--config", CONFIG, "--local-zone=many.test")
+    with Flood() as flood:
+        flood.ask(f"n{n}.many.test" for n in range(5000))
+        flood.await_replies()
+
+    with control.request(daemon, "history") as lines:
+        next(lines)
+        CONFIG.write_text("history-size = 4M\n")
+        assert daemon.ctl("reload").returncode == 0
+        last = next(line for line in lines if "name" not in line)
+    assert "history-size was changed" in last["error"]
 
 
 def test_it_goes_to_the_successor_and_comes_back_with_each_reply_once(start, upstream):

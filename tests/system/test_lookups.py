@@ -249,6 +249,10 @@ def test_one_command_names_the_pod_that_causes_an_nxdomain_storm(machine):
                      r"(\d+) of its \1 replies were NXDOMAIN .* such as db\.typo\. Next",
                      " ".join(done.stdout.split()))
 
+    shares = cluster.daemon.ctl("history", "--rcode", "NXDOMAIN").stdout.split("+STEPS  CLIENT\n")
+    print(shares[1])
+    assert re.match(rf" +[\d,]+ +100.0% +[\d,]+  {names[storm]}\n", shares[1])
+
     for wanted, pods in [("web", [web]), ("shop/web-7d9f8-x2x4z", [web]), ("shop/", [web, cart]),
                          ("jobs/billing", [storm])]:
         with request(cluster.daemon, "trace", pod=wanted) as trace:

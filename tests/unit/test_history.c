@@ -355,7 +355,7 @@ static struct nd_history *handed_over(uint64_t after_ms)
 {
     struct nd_history *heir = history_of(8 * MIB);
     struct nd_history_reader *reader = nd_history_reader_new(history);
-    transfer = (struct nd_transfer){ .wall_offset_ms = 123456789 };
+    transfer = (struct nd_transfer){ .boot_offset_ms = 123456789 };
     nd_transfer_add_start(&transfer, START_MS - 5);
 
     for (bool is_last = false; !is_last; transfer.len = 0) {
@@ -364,7 +364,7 @@ static struct nd_history *handed_over(uint64_t after_ms)
             nd_transfer_add_row(&transfer, row);
         if (is_last)
             nd_history_each_gap(history, write_gap, NULL);
-        nd_transfer_read(heir, transfer.piece, transfer.len, transfer.wall_offset_ms, after_ms,
+        nd_transfer_read(heir, transfer.piece, transfer.len, transfer.boot_offset_ms, after_ms,
                          2 * START_MS);
     }
     nd_history_reader_free(reader);

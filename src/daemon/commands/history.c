@@ -7,6 +7,7 @@
 #include "daemon/commands/filter.h"
 #include "daemon/commands/json.h"
 #include "daemon/commands/listing.h"
+#include "daemon/commands/steps.h"
 #include "util/clock.h"
 #include "wire/text.h"
 
@@ -38,13 +39,20 @@ static json_t *describe_sources(const struct nd_history_row *row)
     return sources;
 }
 
+/* Whether the reply is a denial of the kind that a pod's search list adds to a healthy lookup. */
+static bool may_be_step(const struct search *search, const struct nd_event *event)
+{
+    return event->rcode == ND_NXDOMAIN && event->question &&
+           nd_stems_of(event->question, search->filter.cluster_domain.wire).before_domain;
+}
+
 static json_t *describe_row(const struct search *search, const struct nd_history_row *row)
 {
     const struct nd_event *event = &row->event;
     const uint8_t *name = event->question;
 
     /* clang-format off */
-    return json_pack("{so so sI ss ss? ss? ss? ss so sb so so}",
+    return json_pack("{so so sI ss ss? ss? ss? ss so sb sb so so}",
         "first", nd_json_time(event->first_ms, search->wall_offset_ms),
         "last", nd_json_time(event->last_ms, search->wall_offset_ms),
         "count", (json_int_t)event->count,
@@ -55,6 +63,7 @@ static json_t *describe_row(const struct search *search, const struct nd_history
         "rcode", nd_rcode_text(event->rcode).s,
         "answer", nd_json_answer(event->answer),
         "cut", row->is_cut,
+        "may_be_step", may_be_step(search, event),
         "from", describe_sources(row),
         "max_ms", nd_json_ms(event->total_us));
     /* clang-format on */
@@ -110,6 +119,10 @@ static void consider_gap(void *ctx, const struct nd_history_gap *gap)
 static json_t *summarize(struct nd_listing *listing)
 {
     struct search *search = ND_CONTAINER(listing, struct search, listing);
+    if (nd_history_reader_was_cut_short(search->reader))
+        return json_pack("{ss}", ND_CONTROL_KEY_ERROR,
+                         "history-size was changed while the history was being read; ask again");
+
     search->gaps = json_array();
     search->other_gaps.cause = ND_GAP_CROWDING;
     nd_history_each_gap(search->history, consider_gap, search);
