@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "node/naming/roster.h"
@@ -214,6 +215,27 @@ START_TEST(a_half_written_file_is_read_again_within_the_same_tick_of_the_clock)
 }
 END_TEST
 
+START_TEST(a_file_that_could_not_be_read_is_read_by_the_next_scan)
+{
+    put("a", 1, RESULT("web", IP("10.0.0.5/24")));
+
+    /* Leave one descriptor, which the directory takes. */
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    int next_fd = dup(folder_fd);
+    close(next_fd);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ next_fd + 1, usual.rlim_max }), 0);
+    bool changed = scan(0);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    ck_assert(!changed);
+    ck_assert_int_eq(roster.error, 0);
+
+    ck_assert(scan(1));
+    ck_assert_str_eq(find("10.0.0.5"), "shop/web");
+    ck_assert(!scan(2));
+}
+END_TEST
+
 START_TEST(links_pipes_and_huge_files_are_passed_over)
 {
     put("net-1-lo", 1, RESULT("linked", IP("10.0.0.6/24")));
@@ -265,6 +287,7 @@ Suite *unit_suite(void)
     tcase_add_test(tcase, a_reused_address_changes_its_name_at_once_even_if_the_clock_went_back);
     tcase_add_test(tcase, a_file_that_was_left_behind_loses_its_address_for_good);
     tcase_add_test(tcase, a_half_written_file_is_read_again_within_the_same_tick_of_the_clock);
+    tcase_add_test(tcase, a_file_that_could_not_be_read_is_read_by_the_next_scan);
     tcase_add_test(tcase, links_pipes_and_huge_files_are_passed_over);
     tcase_add_test(tcase, of_too_many_files_the_newest_count);
     return suite;

@@ -147,8 +147,8 @@ static void add_entry(struct nd_roster *roster, const struct nd_roster_entry *en
         *replaced = *entry;
 }
 
-/* Returns whether the file names a pod. */
-static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *result_file)
+/* Returns 0 if the file names a pod, or else a negative errno. */
+static int read_file(struct nd_roster *roster, DIR *dir, const struct nd_result_file *result_file)
 {
     struct nd_pod_file file = { 0 };
     struct nd_cni_result result = { 0 };
@@ -158,7 +158,7 @@ static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result
     if (ret < 0 && ret != -EINVAL && ret != -ENOENT)
         ND_LOG_LIMITED("a pod will have no name: cannot read its CNI result: %s", strerror(-ret));
     if (ret < 0)
-        return false;
+        return ret;
 
     struct nd_roster_entry entry = { .source = result_file->version, .until_ms = ND_NEVER };
     memcpy(entry.pod, result.pod, sizeof(entry.pod));
@@ -166,7 +166,31 @@ static bool read_file(struct nd_roster *roster, DIR *dir, const struct nd_result
         entry.address = result.addresses[i];
         add_entry(roster, &entry);
     }
-    return true;
+    return 0;
+}
+
+/* Reads the files that are not in `old`, and returns whether any names a pod. A file that could not
+ * be read is taken out of `new`, so that the next scan tries it again. A file whose contents were
+ * refused stays in, since reading it again would not help. */
+static bool read_new_files(struct nd_roster *roster, DIR *dir, struct listing old,
+                           struct listing *new)
+{
+    bool names_a_pod = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < new->count; i++) {
+        struct nd_result_file file = new->files[i];
+        int ret = 0;
+        if (!has_version(old, &file.version)) {
+            ret = read_file(roster, dir, &file);
+            names_a_pod |= ret == 0;
+        }
+        if (ret == 0 || ret == -EINVAL || ret == -EFBIG)
+            new->files[kept++] = file;
+        else
+            free(file.name);
+    }
+    new->count = kept;
+    return names_a_pod;
 }
 
 static DIR *open_results(struct nd_roster *roster, const char *path)
@@ -190,9 +214,7 @@ bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms)
     DIR *dir = open_results(roster, path);
     struct listing old = { roster->files, roster->file_count }, new = list_files(dir);
     bool changed = retire_entries(roster, new, now_ms);
-    for (size_t i = 0; i < new.count; i++)
-        if (!has_version(old, &new.files[i].version))
-            changed |= read_file(roster, dir, &new.files[i]);
+    changed |= read_new_files(roster, dir, old, &new);
 
     if (dir)
         closedir(dir);

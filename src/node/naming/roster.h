@@ -21,8 +21,8 @@ struct nd_roster {
     int error; /* of the last attempt to open the directory */
 };
 
-/* Reads the files that are new or changed since the last scan. A directory that is missing counts
- * as empty. Returns whether the list has changed. */
+/* Reads the files that are new or changed since the last scan, or that it could not read. A
+ * directory that is missing counts as empty. Returns whether the list has changed. */
 bool nd_roster_scan(struct nd_roster *roster, const char *path, uint64_t now_ms);
 
 /* Returns the time at which a scan would next drop a deleted pod, or ND_NEVER. */
