@@ -36,7 +36,7 @@ void nd_observe_reply(struct nd_commands *commands, const struct nd_reply *reply
         nd_trace_reply(&commands->traces, &event, reply);
 }
 
-void nd_observe_kernel_hits(void *commands, const struct nd_kernel_hits *hits)
+void nd_observe_kernel_hits(void *ctx, const struct nd_kernel_hits *hits)
 {
     struct nd_event event = {
         .client = &hits->client,
@@ -49,7 +49,7 @@ void nd_observe_kernel_hits(void *commands, const struct nd_kernel_hits *hits)
         .first_ms = hits->first_ms,
         .last_ms = hits->last_ms,
     };
-    observe(commands, &event);
+    observe(ctx, &event);
 }
 
 void nd_observe_lost_hits(void *ctx, uint32_t count)

@@ -161,15 +161,17 @@ static struct nd_page *add_page(struct nd_history *history, const union nd_addr 
                                 const char *pod, uint64_t now_ms)
 {
     /* Allocate an owner first, because taking a page may free any owner, even this client's. */
-    ND_AUTO(nd_freep) struct nd_page_owner *spare = calloc(1, sizeof(*spare));
+    struct nd_page_owner *spare = calloc(1, sizeof(*spare));
     if (!spare)
         return NULL;
     struct nd_pages *pages = history->pages;
     struct nd_page *page = take_page(history, now_ms);
 
     struct nd_page_owner *owner = nd_pages_owner(history, client, pod);
-    if (!owner) {
-        owner = ND_MOVE(spare);
+    if (owner) {
+        free(spare);
+    } else {
+        owner = spare;
         owner->hash = hash_of(history, client);
         owner->addr = *client;
         owner->next = pages->owners[owner->hash % pages->count];

@@ -78,7 +78,8 @@ void nd_tallies_vacate(struct nd_tallies *tallies, size_t index, uint64_t now_ms
     tallies->program->shared->hits[index].owner = 0;
 
     struct nd_slot *slot = &tallies->slots[index];
-    const struct nd_answer *answer = &ND_MOVE(slot->entry)->answer;
+    const struct nd_answer *answer = &slot->entry->answer;
+    slot->entry = NULL;
     struct nd_departed *copy =
         tallies->round < slot->hit_until_round ? malloc(sizeof(*copy) + answer->len) : NULL;
     if (copy) {

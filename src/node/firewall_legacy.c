@@ -25,10 +25,11 @@ static FILE *open_scratch(void)
     return fd < 0 ? NULL : fdopen(fd, "w+");
 }
 
-/* Runs a program with `file` as its descriptor `fd`. The file is rewound before and after. */
+/* Runs a program with `file` as its descriptor `fd`. The file is rewound first. */
 static int run(char *const argv[], int fd, FILE *file)
 {
-    rewind(file);
+    if (fseek(file, 0, SEEK_SET) < 0)
+        return -errno;
 
     pid_t pid;
     posix_spawn_file_actions_t actions;
@@ -46,7 +47,6 @@ static int run(char *const argv[], int fd, FILE *file)
         nd_log("%s failed; it needs NET_RAW and /run/xtables.lock", argv[0]);
         return -EIO;
     }
-    rewind(file);
     return 0;
 }
 
@@ -54,7 +54,7 @@ static void write_deletions(FILE *out, FILE *saved, const char *comment)
 {
     ND_AUTO(nd_freep) char *line = NULL;
     size_t size;
-    for (rewind(saved); getline(&line, &size, saved) > 0;)
+    for (fseek(saved, 0, SEEK_SET); getline(&line, &size, saved) > 0;)
         if (line[0] == '-' && strstr(line, comment))
             fprintf(out, "-D%s", line + strlen("-A"));
 }
@@ -69,7 +69,7 @@ static bool is_closed(FILE *saved, const char *chain, const char *comment)
     bool policy_drops = false, last_rule_drops = false;
     ND_AUTO(nd_freep) char *line = NULL;
     size_t size;
-    for (rewind(saved); getline(&line, &size, saved) > 0;) {
+    for (fseek(saved, 0, SEEK_SET); getline(&line, &size, saved) > 0;) {
         policy_drops |= strstr(line, policy) == line;
         if (strstr(line, rule) != line)
             continue;

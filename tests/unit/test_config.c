@@ -543,6 +543,7 @@ END_TEST
 START_TEST(a_flood_of_warnings_is_cut_short_and_hides_no_other_kind)
 {
     FILE *file = fopen("conf", "we");
+    UNIT_REQUIRE(file);
     for (int n = 0; n < 10000; n++)
         fprintf(file, "record += 'a%d CNAME a0'\n", n);
     fclose(file);

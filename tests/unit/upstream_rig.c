@@ -187,7 +187,9 @@ struct query receive(struct server *server)
         read_exactly(query.fd, query.msg, query.len);
     } else {
         await_readable(query.fd);
-        query.len = recvfrom(query.fd, query.msg, sizeof(query.msg), 0, &query.from.sa, &size);
+        ssize_t len = recvfrom(query.fd, query.msg, sizeof(query.msg), 0, &query.from.sa, &size);
+        ck_assert_int_ge(len, 0);
+        query.len = len;
     }
     return query;
 }

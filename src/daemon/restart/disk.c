@@ -83,8 +83,11 @@ static bool create(struct nd_disk *disk, const char *temp)
     unlink(temp);
     int fd = make_dir(disk->dir) ? open(temp, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
     disk->file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!disk->file)
+    if (!disk->file) {
+        int error = errno;
         nd_closep(&fd);
+        errno = error;
+    }
     return disk->file;
 }
 
