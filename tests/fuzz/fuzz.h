@@ -25,16 +25,12 @@ uint8_t input_byte(struct input *input);
 /* Takes up to `len` bytes. */
 struct input input_take(struct input *input, size_t len);
 
-/*
- * Takes everything before the next line of "--". Unlike a length prefix, such a separator stays
- * valid when the fuzzer inserts bytes.
- */
+/* Takes everything before the next line of "--". Unlike a length prefix, such a separator stays
+ * valid when the fuzzer inserts bytes. */
 struct input input_part(struct input *input);
 
-/*
- * Both return a copy with no byte to spare, so that the sanitizer sees a read past its end. Text is
- * followed by a zero byte. The caller frees the copy.
- */
+/* Both return a copy with no byte to spare, so that the sanitizer sees a read past its end. Text is
+ * followed by a zero byte. The caller frees the copy. */
 uint8_t *input_copy(struct input input);
 char *input_text(struct input input);
 

@@ -1,6 +1,5 @@
-/*
- * Fuzzes the control socket and the daemon's real commands. The input is all that a client sends.
- */
+/* Fuzzes the control socket and the daemon's real commands. The input is all that a client
+ * sends. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,6 @@
-/*
- * Fuzzes the resolver as a state machine. The input makes every choice in a simulated world: what
+/* Fuzzes the resolver as a state machine. The input makes every choice in a simulated world: what
  * is asked and when, what changes, and which packet is lost. That world's referee judges each
- * reply.
- */
+ * reply. */
 #include "../replay/world.h"
 #include "fuzz.h"
 

@@ -1,7 +1,5 @@
-/*
- * Fuzzes `neardnsctl import` with a Corefile, or a manifest that holds a Corefile. The daemon must
- * accept whatever settings come out.
- */
+/* Fuzzes `neardnsctl import` with a Corefile, or a manifest that holds a Corefile. The daemon must
+ * accept whatever settings come out. */
 #include <errno.h>
 #include <string.h>
 

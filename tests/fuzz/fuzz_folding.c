@@ -1,7 +1,5 @@
-/*
- * Fuzzes how `top` and `trace` group replies into search walks. Each line of the input is one
- * reply: a letter that picks the client and the rcode, and then a name.
- */
+/* Fuzzes how `top` and `trace` group replies into search walks. Each line of the input is one
+ * reply: a letter that picks the client and the rcode, and then a name. */
 #include <string.h>
 
 #include "daemon/commands/filter.h"

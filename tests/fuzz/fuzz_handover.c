@@ -1,8 +1,6 @@
-/*
- * Fuzzes the packets of a hand-over, which go to an old daemon and then to a new daemon. Each part
+/* Fuzzes the packets of a hand-over, which go to an old daemon and then to a new daemon. Each part
  * of the input is one packet. Its first byte says whether a descriptor goes with the packet, and
- * whether the payload gets valid checksums.
- */
+ * whether the payload gets valid checksums. */
 #include <errno.h>
 #include <string.h>
 
@@ -131,9 +129,8 @@ static struct nd_packet receive(struct daemon *daemon, struct input part)
     return packet;
 }
 
-/*
- * Whatever the daemon was sent, it must serve once its peer has gone, and must leak no descriptor.
- */
+/* Whatever the daemon was sent, it must serve once its peer has gone, and must leak no
+ * descriptor. */
 static void hang_up(struct daemon *daemon)
 {
     nd_life_closed(&daemon->life, LINK, daemon->fixture.now_ms);
@@ -147,10 +144,8 @@ static void hang_up(struct daemon *daemon)
     free(daemon);
 }
 
-/*
- * The old daemon must yield only once, when told to, and must serve again when its successor
- * leaves.
- */
+/* The old daemon must yield only once, when told to, and must serve again when its successor
+ * leaves. */
 static void talk_to_old_daemon(struct input input)
 {
     struct daemon *daemon = start(true);

@@ -1,7 +1,5 @@
-/*
- * Fuzzes hosts files and local records. The first part of the input is a hosts file. Each further
- * part is a local record or, if it is one word, a local zone. Every word is then looked up.
- */
+/* Fuzzes hosts files and local records. The first part of the input is a hosts file. Each further
+ * part is a local record or, if it is one word, a local zone. Every word is then looked up. */
 #include <errno.h>
 #include <string.h>
 

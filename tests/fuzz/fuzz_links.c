@@ -1,7 +1,5 @@
-/*
- * Fuzzes what neardns-host reads. The input has four parts: the replies of NetworkManager, of
- * systemd-resolved and of its links, and a record from resolvconf.
- */
+/* Fuzzes what neardns-host reads. The input has four parts: the replies of NetworkManager, of
+ * systemd-resolved and of its links, and a record from resolvconf. */
 #include <string.h>
 #include <sys/mman.h>
 

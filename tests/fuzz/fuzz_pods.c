@@ -1,7 +1,5 @@
-/*
- * Fuzzes the parser of the CNI's result cache. The same bytes are also read as the list of pods
- * that neardns-node writes.
- */
+/* Fuzzes the parser of the CNI's result cache. The same bytes are also read as the list of pods
+ * that neardns-node writes. */
 #include <ctype.h>
 #include <string.h>
 

@@ -1,7 +1,5 @@
-/*
- * Fuzzes the parsing of a server's reply. The first three bytes of the input describe the client:
- * its flags, its size limit, and how far its addresses are rotated.
- */
+/* Fuzzes the parsing of a server's reply. The first three bytes of the input describe the client:
+ * its flags, its size limit, and how far its addresses are rotated. */
 #include <string.h>
 
 #include "answers.h"

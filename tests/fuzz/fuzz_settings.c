@@ -1,7 +1,5 @@
-/*
- * Fuzzes the loading of settings. The input has four parts: neardns.conf, a drop-in file, and
- * kube-dns's stubDomains and upstreamNameservers. The files that they name are not opened.
- */
+/* Fuzzes the loading of settings. The input has four parts: neardns.conf, a drop-in file, and
+ * kube-dns's stubDomains and upstreamNameservers. The files that they name are not opened. */
 #include <errno.h>
 #include <string.h>
 

@@ -1,7 +1,5 @@
-/*
- * Fuzzes the snapshot reader: once with the input as it is, and once with each part of the input
- * framed as a block with valid checksums.
- */
+/* Fuzzes the snapshot reader: once with the input as it is, and once with each part of the input
+ * framed as a block with valid checksums. */
 #include <errno.h>
 
 #include "answers.h"

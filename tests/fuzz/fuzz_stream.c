@@ -1,7 +1,5 @@
-/*
- * Fuzzes the reading of a TCP stream, both from a client and from a server. The first byte of the
- * input says how the stream is cut into reads. The cuts must make no difference to the messages.
- */
+/* Fuzzes the reading of a TCP stream, both from a client and from a server. The first byte of the
+ * input says how the stream is cut into reads. The cuts must make no difference to the messages. */
 #include <errno.h>
 #include <string.h>
 

@@ -195,10 +195,8 @@ static void check_overrides(const struct process *process)
     }
 }
 
-/*
- * A daemon that serves other sockets learns of a command only after the command has returned, so it
- * is not checked while it has packets to read.
- */
+/* A daemon that serves other sockets learns of a command only after the command has returned, so it
+ * is not checked while it has packets to read. */
 static void check_commands_hold(struct process *process)
 {
     if (!nd_phase_tasks[process->life.phase].has_control && process_has_mail(process))

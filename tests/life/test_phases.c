@@ -1,8 +1,6 @@
-/*
- * Checks every transition of the state machines for a daemon's phases and for saving. In the
+/* Checks every transition of the state machines for a daemon's phases and for saving. In the
  * tables, a row is a state and a column is an event. A letter names the next state, and a dot means
- * no change.
- */
+ * no change. */
 #include "../unit/unit.h"
 #include "life/life.h"
 

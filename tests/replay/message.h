@@ -1,7 +1,5 @@
-/*
- * Builds DNS messages from the text of a step, and checks messages against such text. ldns does the
- * encoding and decoding, so that the code under test does not judge itself.
- */
+/* Builds DNS messages from the text of a step, and checks messages against such text. ldns does the
+ * encoding and decoding, so that the code under test does not judge itself. */
 #pragma once
 
 #include <stdbool.h>

@@ -186,9 +186,8 @@ static void on_reply(void *ctx, const struct nd_reply *reply)
     const struct nd_key *key = &reply->query->key;
     enum truth truth = truth_of(node, nd_name_text(key->question).s, nd_key_type(key));
 
-    /*
-     * All three sends of a query may be lost. The lookup then goes on, as if a retry had succeeded.
-     */
+    /* All three sends of a query may be lost. The lookup then goes on, as if a retry had
+     * succeeded. */
     bool is_lost = node->shape.loss_percent && reply->rcode == ND_REFUSED;
     if (!is_lost && reply->rcode != (truth == DENIED ? ND_NXDOMAIN : ND_NOERROR))
         abort();

@@ -78,10 +78,8 @@ void referee_note_fetched(struct name *name)
     name->history.asking_since_ms = name->history.last_sent_ms = name->history.failed_ms = 0;
 }
 
-/*
- * Whether a fault kept the resolver from getting a fresh answer. A fetch counts as late after
- * `late_ms`.
- */
+/* Whether a fault kept the resolver from getting a fresh answer. A fetch counts as late after
+ * `late_ms`. */
 static bool is_in_trouble(const struct world *world, const struct lookup *lookup, uint64_t late_ms)
 {
     const struct history *history = &world->names[lookup->name].history;
@@ -149,10 +147,8 @@ static void check_answer(struct world *world, const struct lookup *lookup,
     if (ttl_s == 0 && name->history.counted_down)
         good_until_ms += COUNTDOWN_GRACE_MS;
 
-    /*
-     * A later server's denial may have been held back, so it need only be fresh when the query
-     * came.
-     */
+    /* A later server's denial may have been held back, so it need only be fresh when the query
+     * came. */
     uint64_t given_ms = negative && ttl_s == 0 ? lookup->asked_ms : world->now_ms;
     referee_require(world, given_ms + ttl_s * UINT64_C(1000) <= good_until_ms,
                     "a fresh answer ends no later than its server said");
@@ -195,10 +191,8 @@ void referee_check_bounds(struct world *world)
                         "pending work is bounded");
     }
 
-    /*
-     * Scheduling an entry's refresh takes one pointer, which may exceed the budget until the next
-     * tick.
-     */
+    /* Scheduling an entry's refresh takes one pointer, which may exceed the budget until the next
+     * tick. */
     struct nd_cache_usage usage = nd_cache_usage(world->core.cache);
     referee_require(world, usage.bytes <= usage.max_bytes + usage.entries * sizeof(void *),
                     "the cache keeps to its budget");

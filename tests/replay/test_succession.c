@@ -1,7 +1,5 @@
-/*
- * Tests of what a daemon asks of the resolver when it starts, reloads and stops: to flush, save and
- * restore entries, and to check that a zone's upstreams answer. The referee checks every reply.
- */
+/* Tests of what a daemon asks of the resolver when it starts, reloads and stops: to flush, save and
+ * restore entries, and to check that a zone's upstreams answer. The referee checks every reply. */
 #include "../unit/unit.h"
 #include "resolver/zone.h"
 #include "stamp.h"

@@ -1,7 +1,5 @@
-/*
- * Measures how many queries a node's search walks cost the cluster's DNS, and how often they wait.
- * Measuring starts once the cache has run for so long that denials are being checked again.
- */
+/* Measures how many queries a node's search walks cost the cluster's DNS, and how often they wait.
+ * Measuring starts once the cache has run for so long that denials are being checked again. */
 #include <math.h>
 
 #include "../unit/unit.h"
@@ -42,10 +40,8 @@ static unsigned draw_zipf(unsigned count)
     return (unsigned)(0.5 * pow(2 * count + 1, draw_fraction()) - 0.5);
 }
 
-/*
- * A quarter of the lookups are for Services. A Service is looked up by its bare name from its own
- * namespace, and by either longer form from any namespace that calls it.
- */
+/* A quarter of the lookups are for Services. A Service is looked up by its bare name from its own
+ * namespace, and by either longer form from any namespace that calls it. */
 static void look_up_one(struct node *node, const struct mix *mix)
 {
     static const char *const tops[] = { "com", "com", "com", "io", "net", "org" };

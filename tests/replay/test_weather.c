@@ -1,7 +1,5 @@
-/*
- * Runs hours of random faults, changes and floods. The referee checks every reply, and this file
- * adds the checks that need a longer view. The same seed always gives the same run.
- */
+/* Runs hours of random faults, changes and floods. The referee checks every reply, and this file
+ * adds the checks that need a longer view. The same seed always gives the same run. */
 #include "../unit/unit.h"
 #include "util/macro.h"
 #include "world.h"
@@ -105,10 +103,8 @@ START_TEST(rules_hold_through_any_weather)
         calm_down(world);
         ask_for(world, 35000, false);
 
-        /*
-         * However bad the faults were, names in use are soon fresh again, and nobody waits for
-         * them.
-         */
+        /* However bad the faults were, names in use are soon fresh again, and nobody waits for
+         * them. */
         *hot = (struct tally){ 0 };
         ask_for(world, 10000, false);
         ck_assert_uint_gt(hot->replies, 0);

@@ -1,7 +1,5 @@
-/*
- * A simulated world of clients and servers around the resolver. A test may change the world's names
- * and servers at any time. The referee aborts the process if the resolver breaks a rule.
- */
+/* A simulated world of clients and servers around the resolver. A test may change the world's names
+ * and servers at any time. The referee aborts the process if the resolver breaks a rule. */
 #pragma once
 
 #include "core.h"

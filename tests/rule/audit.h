@@ -46,8 +46,6 @@ void audit_send(struct audit *audit, enum zone zone, unsigned server, const stru
 void audit_server_reply(struct audit *audit, const struct response *reply, uint64_t sent_ms,
                         uint64_t now_ms);
 
-/*
- * Checks a reply to a stub. `healthy` says that no fault kept neardns from fetching a fresh answer.
- * Returns whether the reply is outdated, because its name has since been created or deleted.
- */
+/* Checks a reply to a stub. `healthy` says that no fault kept neardns from fetching a fresh answer.
+ * Returns whether the reply is outdated, because its name has since been created or deleted. */
 bool audit_reply(struct audit *audit, const struct response *reply, bool healthy, uint64_t now_ms);

@@ -13,10 +13,8 @@
 #define RUNAWAY_SENDS 100000
 #define FIRST_CLIENT_HOST 100
 
-/*
- * This bit marks the socket_id of a query that a server has forwarded back to neardns. The other
- * bits are the index of the original send.
- */
+/* This bit marks the socket_id of a query that a server has forwarded back to neardns. The other
+ * bits are the index of the original send. */
 #define LOOPED (UINT64_C(1) << 63)
 
 struct link {
@@ -142,10 +140,8 @@ static bool is_tls_full(const struct cached *cached, const struct peer *peer)
     return cached->path.world->transport == TRANSPORT_TLS && busy >= ND_CONNECTIONS_MAX - 1;
 }
 
-/*
- * Whether neardns could have fetched a fresh answer to the question. A fault that hit another name
- * counts only if the server has not replied to anything since.
- */
+/* Whether neardns could have fetched a fresh answer to the question. A fault that hit another name
+ * counts only if the server has not replied to anything since. */
 static bool is_healthy_for(struct cached *cached, struct question question)
 {
     for (unsigned i = 0; i < cached->path.world->server_count; i++) {
@@ -274,10 +270,8 @@ static void on_core_send(void *ctx, const struct nd_exchange *exchange)
     cached->sent_count++;
 }
 
-/*
- * A looping server relays neardns's reply to the looped query as its own answer to the original
- * query. That frees the connection which the original query occupied.
- */
+/* A looping server relays neardns's reply to the looped query as its own answer to the original
+ * query. That frees the connection which the original query occupied. */
 static void answer_loop(struct cached *cached, unsigned sent_index, struct response response)
 {
     const struct sent *sent = &cached->sent[sent_index];

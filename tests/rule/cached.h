@@ -4,10 +4,8 @@
 #include "audit.h"
 #include "stub.h"
 
-/*
- * The bits of step.notes. Each records a condition that held while the step waited, according to
- * the simulated network and not to the resolver.
- */
+/* The bits of step.notes. Each records a condition that held while the step waited, according to
+ * the simulated network and not to the resolver. */
 enum {
     NOTE_DOWN = 1, /* shifted by the server's index: that server has been silent for 5 s */
     NOTE_FAILURE_HELD = NOTE_DOWN << SERVERS_MAX, /* three errors in a row, the last within 1 s */

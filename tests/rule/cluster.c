@@ -69,10 +69,8 @@ static void draw_objects(struct world *world, struct nd_random *random)
         draw_namespace(world, random, namespaces[i], i ? draw_life(world, random, always) : always);
 }
 
-/*
- * A server that caches denials shows a new name only when its cached denial has expired. So a name
- * may appear before its parent does.
- */
+/* A server that caches denials shows a new name only when its cached denial has expired. So a name
+ * may appear before its parent does. */
 static void delay_creations(struct world *world)
 {
     for (unsigned name = 0; name < world->names.count; name++) {

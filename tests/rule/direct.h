@@ -8,10 +8,8 @@ enum luck {
     LUCK_BEST,
 };
 
-/*
- * Runs all the world's lookups with LUCK_WORST. Returns whether a rate limit changed the outcome of
- * any lookup.
- */
+/* Runs all the world's lookups with LUCK_WORST. Returns whether a rate limit changed the outcome of
+ * any lookup. */
 bool direct_run(const struct world *world, bool traced,
                 struct outcome outcomes[static LOOKUPS_MAX]);
 

@@ -36,10 +36,8 @@ static enum verdict compare(int right, int control, int cached)
     return control == right ? VERDICT_LOST : VERDICT_NO_WORSE;
 }
 
-/*
- * Returns the step that should have found the host, or the earlier step whose failure made the stub
- * skip that step.
- */
+/* Returns the step that should have found the host, or the earlier step whose failure made the stub
+ * skip that step. */
 static unsigned failed_step(const struct world *world, const struct lookup *lookup,
                             const struct outcome *cached)
 {
@@ -49,10 +47,8 @@ static unsigned failed_step(const struct world *world, const struct lookup *look
     return ND_MAX(step, 0);
 }
 
-/*
- * Whether an outage explains the outcome. If every server is down, queries may fail at once. If the
- * server that answered the control is down, neardns believes a later server's denial.
- */
+/* Whether an outage explains the outcome. If every server is down, queries may fail at once. If the
+ * server that answered the control is down, neardns believes a later server's denial. */
 static bool is_in_outage(const struct world *world, const struct step *control,
                          const struct step *cached)
 {
@@ -85,10 +81,8 @@ static unsigned step_after(const struct outcome *outcome, unsigned index)
     return index;
 }
 
-/*
- * Whether a control that began at step `index` did no better than neardns, or went on to the same
- * next step.
- */
+/* Whether a control that began at step `index` did no better than neardns, or went on to the same
+ * next step. */
 static bool does_the_same(int right, const struct outcome *control, const struct outcome *cached,
                           unsigned index)
 {
@@ -156,10 +150,8 @@ enum verdict judge_lookup(const struct world *world, const struct lookup *lookup
         step_after(control, first) == STEPS_MAX)
         return VERDICT_AS_TYPED;
 
-    /*
-     * The two runs reach a step at different times, so run the control again from the moment at
-     * which the stub asked neardns for each step.
-     */
+    /* The two runs reach a step at different times, so run the control again from the moment at
+     * which the stub asked neardns for each step. */
     for (unsigned i = first; i < STEPS_MAX; i = step_after(cached, i)) {
         if (world->hosts[lookup->host].steps[i] == cached->host)
             break;

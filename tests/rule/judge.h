@@ -25,9 +25,8 @@ extern const char *const verdict_names[VERDICTS];
 /* Returns the name of the host that the user meant, or NAME_NONE. */
 int judge_right_host(const struct world *world, const struct lookup *lookup);
 
-/*
- * `overloaded` says that a server's rate limit changed the outcome of a lookup in the control too.
- */
+/* `overloaded` says that a server's rate limit changed the outcome of a lookup in the control
+ * too. */
 enum verdict judge_lookup(const struct world *world, const struct lookup *lookup,
                           const struct outcome *control, const struct outcome *cached,
                           bool overloaded);

@@ -75,10 +75,9 @@ static unsigned outage_left_ms(const struct server_spec *spec, uint64_t now_ms)
     return into_ms < spec->outage_ms ? spec->outage_ms - into_ms : 0;
 }
 
-/*
- * Models a load balancer with a dead member. A flow's first query decides which member the flow
- * reaches. A question that has just met the dead member reaches a live member on its next new flow.
- */
+/* Models a load balancer with a dead member. A flow's first query decides which member the flow
+ * reaches. A question that has just met the dead member reaches a live member on its next new
+ * flow. */
 static bool meets_dead_member(struct flow *flow, const struct request *request, bool affected)
 {
     if (!request->misses)

@@ -25,10 +25,8 @@ struct request {
     struct question question;
     bool edns;
 
-    /*
-     * Counts the question's sends in a row that met a loss or a dead member, so that bad luck ends
-     * after the same number of tries for every sender. If NULL, the send has no bad luck.
-     */
+    /* Counts the question's sends in a row that met a loss or a dead member, so that bad luck ends
+     * after the same number of tries for every sender. If NULL, the send has no bad luck. */
     uint8_t *misses;
 };
 

@@ -107,10 +107,8 @@ static void send_question(struct stub *stub, bool aaaa)
     stub->path->send(stub->path, stub, socket, question);
 }
 
-/*
- * If only one of the two replies came, glibc suspects a middlebox. It asks the same server again
- * with one query at a time, and then also with a new socket for each query.
- */
+/* If only one of the two replies came, glibc suspects a middlebox. It asks the same server again
+ * with one query at a time, and then also with a new socket for each query. */
 static void on_timeout(const struct event *event)
 {
     struct stub *stub = event->target;

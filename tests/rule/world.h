@@ -1,8 +1,6 @@
-/*
- * A world is everything that a seed decides: the names, the servers, the stub's settings and the
+/* A world is everything that a seed decides: the names, the servers, the stub's settings and the
  * lookups. Queries do not change it, so the control and the run through neardns meet the same
- * world.
- */
+ * world. */
 #pragma once
 
 #include "names.h"
@@ -138,20 +136,17 @@ enum zone world_zone(const struct world *world, int name);
 /* Returns the step of the host's search that tries the name, or -1 if there is none. */
 int world_step_of(const struct world *world, unsigned host, int name);
 
-/*
- * Returns the first step whose name has addresses when the lookup starts, or -1 if there is none.
- * That name is the host that the user meant.
- */
+/* Returns the first step whose name has addresses when the lookup starts, or -1 if there is none.
+ * That name is the host that the user meant. */
 int world_right_step(const struct world *world, const struct lookup *lookup);
 
 /* Returns how many addresses answer the question while its name exists. */
 unsigned world_address_count(const struct world *world, struct question question);
 bool world_server_knows(const struct world *world, unsigned server, int name, uint64_t at_ms);
 
-/*
- * Returns how much longer a server that caches denials keeps its present denial of the name. Other
- * nodes ask so often that each expired copy is replaced at once, so copies expire at fixed times.
- */
+/* Returns how much longer a server that caches denials keeps its present denial of the name. Other
+ * nodes ask so often that each expired copy is replaced at once, so copies expire at fixed
+ * times. */
 unsigned world_denial_left_ms(const struct world *world, int name, uint64_t at_ms);
 
 /* Whether the server's fault applies to the name. */

@@ -1,6 +1,5 @@
-/*
- * Tests the cache against a simple model, when it is full, and while a walk over it is under way.
- */
+/* Tests the cache against a simple model, when it is full, and while a walk over it is under
+ * way. */
 #include <string.h>
 
 #include "cache/cache.h"
@@ -215,9 +214,8 @@ END_TEST
 
 START_TEST(a_typical_entry_costs_at_most_112_bytes)
 {
-    /*
-     * At this count the index and the heap are exactly full, so they have no untouched spare room.
-     */
+    /* At this count the index and the heap are exactly full, so they have no untouched spare
+     * room. */
     enum {
         COUNT = 32767,
         FIXED_BYTES = 16384 + ND_SLAB_PAGE_BYTES

@@ -745,9 +745,8 @@ START_TEST(sample_file_shows_each_default)
     const char *sample = read_document(ND_SOURCE_DIR "/conf/neardns.conf");
     expect("neardns.conf", sample, start);
 
-    /*
-     * Uncommenting the sample's line must change nothing, except that the setting counts as given.
-     */
+    /* Uncommenting the sample's line must change nothing, except that the setting counts as
+     * given. */
     snprintf(want, sizeof(want), "%.2000s", load(sample, ""));
     *strstr(want, "defaults:") = '\0';
     ck_assert_int_eq(sscanf(strstr(sample, start), "\n#%511[^\n]", line), 1);

@@ -1,6 +1,5 @@
-/*
- * Tests which servers neardns-host chooses, given each network manager's replies and the settings.
- */
+/* Tests which servers neardns-host chooses, given each network manager's replies and the
+ * settings. */
 #include <string.h>
 #include <sys/mman.h>
 

@@ -1,7 +1,5 @@
-/*
- * Tests the table of overrides and its file format. The scenarios in
- * tests/replay/scenarios/overrides cover the answers.
- */
+/* Tests the table of overrides and its file format. The scenarios in
+ * tests/replay/scenarios/overrides cover the answers. */
 #include <errno.h>
 #include <string.h>
 

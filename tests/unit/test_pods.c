@@ -1,7 +1,5 @@
-/*
- * Tests how pods get their names: the CNI's result files, the roster that neardns-node makes from
- * them, and the daemon's table.
- */
+/* Tests how pods get their names: the CNI's result files, the roster that neardns-node makes from
+ * them, and the daemon's table. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

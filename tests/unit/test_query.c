@@ -1,6 +1,5 @@
-/*
- * Tests the parsing of clients' queries, the error replies to them, and the queries sent upstream.
- */
+/* Tests the parsing of clients' queries, the error replies to them, and the queries sent
+ * upstream. */
 #include <errno.h>
 
 #include "messages.h"

@@ -48,10 +48,8 @@ static void add(struct nd_records *records, const char *text)
     ldns_rr_free(rr);
 }
 
-/*
- * Returns the result as text: "forwarded", or where an alias leads, or the rcode and then the last
- * field of each record, as ldns reads them.
- */
+/* Returns the result as text: "forwarded", or where an alias leads, or the rcode and then the last
+ * field of each record, as ldns reads them. */
 static struct outcome ask_as(bool remote, const char *zone, const struct nd_records *records,
                              const char *name, const char *type)
 {

@@ -41,10 +41,8 @@ static int apply(ND_UNUSED void *ctx, struct nd_config *config, ND_UNUSED struct
     return 0;
 }
 
-/*
- * In `steps`, r requests a reload, a allows reloads, h holds them back, and a dot waits until the
- * thread pool has no job.
- */
+/* In `steps`, r requests a reload, a allows reloads, h holds them back, and a dot waits until the
+ * thread pool has no job. */
 static const struct {
     const char *label, *steps;
     unsigned reloads;

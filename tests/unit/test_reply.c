@@ -127,10 +127,8 @@ static void write_reply(const struct nd_query *query, unsigned turn, enum nd_ede
     free(exact);
 }
 
-/*
- * ldns accepts short data and trailing bytes, so the records' bounds are checked here. ldns also
- * parses types that a forwarder treats as opaque, so only the other types must parse.
- */
+/* ldns accepts short data and trailing bytes, so the records' bounds are checked here. ldns also
+ * parses types that a forwarder treats as opaque, so only the other types must parse. */
 static void check_framing(void)
 {
     const uint8_t *msg = reply.bytes;
@@ -171,9 +169,8 @@ static void check_header(const ldns_pkt *got, const ldns_pkt *sent, const struct
     UNIT_REQUIRE(memcmp(reply.bytes + ND_HEADER_SIZE, "\2dB\3SvC\7eXAMPLE\0\0\377\0\1", 20) == 0);
 }
 
-/*
- * The records must be a prefix of those that the server sent. Returns the first incomplete section.
- */
+/* The records must be a prefix of those that the server sent. Returns the first incomplete
+ * section. */
 static size_t check_records(const ldns_pkt *got, const ldns_pkt *sent)
 {
     size_t cut = ND_SECTIONS;

@@ -1,7 +1,5 @@
-/*
- * Tests that a snapshot reads back as written, that damage is found, and that version 1 stays
- * readable.
- */
+/* Tests that a snapshot reads back as written, that damage is found, and that version 1 stays
+ * readable. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -179,10 +177,8 @@ static const struct {
     { 5 * HOUR_MS + 7, WALL_MS + HOUR_MS, BOOT, 7 },
     { 5 * HOUR_MS + 7, WALL_MS - HOUR_MS, BOOT, 7 },
 
-    /*
-     * After another boot or an unknown one, the wall clock counts, but at least the uptime has
-     * passed.
-     */
+    /* After another boot or an unknown one, the wall clock counts, but at least the uptime has
+     * passed. */
     { 1000, WALL_MS + 9000, OTHER_BOOT, 9000 },
     { 6 * HOUR_MS, WALL_MS + 9 * HOUR_MS, OTHER_BOOT, 9 * HOUR_MS },
     { 6 * HOUR_MS, WALL_MS + 9 * HOUR_MS, "", 9 * HOUR_MS },

@@ -76,10 +76,8 @@ START_TEST(long_data_is_shown_whole)
 }
 END_TEST
 
-/*
- * This data gives the most text for its size: "mandatory", and then the key with the longest name
- * again and again.
- */
+/* This data gives the most text for its size: "mandatory", and then the key with the longest name
+ * again and again. */
 START_TEST(service_parameters_of_any_length_are_shown_whole)
 {
     for (size_t keys = 1; keys <= 1000; keys++) {

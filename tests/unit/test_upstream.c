@@ -88,9 +88,8 @@ START_TEST(ares_gets_the_real_question_unless_it_would_refuse)
 }
 END_TEST
 
-/*
- * c-ares accepts only some bytes in a name, so it is given a stand-in for a name with other bytes.
- */
+/* c-ares accepts only some bytes in a name, so it is given a stand-in for a name with other
+ * bytes. */
 START_TEST(reply_is_matched_by_its_question_whatever_bytes_the_name_has)
 {
     struct server server = start_server("127.0.0.1", UDP);
@@ -157,10 +156,8 @@ START_TEST(odd_reply_crosses_or_is_ignored_and_harms_nothing)
     size_t row = _i / TRANSPORTS;
     struct server server = start_server("127.0.0.1", _i % TRANSPORTS);
 
-    /*
-     * There are more queries than ports, so the last query, which gets the odd reply, shares its
-     * port.
-     */
+    /* There are more queries than ports, so the last query, which gets the odd reply, shares its
+     * port. */
     struct query queries[20];
     for (size_t i = 0; i < ND_LEN(queries); i++) {
         ask(&server, i);

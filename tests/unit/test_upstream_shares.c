@@ -79,9 +79,8 @@ START_TEST(dead_server_holds_few_sockets_and_is_heard_when_it_returns_slow)
         pass_ms(500);
     }
 
-    /*
-     * Each reply takes 2.5 s, and a socket has about one chance in four of staying open that long.
-     */
+    /* Each reply takes 2.5 s, and a socket has about one chance in four of staying open that
+     * long. */
     struct query queries[200];
     for (size_t i = 0; i < ND_LEN(queries) && results.replies == 0; i++) {
         ck_assert_int_le(count_sockets(), 1 + 4);

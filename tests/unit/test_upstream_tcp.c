@@ -54,10 +54,8 @@ START_TEST(queries_wait_for_a_slow_reader)
         ask(&server, i);
     pass_ms(200);
 
-    /*
-     * The server replies only after it has read everything, so that only room to write can wake the
-     * sender.
-     */
+    /* The server replies only after it has read everything, so that only room to write can wake the
+     * sender. */
     static struct query queries[10000];
     for (int i = 0; i < 10000; i++)
         queries[i] = receive(&server);

@@ -1,6 +1,5 @@
-/*
- * Tests upstream connections with TLS. tests/system/test_tls.py covers the checks of certificates.
- */
+/* Tests upstream connections with TLS. tests/system/test_tls.py covers the checks of
+ * certificates. */
 #include <fcntl.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>

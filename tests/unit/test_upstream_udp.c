@@ -1,6 +1,5 @@
-/*
- * Tests which socket a query leaves from, and that its port and ID are hard for a forger to guess.
- */
+/* Tests which socket a query leaves from, and that its port and ID are hard for a forger to
+ * guess. */
 #include "upstream_rig.h"
 
 /* The number of different values among those noted. */
@@ -168,9 +167,8 @@ START_TEST(silent_sockets_get_no_more_queries)
 }
 END_TEST
 
-/*
- * With so few queries, most old sockets are never used, so they cannot be found silent one by one.
- */
+/* With so few queries, most old sockets are never used, so they cannot be found silent one by
+ * one. */
 START_TEST(silence_of_the_server_costs_light_traffic_one_query)
 {
     static struct tally tied;

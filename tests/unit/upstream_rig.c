@@ -13,10 +13,8 @@ struct results results;
 static uint64_t clock_ms = 1000000;
 static int sockets_at_start;
 
-/*
- * Replaces libc's function, for libuv and c-ares too. Only pass_ms() moves this clock, so a busy
- * machine cannot change an outcome.
- */
+/* Replaces libc's function, for libuv and c-ares too. Only pass_ms() moves this clock, so a busy
+ * machine cannot change an outcome. */
 int clock_gettime(ND_UNUSED clockid_t id, struct timespec *now) /* NOLINT(readability-incons*) */
 {
     *now = (struct timespec){ .tv_sec = clock_ms / 1000, .tv_nsec = clock_ms % 1000 * 1000000 };

@@ -21,7 +21,8 @@ from .upstream import Upstream
 PROBE = "probe.test"
 CONTROL = Path("/run/neardns.control")
 
-# Both sides know these names, with the addresses that show who answered.
+# kube-dns and the daemon's upstream give these names different addresses, so an answer shows which
+# of the two gave it.
 NAMES = ["a.test", PROBE, *(f"n{n}.test" for n in range(200))]
 
 
@@ -55,7 +56,7 @@ def clients_of(*pods: Pod) -> list[Client]:
 
 
 class Cluster(Model):
-    """kube-dns serves a routed and a bridged pod, until install() is called."""
+    """A node with a routed and a bridged pod. kube-dns serves both until install() is called."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,7 +71,8 @@ class Cluster(Model):
         self.node = self.start_node()
 
     def start_daemon(self, *flags: str | Path, env: Mapping[str, str] | None = None) -> Daemon:
-        """A second daemon takes over from the first."""
+        """Starts a daemon on the ClusterIPs. If a daemon already runs, the new daemon takes
+        over."""
         daemon = Daemon("--listen", CLUSTER_IP, "--listen", CLUSTER_IP6,
                         "--upstream", self.upstream.endpoint, *flags, control=CONTROL, env=env)
         self.callback(lambda: print(daemon.log))  # pytest shows this if the test fails

@@ -1,4 +1,5 @@
-"""The CNI's result cache, as containerd fills it, and the list that neardns-node makes of it."""
+"""Fills the CNI's result cache as containerd does, and reads the list of pods that neardns-node
+makes from it."""
 
 from __future__ import annotations
 

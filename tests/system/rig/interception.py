@@ -1,4 +1,4 @@
-"""neardns-node, and how to tell whether the daemon or the Service answered for the ClusterIP."""
+"""Runs neardns-node, and tells whether the daemon or the Service answered for the ClusterIP."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ BY_SERVICE, BY_DAEMON = ["192.0.2.2"], ["192.0.2.1"]
 
 
 class Node(Process):
-    """`neardns-node run` for both ClusterIPs, once its log has `until`."""
+    """Starts `neardns-node run` for both ClusterIPs, and waits until its log has `until`."""
 
     def __init__(self, until: str = ": intercepting", probe: str = "a.test",
                  build: Path = BUILD, more: Sequence[str] = ()) -> None:
@@ -30,7 +30,7 @@ class Node(Process):
                    ready=lambda: until in self.log)
 
     def kill(self) -> None:
-        """Quicker than stop(), because the last instance takes 5 s to leave."""
+        """Ends the process faster than stop(), since the last instance takes 5 s to exit."""
         self.popen.kill()
         self.popen.wait()
 

@@ -19,7 +19,7 @@ LINK_LOCAL, KUBE_DNS, SECOND_IP = "169.254.20.10", "10.96.0.10", "fd00:96::a"
 
 @functools.cache
 def _has_kustomize() -> bool:
-    """Debian 12's kubectl has a kustomize from before `patches` and components."""
+    """Whether kustomize is new enough. Debian 12's kubectl lacks `patches` and components."""
     return bool(shutil.which("kubectl")) and "Kustomize Version: v5" in subprocess.run(
         ["kubectl", "version", "--client"], capture_output=True, text=True).stdout
 
@@ -44,13 +44,16 @@ def containers(workload: Object) -> dict[str, Object]:
 
 
 def environment(container: Object, service: str = "KUBE_DNS") -> dict[str, str]:
-    """What the kubelet sets. The manifests' only variable without a value is the node's address."""
+    """Returns the variables that the kubelet would set for the container.
+
+    The manifests' only variable without a value is the node's address."""
     return {f"{service}_SERVICE_HOST": KUBE_DNS,
             **{each["name"]: each.get("value", NODE) for each in container["env"]}}
 
 
 def arguments(container: Object, env: dict[str, str]) -> list[str]:
-    """Like the kubelet, leaves an unknown $(NAME) as it is."""
+    """Expands the container's arguments. Like the kubelet, it leaves an unknown $(NAME) as it
+    is."""
     def expand(found: re.Match[str]) -> str:
         return env.get(found[1], found[0])
 
@@ -66,7 +69,8 @@ def host_mounts(workload: Object, container: str) -> dict[str, Object]:
 
 
 def assert_names_reach_the_daemon(daemonset: Object, reader: str) -> None:
-    """The reader alone sees the CNI's results, and shares only the list with the daemon."""
+    """Only the container `reader` may see the CNI's results. It shares just the list of pods
+    with the daemon."""
     results, shared = "/var/lib/cni/results", "/run/neardns-daemonset"
     readers, daemons = host_mounts(daemonset, reader), host_mounts(daemonset, "neardns")
     assert readers[results]["mountPath"] == results and readers[results]["readOnly"]

@@ -29,7 +29,7 @@ from .pod_rules import BRIDGE
 from .process import find, wait_for
 from .upstream import Upstream
 
-# Each pair has IPv4 first.
+# Indexes into each pair of addresses: IPv4 first, and then IPv6.
 FAMILIES = 0, 1
 KUBE_DNS_IPS = "10.244.1.1", "fd00:244:1::1"
 UPLINK_GATEWAYS = "10.9.0.1", "fd00:9::1"
@@ -50,7 +50,7 @@ class Pod:
     def __init__(self, number: int, bridged: bool) -> None:
         self.bridged = bridged
         self.veth = f"{'veth' if bridged else 'cali'}{number}"
-        self.device = BRIDGE if bridged else self.veth  # where the node's routes to it lead
+        self.device = BRIDGE if bridged else self.veth  # the device that the node routes it to
         subnet = 2 if bridged else 1
         self.ips = f"10.244.{subnet}.{number}", f"fd00:244:{subnet}::{number:x}"
         self.spare_ranges = f"10.{100 + number}.0.0/16", f"fd00:{100 + number}::/64"
@@ -64,7 +64,7 @@ class Pod:
         self.network = f"/proc/{os.getpid()}/fd/{self._network_fd}"
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
-        """Sockets and programs that are made in this block are the pod's."""
+        """Sockets and processes that are created in this block are in the pod's network."""
         return in_network(self.network)
 
     def asks(self, ip: str = CLUSTER_IP, name: str = "a.test", *, tcp: bool = False,
@@ -76,13 +76,14 @@ class Pod:
             return Connection(ip, source=source)
 
     def set_name(self, name: str) -> None:
-        """Records it as NAMESPACE/NAME, as a container runtime would. Waits until neardns-node,
-        which must run, has passed that on."""
+        """Records the pod's NAMESPACE/NAME as a container runtime would, and waits until the
+        daemon can read it. neardns-node must be running."""
         self._sandbox = cni.add(name, self.ips)
         cni.await_listed(name, self.ips)
 
     def delete(self) -> None:
-        """Removes that record. The network stays, so a later name reuses the addresses."""
+        """Removes the record of the pod's name. Its network stays, so a later name reuses the
+        addresses."""
         cni.remove(self._sandbox)
 
     def source_for(self, ip: str) -> str:
@@ -93,7 +94,7 @@ class Pod:
         return [str(spare[1 + n]) for n in range(count)]
 
     def allow_egress(self, destinations: Sequence[str]) -> None:
-        """Replaces its NetworkPolicy with one that allows only DNS to these addresses."""
+        """Replaces the pod's NetworkPolicy, so that it allows only DNS to these addresses."""
         for family in FAMILIES:
             _restore(family, self._egress_rules(family, destinations))
 
@@ -185,7 +186,8 @@ def ip_batch(*commands: str) -> None:
 
 
 def disable_checksum_offload(device: str) -> None:
-    """The kernel then finishes each checksum before the device sends, so the peer verifies it."""
+    """Makes the kernel finish each checksum before the device sends, so that the peer verifies
+    it."""
     request = array.array("I", [ETHTOOL_STXCSUM, 0])
     with socket.socket(type=socket.SOCK_DGRAM) as any_socket:
         fcntl.ioctl(any_socket, SIOCETHTOOL,
@@ -193,7 +195,7 @@ def disable_checksum_offload(device: str) -> None:
 
 
 def set_bridge_netfilter(on: bool) -> None:
-    """It stays off where br_netfilter is not loaded. Bridged pods are policed either way."""
+    """Turns br_netfilter on or off, if it is loaded. Policies apply to bridged pods either way."""
     with contextlib.suppress(FileNotFoundError):
         _set("bridge/bridge-nf-call-iptables", int(on))
         _set("bridge/bridge-nf-call-ip6tables", int(on))
@@ -212,7 +214,7 @@ def _set(sysctl: str, value: int) -> None:
 
 
 def _await_link(device: str) -> None:
-    """A new link drops packets until the kernel has noticed its carrier."""
+    """Waits for a new link, which drops packets until the kernel has noticed its carrier."""
     wait_for(lambda: "state UP" in _feed(["ip", "link", "show", device]), f"{device} to come up")
 
 

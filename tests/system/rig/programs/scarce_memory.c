@@ -1,8 +1,6 @@
-/*
- * This preloaded library fails one allocation in N, chosen by a seeded random generator. N is the
+/* This preloaded library fails one allocation in N, chosen by a seeded random generator. N is the
  * first 32-bit number in the file $SCARCE_MEMORY_FILE, and 0 fails none. The second number in that
- * file counts the failures.
- */
+ * file counts the failures. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
