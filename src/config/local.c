@@ -20,7 +20,8 @@ static void free_buffer(ldns_buffer **buffer)
     ldns_buffer_free(*buffer);
 }
 
-/* ldns takes these names, but no query would ever match what their author had in mind. */
+/* Returns what is wrong with the record's name, or NULL. ldns accepts these names, but they would
+ * never match the queries that their author had in mind. */
 static const char *fault_in_name(const char *text)
 {
     size_t len = strcspn(text, " \t");
@@ -47,13 +48,14 @@ static bool has_number(const char *text, unsigned long number)
     return false;
 }
 
-/* ldns drops the rest of a text at a semicolon, and lets a number wrap round. */
+/* Returns what is wrong with the record's data, or NULL. ldns silently drops the rest of an
+ * unquoted text at a semicolon, and lets a number that is too large wrap around. */
 static const char *fault_in_data(const char *text, const ldns_rr *rr)
 {
     if (ldns_rr_get_type(rr) == LDNS_RR_TYPE_TXT && text[strcspn(text, "\";")] == ';')
         return "a ; starts a comment, so put the text in double quotes";
 
-    /* Past the name and the TTL. */
+    /* Skip the name and the TTL. */
     const char *data = text + strcspn(text, " \t");
     data += strspn(data, " \t0123456789");
 
@@ -104,10 +106,11 @@ static int check_ipv6hints(const char *text)
     return 0;
 }
 
-/* Names count from the root, with or without their final dot. */
+/* Parses one record. Every name in it is fully qualified, with or without its final dot. */
 static int parse(const struct nd_value *value, ldns_rr **out, struct nd_config *config)
 {
-    /* ldns must never see a line break: it overruns its buffers with those in brackets. */
+    /* ldns must never see a line break, because a line break inside brackets makes it overrun its
+     * buffers. */
     const char *text = value->text + strspn(value->text, " \t");
     if (strchr(text, '\n'))
         return nd_config_fail(config, value->at, "\"%.64s\": give one record, on one line", text);
@@ -165,8 +168,9 @@ static int add_record(struct nd_records *records, const struct nd_value *value,
     return ret < 0 ? ret : nd_records_add(records, &record);
 }
 
-/* An alias may not go round in a loop, nor end at a name in a local zone that has no records. A
- * hosts file or a zone of the ConfigMap can cause either, and that must not stop the daemon. */
+/* Checks that a CNAME does not form a loop, or end at a name in a local zone that has no records. A
+ * change to a hosts file or to the kube-dns ConfigMap can cause either fault, and must not stop the
+ * daemon. So if those files are in use, the fault is only a warning. */
 static int check_alias(struct nd_config *config, const struct nd_value *value)
 {
     ND_AUTO(free_rr) ldns_rr *rr = NULL;
@@ -214,7 +218,8 @@ int nd_local_build(struct nd_config *config)
     for (size_t i = 0; i < records->count && ret == 0; i++)
         ret = add_record(&config->records, &records->items[i], config);
 
-    /* Only wildcards and local zones reach below their own name. */
+    /* Mark the forwarded zones, so that a wildcard or a local zone above them does not cover their
+     * names. Without wildcards and local zones, the marks are not needed. */
     bool reaches_down = config->records.has_wildcards || config->records.has_zones;
     for (size_t i = 1; i < config->zone_count && reaches_down && ret == 0; i++)
         ret = add_mark(&config->records, &config->zones[i].name, ND_FORWARDED_ZONE);
