@@ -138,7 +138,7 @@ static struct nd_row *find_row(const struct nd_pages *pages, const struct nd_row
 
 /* Adds the replies of `more` to the row, or returns false if they do not fit. The kernel cache
  * reports its hits late, so they may be older than the row. */
-static bool fold(struct nd_row *row, const struct nd_row *more)
+static bool fold(struct nd_pages *pages, struct nd_row *row, const struct nd_row *more)
 {
     uint64_t first_ms = ND_MIN((uint64_t)row->first_ms, (uint64_t)more->first_ms);
     uint64_t last_ms = ND_MAX(nd_row_last_ms(row), nd_row_last_ms(more));
@@ -148,7 +148,10 @@ static bool fold(struct nd_row *row, const struct nd_row *more)
         replies > INT32_MAX)
         return false;
 
-    row->first_ms = first_ms;
+    if (first_ms < row->first_ms) {
+        row->first_ms = first_ms;
+        nd_pages_note_start(pages, row);
+    }
     row->span_ms = last_ms - first_ms;
     row->by_kernel += more->by_kernel;
     row->by_daemon += more->by_daemon;
@@ -195,7 +198,7 @@ void nd_history_add(struct nd_history *history, const struct nd_event *event)
     row.hash = hash_reply(history, event, &row, digest);
 
     struct nd_row *known = find_row(history->pages, &row, event->question);
-    if (known && fold(known, &row))
+    if (known && fold(history->pages, known, &row))
         return;
     if (known)
         nd_pages_unindex(history->pages, known);

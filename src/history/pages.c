@@ -186,6 +186,7 @@ static struct nd_page *add_page(struct nd_history *history, const union nd_addr 
     page->owner = owner;
     page->serial = ++history->last_serial;
     page->added_ms = 0;
+    page->earliest_ms = ND_NEVER;
     nd_list_append(&pages->by_age, &page->by_age);
     nd_list_append(&owner->pages, &page->in_owner);
     set_page_count(pages, owner, owner->page_count + 1);
@@ -205,6 +206,7 @@ struct nd_row *nd_pages_append(struct nd_history *history, const union nd_addr *
     struct nd_row *copy = memcpy(page->room + page->used, row, offsetof(struct nd_row, body));
     copy->is_indexed = false;
     page->used += nd_row_size(row);
+    nd_pages_note_start(history->pages, copy);
     page->added_ms = ND_MAX(page->added_ms, (uint64_t)row->first_ms);
 
     /* A quiet client fills its page slowly, so a page's age is the age of its newest row. */

@@ -47,8 +47,9 @@ struct nd_page_owner {
 struct nd_page {
     struct nd_list by_age, in_owner;
     struct nd_page_owner *owner;
-    uint64_t serial;   /* changes whenever the page is reused */
-    uint64_t added_ms; /* when the newest of its rows begins */
+    uint64_t serial;      /* changes whenever the page is reused */
+    uint64_t earliest_ms; /* when the oldest of its rows begins */
+    uint64_t added_ms;    /* when the newest of its rows begins */
     uint16_t rows_at, used;
     _Alignas(ND_ROW_ALIGNMENT) char room[ND_PAGE_ROOM]; /* the pod's name, and then the rows */
 };
@@ -101,6 +102,13 @@ static inline uint32_t *nd_pages_bucket(const struct nd_pages *pages, uint32_t h
 static inline struct nd_row *nd_pages_row(const struct nd_pages *pages, uint32_t offset)
 {
     return offset ? (struct nd_row *)((char *)pages->all + offset) : NULL;
+}
+
+/* Call when the row has been added, or now begins earlier. */
+static inline void nd_pages_note_start(struct nd_pages *pages, const struct nd_row *row)
+{
+    struct nd_page *page = &pages->all[((char *)row - (char *)pages->all) / sizeof(*page)];
+    page->earliest_ms = ND_MIN(page->earliest_ms, (uint64_t)row->first_ms);
 }
 
 static inline size_t nd_row_align(size_t size)

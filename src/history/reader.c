@@ -51,14 +51,12 @@ struct nd_history_reader *nd_history_reader_new(const struct nd_history *history
     if (!reader)
         return NULL;
 
-    /* Every cursor starts at time 0, and moves to the time of its first row when it reaches the top
-     * of the heap. That keeps this loop from reading any rows. */
     reader->history = history;
     reader->resizes = history->resizes;
     for (size_t i = 0; i < count; i++) {
         const struct nd_page *page = &history->pages->all[i];
         reader->cursors[i] = (struct cursor){ .serial = page->serial, .used = page->used };
-        if (nd_timers_set(&reader->heap, &reader->cursors[i].next, 0) < 0) {
+        if (nd_timers_set(&reader->heap, &reader->cursors[i].next, page->earliest_ms) < 0) {
             nd_history_reader_free(reader);
             return NULL;
         }

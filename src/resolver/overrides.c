@@ -7,9 +7,12 @@
 #include "util/macro.h"
 #include "util/timers.h"
 
-/* A name in wire form ends with a zero byte, so comparing the length of one name is enough. */
+/* A name in wire form ends with a zero byte, so comparing the length of one name is enough. While
+ * any override is set, every hit searches the table, and most steps end at the first byte. */
 static int compare(const struct nd_override *row, enum nd_override_kind kind, const uint8_t *name)
 {
+    if (row->name.wire[0] != name[0])
+        return row->name.wire[0] - name[0];
     return memcmp(row->name.wire, name, nd_name_len(name)) ?: (int)row->kind - (int)kind;
 }
 
