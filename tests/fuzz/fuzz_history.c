@@ -22,8 +22,8 @@ static void require_text(ND_UNUSED void *ctx, const char *text)
         REQUIRE(*text >= ' ' && *text <= '~');
 }
 
-/* Passes each row on to `heir`, unless that is NULL. Returns the number of rows. */
-static size_t check_rows(const struct nd_history *history, struct nd_history *heir)
+/* Passes each row on to `successor`, unless that is NULL. Returns the number of rows. */
+static size_t check_rows(const struct nd_history *history, struct nd_history *successor)
 {
     static struct nd_transfer transfer;
     struct nd_history_reader *reader = nd_history_reader_new(history);
@@ -39,8 +39,8 @@ static size_t check_rows(const struct nd_history *history, struct nd_history *he
 
         transfer.len = 0;
         nd_transfer_add_row(&transfer, row);
-        if (heir)
-            nd_transfer_read(heir, transfer.piece, transfer.len, 0, 0, NOW_MS);
+        if (successor)
+            nd_transfer_read(successor, transfer.piece, transfer.len, 0, 0, NOW_MS);
     }
     nd_history_reader_free(reader);
     return count;
@@ -54,17 +54,18 @@ static void check_gap(ND_UNUSED void *ctx, const struct nd_history_gap *gap)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct nd_history *history = history_new(BUDGET_BYTES), *heir = history_new(4 * BUDGET_BYTES);
+    struct nd_history *history = history_new(BUDGET_BYTES),
+                      *successor = history_new(4 * BUDGET_BYTES);
     for (struct input input = { data, size }; input.len;) {
         struct input piece = input_part(&input);
         ND_AUTO(nd_freep) uint8_t *bytes = input_copy(piece);
         nd_transfer_read(history, bytes, piece.len, 0, 0, NOW_MS);
     }
 
-    size_t rows = check_rows(history, heir);
-    REQUIRE(check_rows(heir, NULL) == rows);
+    size_t rows = check_rows(history, successor);
+    REQUIRE(check_rows(successor, NULL) == rows);
     nd_history_each_gap(history, check_gap, NULL);
     nd_history_free(history);
-    nd_history_free(heir);
+    nd_history_free(successor);
     return 0;
 }

@@ -353,7 +353,7 @@ static void write_gap(ND_UNUSED void *ctx, const struct nd_history_gap *gap)
 
 static struct nd_history *handed_over(uint64_t after_ms)
 {
-    struct nd_history *heir = history_of(8 * MIB);
+    struct nd_history *successor = history_of(8 * MIB);
     struct nd_history_reader *reader = nd_history_reader_new(history);
     transfer = (struct nd_transfer){ .boot_offset_ms = 123456789 };
     nd_transfer_add_start(&transfer, START_MS - 5);
@@ -364,11 +364,11 @@ static struct nd_history *handed_over(uint64_t after_ms)
             nd_transfer_add_row(&transfer, row);
         if (is_last)
             nd_history_each_gap(history, write_gap, NULL);
-        nd_transfer_read(heir, transfer.piece, transfer.len, transfer.boot_offset_ms, after_ms,
+        nd_transfer_read(successor, transfer.piece, transfer.len, transfer.boot_offset_ms, after_ms,
                          2 * START_MS);
     }
     nd_history_reader_free(reader);
-    return heir;
+    return successor;
 }
 
 START_TEST(a_hand_over_changes_no_row_and_no_gap)
@@ -379,16 +379,16 @@ START_TEST(a_hand_over_changes_no_row_and_no_gap)
         add_at_random(&random, 2000 + step);
     add(1, 7000, (struct nd_event){ .answer = long_answer(1) });
 
-    struct nd_history *heir = handed_over(0);
-    struct sums ours = sum_up(history, NULL), theirs = sum_up(heir, NULL);
+    struct nd_history *successor = handed_over(0);
+    struct sums ours = sum_up(history, NULL), theirs = sum_up(successor, NULL);
     ck_assert_uint_gt(ours.lost, 0);
     ck_assert_mem_eq(&ours, &theirs, sizeof(ours));
-    ck_assert_uint_eq(nd_history_began_ms(heir), START_MS - 5);
-    nd_history_free(heir);
+    ck_assert_uint_eq(nd_history_began_ms(successor), START_MS - 5);
+    nd_history_free(successor);
 
-    heir = handed_over(START_MS + 7000);
-    ck_assert_uint_eq(sum_up(heir, NULL).rows, 1);
-    nd_history_free(heir);
+    successor = handed_over(START_MS + 7000);
+    ck_assert_uint_eq(sum_up(successor, NULL).rows, 1);
+    nd_history_free(successor);
 }
 END_TEST
 
