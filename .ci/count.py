@@ -18,7 +18,8 @@ def count(test: dict[str, Any]) -> tuple[int, int]:
         passed = sum(map(int, re.findall(r"(\d+) passed", pytest[0])))
         failed = sum(map(int, re.findall(r"(\d+) (?:failed|error)", pytest[0])))
 
-    # A crash, a timeout or a skip is a failure that no summary reports.
+    # A test that crashed, timed out or was skipped counts as one failure, although its own summary
+    # reports none.
     return passed, max(failed, int(not ok))
 
 

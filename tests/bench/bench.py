@@ -48,7 +48,8 @@ STORMS = {
     "cold": Storm(cold=True, phase_s=15),
 }
 
-# To save time, slow parts leave out servers that do not lead in them, unless --servers is given.
+# To save time, the slow parts leave out servers that are not among the best in those parts, unless
+# --servers is given.
 LEFT_OUT_OF_TARGETS = {"coredns", ECHO}
 LEFT_OUT_OF_MILLION = {"coredns"}
 MEMORY_TARGET_SERVERS = {KERNEL, DAEMON, "dnsmasq", "knot"}
@@ -118,7 +119,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def overrides(settings: type, arguments: argparse.Namespace) -> dict[str, Any]:
-    """The fields of a dataclass that were given on the command line."""
+    """Returns those fields of a dataclass that were given on the command line."""
     return {field.name: value for field in dataclasses.fields(settings)
             if (value := getattr(arguments, field.name, None)) is not None}
 

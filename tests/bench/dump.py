@@ -1,4 +1,4 @@
-"""How long a query waits while a large cache is listed or flushed."""
+"""Measures how long a query waits while a large cache is listed or flushed."""
 
 import json
 import subprocess
@@ -30,7 +30,8 @@ class Round:
 
 
 def worst_delay_ms(going_on: Callable[[], bool]) -> float:
-    """Asks for a local name, which no flush removes and only the daemon itself answers."""
+    """Returns the longest wait for a reply, for as long as `going_on` returns true. The queries are
+    for a local name, because no flush removes it and the kernel cache never answers it."""
     wire, worst_s = rig.query("localhost"), 0.0
     with rig.Connection() as client:
         while going_on():

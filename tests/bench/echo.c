@@ -10,7 +10,8 @@ int main(int argc, char **argv)
 
     int fd = net_listen(SOCK_DGRAM, argv[1]);
 
-    /* Never served: an open TCP port is how every server here shows that it is ready. */
+    /* No connection is ever accepted. The benchmark takes an open TCP port to mean that a server is
+     * ready. */
     net_listen(SOCK_STREAM, argv[1]);
 
     static struct batch batch;

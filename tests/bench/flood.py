@@ -29,11 +29,11 @@ CONSTANT_MIB = 24  # the program, its libraries and its buffers
 KERNEL_ALLOWANCE_MIB = 12
 HIT_P99_MS = 5
 HOT_NAME = "h00000000.bench.example"
-POPULAR = 25_000  # more than the kernel cache holds
+POPULAR = 25_000  # more names than the kernel cache holds
 
 
 def ask_hosts(first: int, names: int) -> None:
-    """Asks for each once, and checks the answers."""
+    """Asks once for each of `names` hosts, starting at host `first`, and checks the answers."""
     totals = subprocess.check_output([
         str(BUILD / "tests/bench/bench-load"), f"--first={first}", f"--names={names}", "--fill",
         "--sleep", f"--seconds={FILL_TIMEOUT_S}", "127.0.0.1"])
@@ -41,7 +41,7 @@ def ask_hosts(first: int, names: int) -> None:
 
 
 def ask_damaged(count: int) -> None:
-    """Some stay valid, and add denials of many sizes to the cache."""
+    """Sends damaged queries. Some are still valid, and add denials of many sizes to the cache."""
     chance = random.Random(0)
     intact = [rig.query(".".join(["x" * length] * labels) + ".test", payload=1232)
               for length in range(4, 60, 5) for labels in range(1, 5)]

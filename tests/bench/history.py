@@ -1,4 +1,4 @@
-"""What the history costs, and how long a query waits while it is listed."""
+"""Measures what the history costs, and how long a query waits while the history is listed."""
 
 import contextlib
 import dataclasses
@@ -21,7 +21,8 @@ COLUMNS = {"with": ("with it", ",.1f"), "without": ("without", ",.1f"), "ratio":
 
 @contextlib.contextmanager
 def start_pair(plan: Plan, kind: str) -> Iterator[list[Node]]:
-    """A server with the default history, and one with none or of the baseline build."""
+    """Starts two servers. The first has the default history. The second has no history, or is the
+    baseline build if the plan names one."""
     tuning = hits.tune(plan, 1)
     control = ((dataclasses.replace(plan, build=plan.baseline), kind, tuning) if plan.baseline
                else (plan, kind, dataclasses.replace(tuning, settings="history-size = 0")))
@@ -30,7 +31,9 @@ def start_pair(plan: Plan, kind: str) -> Iterator[list[Node]]:
 
 
 def thousands(pair: list[Node], measure: Callable[[Node], load.Round]) -> dict[str, float]:
-    """The ratio is the median over neighbouring rounds, which share the machine's drift."""
+    """Returns each server's right answers a second, in thousands, and the ratio between the two.
+    The ratio is the median over pairs of neighbouring rounds, because a drift in the machine's
+    speed affects both rounds of a pair alike."""
     rates = {name: [each.right / each.seconds / 1000 for each in rounds]
              for name, rounds in nodes.take_turns(pair, measure).items()}
     ratio = median(ours / theirs for ours, theirs in zip(rates["with"], rates["without"]))

@@ -1,4 +1,4 @@
-"""Cache hits a second."""
+"""Measures how many cache hits each server answers in a second."""
 
 import load
 import nodes
@@ -15,7 +15,8 @@ def tune(plan: Plan, threads: int) -> Tuning:
 
 
 def warm(node: nodes.Node, names: int) -> None:
-    """The second pass gives each name its first hit, at which a cache may do more work."""
+    """Fills the cache, and then asks for every name again. That keeps each name's first hit, at
+    which a cache may do extra work, out of the measurement."""
     for _ in range(2):
         load.fill(node, names)
 
@@ -71,7 +72,8 @@ def on_one_core(plan: Plan) -> Results:
 
         caches = [node for node in running if node.server.kind != ECHO]
         for node in caches:
-            load.fill(node, plan.names, tcp=True)  # dnsdist keeps these apart from UDP's.
+            # Dnsdist caches TCP answers apart from UDP answers.
+            load.fill(node, plan.names, tcp=True)
         results["hits_tcp"] = rates.compare(
             "Hits over TCP, one core",
             "The same over eight connections, with 16 queries in flight on each. One that the "

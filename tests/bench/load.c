@@ -2,8 +2,8 @@
  * bench-load: keeps a fixed number of queries in flight, checks every reply, and prints the totals
  * as JSON.
  *
- * Without --sleep it polls, so it needs a core of its own. In return, no server pays for waking
- * its client.
+ * Without --sleep it polls, so it needs a core of its own. In return, no server spends time on
+ * waking its client.
  */
 #include <err.h>
 #include <errno.h>
@@ -22,7 +22,8 @@
 #include "net.h"
 #include "zone.h"
 
-/* All that is in flight fits a default receive buffer, so no server drops a query. */
+/* All the queries in flight fit in a receive buffer of the default size, so no server has to drop a
+ * query. */
 enum {
     CLIENTS_MAX = 8,
     WINDOW = 16
@@ -61,7 +62,7 @@ struct client {
     int fd;
     struct slot slots[WINDOW];
     size_t input_len;
-    uint8_t input[WINDOW * 1024]; /* of TCP */
+    uint8_t input[WINDOW * 1024]; /* bytes received over TCP */
 };
 
 struct load {
@@ -187,7 +188,7 @@ static void send_queries(struct load *load, struct client *client, uint64_t now_
         messages[0].msg_hdr.msg_iovlen = count;
         count = 1;
     }
-    /* A closed connection shows at the next read. */
+    /* An error over TCP is ignored here, because the next read detects a closed connection. */
     if (sendmmsg(client->fd, messages, count, MSG_NOSIGNAL) < 0 && !load->tcp)
         err(1, "cannot send to %s", load->address);
 }
@@ -199,7 +200,8 @@ static void take_reply(struct load *load, struct client *client, const uint8_t *
         return;
     }
 
-    /* A reply that no slot waits for is late, and its query was counted as lost. */
+    /* If no slot waits for this reply, it has come late, and its query has already been counted as
+     * lost. */
     uint16_t id = zone_message_id(reply);
     struct slot *slot = &client->slots[id % WINDOW];
     if (!slot->busy || slot->id != id)
@@ -219,7 +221,7 @@ static void read_stream(struct load *load, struct client *client)
     if (got < 0 && errno == EAGAIN)
         return;
     if (got <= 0) {
-        /* Some servers limit the queries on one connection, which is no fault. */
+        /* Some servers close a connection after a number of queries, so this is not an error. */
         close(client->fd);
         open_client(load, client);
         return;

@@ -1,4 +1,4 @@
-"""Puts a node under load, from bench-load or dnsperf, and meters it."""
+"""Puts a server under load from bench-load or dnsperf, and measures the result."""
 
 import itertools
 import json
@@ -58,7 +58,8 @@ def from_every_core(node: Node, seconds: float, *flags: str) -> Round:
 
 
 def from_dnsperf(node: Node, seconds: float, names: int) -> Round:
-    """It does not read the records, so any NOERROR counts as right."""
+    """Runs one round with dnsperf, which does not read the records, so any NOERROR counts as a
+    right answer."""
     queries = node.server.write(
         "queries", "".join(f"h{host:08}.bench.example A\n" for host in range(names)))
 
@@ -82,7 +83,8 @@ def _run(node: Node, *flags_of_each: list[str]) -> Round:
     command = [node.plan.program("bench-load"), *(["--echo"] if node.server.kind == ECHO else [])]
 
     def ask() -> Replies:
-        # A new seed for each round, or a cache could learn the few names that a round asks for.
+        # Each round gets a new seed. Otherwise every round would ask for the same few names, and a
+        # cache could learn them.
         processes = [subprocess.Popen([*command, f"--seed={next(_seeds)}", *flags, node.address],
                                       stdout=subprocess.PIPE) for flags in flags_of_each]
         outputs = [process.communicate()[0] for process in processes]

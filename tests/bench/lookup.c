@@ -1,6 +1,6 @@
 /*
  * bench-lookup SECONDS [FIRST_SOURCE COUNT]: calls getaddrinfo() for a few hosts in turn, with a
- * pause after each call, and prints each call's time in milliseconds. A wrong answer ends it.
+ * pause after each call, and prints each call's time in milliseconds. It exits on a wrong answer.
  *
  * In a routed pod of the model node, the calls can come from COUNT of the pod's addresses in turn.
  */

@@ -1,4 +1,5 @@
-"""How long glibc's getaddrinfo() takes for a cached name, on an idle node and on a busy one."""
+"""Measures how long glibc's getaddrinfo() takes for a cached name, on an idle node and on a busy
+node."""
 
 import contextlib
 import subprocess
@@ -32,7 +33,7 @@ def look_up(node: nodes.Node, seconds: float, *arguments: str) -> list[float]:
 
 
 def measure(running: Sequence[nodes.Node], seconds: float, *arguments: str) -> Figures:
-    """The arguments go to bench-lookup."""
+    """Times lookups through each server. `arguments` are passed on to bench-lookup."""
     figures: Figures = {}
     turns = nodes.take_turns(running, lambda node: look_up(node, seconds, *arguments))
     for kind, rounds in turns.items():

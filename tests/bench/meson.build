@@ -1,4 +1,4 @@
-# These share no code with src/, so that a fault there cannot hide behind its twin here.
+# These programs share no code with src/, so a bug there cannot be hidden by the same bug here.
 bench_programs = {
   'bench-echo': ['echo.c', 'net.c'],
   'bench-load': ['load.c', 'net.c', 'zone.c'],

@@ -1,4 +1,5 @@
-"""A large cache: the memory that each name takes, and hits over all of them."""
+"""Measures a large cache: the memory that each name takes, and the rate of hits over all the
+names."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -43,7 +44,7 @@ def run(plan: Plan) -> Results:
         for node in running:
             node.confine_server()
 
-        # The first hits fill the kernel cache, so they come before the weighing.
+        # The first hits fill the kernel cache, so they must come before the memory is measured.
         zipf = nodes.take_turns(running, lambda node: load.from_own_core(
             node, plan.round_s / 2, f"--names={names}", "--zipf"))
         memory: Figures = {node.server.kind: weigh(node, idle_bytes[node.server.kind])

@@ -1,4 +1,4 @@
-"""Cache misses a second."""
+"""Measures how many cache misses each server answers in a second."""
 
 from collections import Counter
 
@@ -13,7 +13,8 @@ SATURATED = 0.9
 
 
 def ask_new_names(node: nodes.Node, asked: Counter[str], *flags: str) -> load.Round:
-    """`asked` keeps, for each node, the first host that it has not seen."""
+    """Runs a round in which every name is new to the server. For each node, `asked` holds the
+    number of the first host that the node has not been asked for."""
     first = asked[node.name]
     result = load.from_own_core(node, node.plan.round_s, "--fill", "--sleep", *flags,
                                 f"--first={first}", f"--names={load.FIRST_LARGE_HOST - first}")

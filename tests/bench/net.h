@@ -1,4 +1,4 @@
-/* Sockets, time and chance for the benchmark programs. A failure ends the program. */
+/* Sockets, time and random numbers for the benchmark programs. Any failure ends the program. */
 #pragma once
 
 #include <netinet/in.h>
@@ -37,8 +37,8 @@ const uint8_t *stream_take(const uint8_t **next, size_t *left, size_t *len);
 
 uint64_t clock_ns(void);
 
-/* SplitMix64: any seed will do, and equal seeds give equal runs. */
+/* Returns the next number from SplitMix64. Any seed will do, and equal seeds give equal runs. */
 uint64_t random_next(uint64_t *state);
 
-/* At least 0, and less than 1. */
+/* Returns a random number that is at least 0 and less than 1. */
 double random_share(uint64_t *state);

@@ -58,7 +58,8 @@ def try_remedies(build: Path, names: list[str]) -> Figures:
 
 
 def write_figures(path: Path, figures: Figures) -> None:
-    """JSON has no infinity, so a percentile that fell on unanswered work is null."""
+    """Writes the figures as JSON. A percentile that falls on unanswered work is infinite, and is
+    written as null because JSON has no infinity."""
     path.write_text(json.dumps(
         {name: {key: None if value == math.inf else value for key, value in row.items()}
          for name, row in figures.items()}, indent=2) + "\n")

@@ -12,9 +12,9 @@ MODULES = Path(__file__).resolve().parents[2] / ".cache/node/node_modules"
 @dataclass(frozen=True)
 class Remedy:
     label: str
-    client: str = "plain"  # One of node_service.js's.
+    client: str = "plain"  # The name of one of the clients in node_service.js.
     threads: int = 4
-    server: str | None = None  # With none, resolv.conf names the upstream.
+    server: str | None = None  # If this is None, resolv.conf names the upstream itself.
     tuning: Tuning = Tuning(outages=True)
 
     @property

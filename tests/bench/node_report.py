@@ -11,7 +11,8 @@ from storm_report import format_ms
 from storm_types import PATIENCE_S, Storm
 from table import print_table
 
-# The service alone keeps its loop well within this.
+# A longer lag of the event loop means that the service was short of CPU. On a quiet machine the lag
+# is far below this.
 DISTURBED_LAG_MS = 100
 ENOUGH_FOR_P99 = 100
 

@@ -23,7 +23,7 @@ let unfinished = 0;
 
 const nowMs = () => Number(process.hrtime.bigint()) / 1e6;
 
-// Returns the function that ends the span.
+// Starts timing one piece of work, and returns the function that records its end.
 function begin(kind) {
   const span = [nowMs(), null];
   spans[kind].push(span);
@@ -86,7 +86,8 @@ function sampleLag() {
 }
 
 async function main() {
-  // As a cache starts full, so does the set of open connections.
+  // The DNS caches start full, so for a fair comparison keep-alive starts with a connection to
+  // every host.
   if (keepAlive) await Promise.all(Array.from({ length: names }, (_, host) => request(host)));
 
   console.log('start');

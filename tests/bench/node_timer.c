@@ -1,6 +1,6 @@
 /*
- * Preloaded into Node, this logs when a pool thread takes up each lookup, and for how long.
- * Node itself sees only the sum of that time and the wait for the thread.
+ * Preloaded into Node, this logs when a pool thread starts each lookup, and how long it runs.
+ * Node itself sees only the sum of the running time and the wait for the thread.
  *
  * Lines go to stderr, in milliseconds of CLOCK_MONOTONIC: "began AT", and later "ran AT DURATION".
  */

@@ -18,23 +18,27 @@ from storm_report import percentile
 from storm_types import PATIENCE_S, Storm
 
 HERE = Path(__file__).resolve().parent
-TIMER_LOG = Path("/run/lookups")  # In the sandbox's memory.
+TIMER_LOG = Path("/run/lookups")  # This path is in the sandbox's own tmpfs.
 READ_RATE = 50
 
-# Lookups ask only for the address families that an interface other than loopback has.
+# glibc asks only for the address families that an interface other than loopback has, so the pod
+# needs such an interface.
 POD_NETWORK = [
     "link add eth0 up type veth peer name eth1",
     "link set eth1 up",
     "address add 192.0.2.2/24 dev eth0",
     "address add 2001:db8::2/64 dev eth0 nodad",
-    "route add local 10.0.0.0/8 dev lo",  # Every host of zone.h.
+    "route add local 10.0.0.0/8 dev lo",  # This covers the address of every host in zone.h.
 ]
 
-Span = tuple[float, float | None]  # Start and duration in milliseconds; None if it never ended.
+# The start and duration of a piece of work, in milliseconds. The duration is None if the work never
+# ended.
+Span = tuple[float, float | None]
 
 
 def split_lookups(lookups: Sequence[Span], log: str) -> dict[str, list[Span]]:
-    """Reads node_timer.c's log. Threads take lookups in the order of the calls."""
+    """Splits each lookup's time into its wait for a thread and its execution, using the log that
+    node_timer.c writes. Threads take lookups in the order of the calls, so the two lists match."""
     began_ms = sorted(map(float, re.findall(r"began (\S+)\n", log)))
     ran_ms = {float(at): float(ms) for at, ms in re.findall(r"ran (\S+) (\S+)\n", log)}
     if not began_ms:
@@ -47,7 +51,8 @@ def split_lookups(lookups: Sequence[Span], log: str) -> dict[str, list[Span]]:
 
 
 def summarize(spans: dict[str, list[Span]], start_ms: float, end_ms: float) -> dict[str, float]:
-    """Counts what began in the period. What failed or took over PATIENCE_S took for ever."""
+    """Sums up the work that began in the period. Work that failed, or that took longer than
+    PATIENCE_S, counts as taking an infinite time."""
     figures: dict[str, float] = {}
     for kind, each in spans.items():
         times_ms = [math.inf if ms is None or ms > PATIENCE_S * 1000 else ms
@@ -62,7 +67,8 @@ def summarize(spans: dict[str, list[Span]], start_ms: float, end_ms: float) -> d
 
 def start_pod(stack: contextlib.ExitStack, build: Path, remedy: Remedy,
               load: Storm) -> upstream.Upstream:
-    """Starts all that the service talks to, and fills the cache if there is one."""
+    """Starts the servers that the service talks to, and fills the DNS cache if the remedy has a
+    cache."""
     stack.enter_context(rig.sandbox())
     for command in POD_NETWORK:
         rig.process.run("ip", *command.split())

@@ -1,4 +1,5 @@
-"""Gives each server a network and an upstream of its own, so that none slows another's packets."""
+"""Gives each server its own network and its own upstream, so that no server's setup slows the
+packets of another server."""
 
 import contextlib
 import ctypes
@@ -25,10 +26,11 @@ class Node:
     mock: upstream.Upstream
     network_fd: int
     started_at: float
-    address: str = ADDRESS  # what the clients ask
+    address: str = ADDRESS  # the address to which the clients send queries
 
     def enter(self) -> None:
-        """Moves the calling thread, and what it starts from now on, to the clients' network."""
+        """Moves the calling thread to the clients' network. Programs that the thread starts
+        afterwards run there too."""
         if ctypes.CDLL(None, use_errno=True).setns(self.network_fd, 0) != 0:
             raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
 
@@ -52,7 +54,8 @@ def pinned(*cores: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def start_each(setups: Sequence[tuple[Plan, str, Tuning]]) -> Iterator[list[Node]]:
-    """The servers and their clients may use both cores. Lookups are made as in a pod."""
+    """Starts a node for each setup. The servers and their clients may use both cores, and lookups
+    use a pod's search list."""
     with rig.sandbox(), pinned(*CORES), contextlib.ExitStack() as stack:
         rig.use_pod_resolv_conf()
         yield [_start_node(*setup, stack) for setup in setups]
@@ -64,7 +67,8 @@ def start(plan: Plan, kinds: Sequence[str],
 
 
 def take_turns(nodes: Sequence[Node], measure: Callable[[Node], T]) -> dict[str, list[T]]:
-    """Interleaving the rounds spreads any drift in the machine's speed over all the servers."""
+    """Measures the nodes in turn, one round at a time, and returns each node's results. Taking
+    turns spreads any drift in the machine's speed over all the servers."""
     rounds: dict[str, list[T]] = {node.name: [] for node in nodes}
     for turn in range(max((node.plan.rounds for node in nodes), default=0)):
         for node in reversed(nodes) if turn % 2 else nodes:

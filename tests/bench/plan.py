@@ -1,4 +1,4 @@
-"""What a run is asked to measure, and the shape of what it finds."""
+"""Defines what a benchmark run is asked to measure, and the types of its results."""
 
 import os
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from servers import ECHO
 CORES = sorted(os.sched_getaffinity(0))[:2]
 CLIENT_CORE, SERVER_CORE = CORES[0], CORES[-1]
 
-Figures = dict[str, dict[str, float]]  # By server, then by figure.
-Results = dict[str, Figures]  # By measure.
+Figures = dict[str, dict[str, float]]  # Keyed by the server's name, and then by the figure's name.
+Results = dict[str, Figures]  # Keyed by the measurement's name.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Plan:
     many_names: int = 1_000_000
     rounds: int = 3
     round_s: float = 1
-    baseline: Path | None = None  # An earlier build, with which the history is compared.
+    # An earlier build, against which the cost of the history is measured.
+    baseline: Path | None = None
     gso: bool = False
     targets_only: bool = False
 

@@ -1,4 +1,4 @@
-"""What a pod gets from the cache on its node, through a veth and Calico-like policy chains."""
+"""Measures a node's cache from a pod, through a veth and policy chains like Calico's."""
 
 import contextlib
 import dataclasses
@@ -42,13 +42,15 @@ SETUPS = {
 }
 DNSDIST = [name for name, setup in SETUPS.items() if setup.kind == "dnsdist"]
 
-# bench-lookup pauses for half a millisecond, so each of these rests for over 250 ms.
+# bench-lookup pauses for half a millisecond after each lookup. With this many source addresses,
+# each address is therefore idle for over 250 ms between its lookups.
 SELDOM_SOURCES = 512
 
-# The spare ranges of the model's first two pods, which are kube-dns and the client.
+# These addresses are in the spare ranges of the model node's first two pods, which are kube-dns and
+# the client.
 UPSTREAM, FIRST_SOURCE = "10.101.0.1", "10.102.0.1"
 
-# As NodeLocal DNSCache has them: no lease, and no counters.
+# Rules like NodeLocal DNSCache's, which have no lease and no counters.
 LIGHT_RULES = f"""table ip nodelocal {{
     chain queries {{
         type filter hook prerouting priority raw; ip daddr {CLUSTER_IP} udp dport 53 notrack
@@ -60,7 +62,8 @@ LIGHT_RULES = f"""table ip nodelocal {{
 
 
 def start_node(plan: Plan, name: str, stack: contextlib.ExitStack) -> nodes.Node:
-    """The Service never answers, so a query that is not intercepted counts as lost."""
+    """Starts a model node with one of SETUPS. Its DNS Service never answers, so a query that is not
+    intercepted counts as lost."""
     setup = SETUPS[name]
     rig.namespace.move_to_new_network()
     model = stack.enter_context(Model())

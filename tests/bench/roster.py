@@ -26,7 +26,8 @@ def version(*command: str) -> str:
 
 
 def mount_knot_modules() -> None:
-    """A kresd that is unpacked, not installed, still looks for its libraries under /usr/lib."""
+    """Mounts Knot Resolver's modules under /usr/lib, because kresd looks for them there even if it
+    was only unpacked and not installed."""
     libraries = Path("lib", sysconfig.get_config_var("MULTIARCH"))
     prefix = Path(rig.process.find("kresd")).parent.parent
     if prefix != Path("/usr") and (prefix / libraries / "knot-resolver").is_dir():
@@ -45,7 +46,8 @@ def obstacle(plan: Plan, kind: str) -> str | None:
 
 
 def prepare(plan: Plan) -> dict[str, str]:
-    """Returns the version of each server that can run. Needs a private mount namespace."""
+    """Returns the version of each server that can run. The caller must be in a private mount
+    namespace."""
     if "knot" in plan.servers:
         mount_knot_modules()
 

@@ -1,4 +1,5 @@
-"""Whether a scan of one-off names pushes the names in use out of a small cache."""
+"""Measures whether a scan of many names, each asked for once, pushes the names in use out of a
+small cache."""
 
 import load
 import nodes
@@ -18,7 +19,7 @@ COLUMNS = {
 
 
 def hit_rate(node: nodes.Node, first: int, uses: int) -> float:
-    """Asks for a set of names `uses` times. Returns the share of hits at the last time."""
+    """Asks for a set of names `uses` times over, and returns the share of hits in the last pass."""
     last = [load.fill(node, NAMES_IN_USE, first) for _ in range(uses)][-1]
     return max(0, 1 - last.upstream_queries / NAMES_IN_USE)
 

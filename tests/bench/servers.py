@@ -1,4 +1,5 @@
-"""The servers that are compared, each with its best settings for these workloads."""
+"""Configures and starts the servers that are compared, each with its best settings for these
+workloads."""
 
 import contextlib
 import re
@@ -24,23 +25,23 @@ class ServerError(Exception):
 
 @dataclass(frozen=True)
 class Tuning:
-    """What a server is set up for."""
+    """The workload for which a server's settings are chosen."""
 
-    names: int = 100_000  # The cache holds these, at one address each.
+    names: int = 100_000  # The cache must hold this many names, each with one address.
     threads: int = 1
     evicts: bool = False  # The cache will overflow.
     outages: bool = False  # The upstream will fail.
     stock: bool = False  # CoreDNS has the cache settings that Kubernetes gives it.
     pods: bool = False  # neardns is told that cluster.local is a Kubernetes zone.
-    node: bool = False  # It is a node's cache, and cluster.local has an upstream of its own.
-    # Only neardns, dnsdist and CoreDNS follow these two. The last address must be ADDRESS.
+    node: bool = False  # The server is a node's cache, and cluster.local has its own upstream.
+    # Only neardns, dnsdist and CoreDNS use the next two fields. The last address must be ADDRESS.
     addresses: tuple[str, ...] = (ADDRESS,)
     upstream: str = upstream.ADDRESS
     settings: str = ""  # A further line for neardns.conf.
 
 
 class Server(rig.Process):
-    """One of COMMANDS, serving on port 53. It inherits the calling thread's cores."""
+    """A running server from COMMANDS, on port 53. It inherits the calling thread's cores."""
 
     def __init__(self, kind: str, build: Path, tuning: Tuning = Tuning()) -> None:
         super().__init__()
@@ -48,7 +49,8 @@ class Server(rig.Process):
         self.build = build
         self.tuning = tuning
         self.cleanup = contextlib.ExitStack()
-        self.companions: list[list[str]] = []  # Further commands, started once the first serves.
+        # Further commands, which are started once the main process serves.
+        self.companions: list[list[str]] = []
         try:
             self.start(*COMMANDS[kind](self), ready=self._listens,
                        env={"GOMAXPROCS": str(tuning.threads)})
@@ -75,7 +77,8 @@ class Server(rig.Process):
         return self.cleanup.enter_context(process).popen.pid
 
     def _listens(self) -> bool:
-        """Tries much more often than the rig does, because start-up is timed."""
+        """Waits for the server to listen, and returns whether it did. This polls much more often
+        than the test rig does, because the start-up is timed."""
         for _ in range(1000):
             with socket.socket() as client:
                 if (client.connect_ex((ADDRESS, 53)) == 0
@@ -86,7 +89,8 @@ class Server(rig.Process):
 
 
 def neardns_config(tuning: Tuning) -> str:
-    """The defaults but for the cache's size, or the DaemonSet's without its addresses and paths."""
+    """Returns neardns's settings, which are the defaults apart from the cache's size. For a node's
+    cache they are the DaemonSet's settings, without its addresses and paths."""
     if tuning.node:
         config = re.sub(r"(?m)^(listen|http|state-dir|kube-dns-dir|cluster-dns) = .*", "",
                         DAEMONSET_CONFIG.read_text())
@@ -110,12 +114,14 @@ def neardns(server: Server) -> list[str]:
         *("--upstream", server.tuning.upstream),
         *("--control", str(server.folder / "control")),
         *("--kernel-cache", "auto" if server.kind == KERNEL else "off"),
-        *("--user", "root"),  # A change of user would let it outlive a benchmark that is killed.
+        # After a change of user, the daemon would outlive a benchmark that is killed.
+        *("--user", "root"),
     ]
 
 
 def dnsdist(server: Server) -> list[str]:
-    """It has no prefetch, and serves stale answers only once its health checks fail."""
+    """Returns the command for dnsdist, which has no prefetch, and serves stale answers only once
+    its health checks fail."""
     config = "".join(f"""
         for _ = 1, {server.tuning.threads} do
             addLocal("{address}:53", {{reusePort = true, maxInFlight = 64}})
@@ -136,7 +142,8 @@ def dnsdist(server: Server) -> list[str]:
 
 
 def unbound(server: Server) -> list[str]:
-    """No validator, and a client timeout of 0: an expired answer is served at once."""
+    """Returns the command for Unbound. It runs without the validator, and with a client timeout of
+    0, so it serves an expired answer at once."""
     config = f"""
         server:
             interface: {ADDRESS}
@@ -172,10 +179,11 @@ def unbound(server: Server) -> list[str]:
 
 
 def dnsmasq(server: Server) -> list[str]:
-    """It has no prefetch: it serves an expired answer at once, and then refreshes it.
+    """Returns the command for dnsmasq.
 
-    Without its own retries it never recovers from a cold start. A higher --dns-forward-max would
-    double its latency in an outage.
+    dnsmasq has no prefetch: it serves an expired answer at once, and then refreshes it. Unless its
+    own retries are on, it never recovers from a cold start. A higher --dns-forward-max would double
+    its latency in an outage.
     """
     return [
         "dnsmasq",
@@ -194,9 +202,11 @@ def dnsmasq(server: Server) -> list[str]:
 
 
 def knot(server: Server) -> list[str]:
-    """One process for each core, their cache file in memory, and no trust anchor to validate with.
+    """Returns the command for Knot Resolver.
 
-    Under STUB, version 5.6 takes more memory than under FORWARD, and asks again within seconds.
+    It runs one process for each core, keeps their cache file in memory, and has no trust anchor, so
+    it does not validate. It uses the policy FORWARD, because with STUB version 5.6 takes more
+    memory, and asks the upstream again within seconds.
     """
     cache = server.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/run"))
     config = f"""
@@ -238,7 +248,8 @@ NODELOCAL_COREFILE = f"""
 
 
 def corefile(tuning: Tuning) -> str:
-    """Only the cache and forward plugins. Its cache has 256 parts, each with its own limit."""
+    """Returns a Corefile with only the cache and forward plugins. CoreDNS divides its cache into
+    256 parts, each of which has its own limit."""
     if tuning.node:
         return NODELOCAL_COREFILE
     size = tuning.names * 5 // 4

@@ -1,4 +1,4 @@
-"""How soon a server answers after it is started, and how much memory it has by then."""
+"""Measures how soon a server answers after it is started, and how much memory it has by then."""
 
 import time
 from statistics import median
@@ -16,7 +16,8 @@ COLUMNS = {"start_ms": ("start-up ms", ".0f"), "idle_mib": ("idle MiB", ".1f")}
 
 
 def measure(plan: Plan, kind: str, tuning: Tuning = TUNING) -> tuple[float, int]:
-    """Returns the seconds until the first answer, and the bytes of memory after it."""
+    """Returns the seconds until the first answer, and the server's memory in bytes just after that
+    answer."""
     with nodes.start(plan, [kind], tuning) as [node]:
         load.fill(node, 1)
         seconds = time.monotonic() - node.started_at

@@ -1,4 +1,5 @@
-"""Node's dns.lookup() at a fixed rate in a pod, while the upstream loses packets."""
+"""Runs a storm: a Node application in a pod calls dns.lookup() at a fixed rate, while the upstream
+loses packets."""
 
 import contextlib
 import json
@@ -41,7 +42,8 @@ class Application:
 def run_application(threads: int = 4, script: str = "lookups.js", stderr: IO[str] | None = None,
                     env: Mapping[str, str] | None = None,
                     **settings: object) -> Iterator[Application]:
-    """`settings` go to the script. libuv lets half of its `threads` run getaddrinfo()."""
+    """Runs a Node script, and passes `settings` to it. libuv lets only half of the pool's `threads`
+    run getaddrinfo()."""
     command = [rig.process.find("node"), str(Path(__file__).with_name(script)),
                json.dumps(settings)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True,
@@ -53,7 +55,8 @@ def run_application(threads: int = 4, script: str = "lookups.js", stderr: IO[str
 
 
 def fill_cache(server: Server, names: int) -> None:
-    """Looks every name up once, 64 at a time, so that the first do not expire meanwhile."""
+    """Looks every name up once. It makes 64 lookups at a time, so that the first answers do not
+    expire before the last have come."""
     with run_application(threads=128, names=names, fill=True, patience_s=60) as application:
         missing = application.wait_for_times_ms().count(math.inf)
     if missing:
@@ -62,7 +65,8 @@ def fill_cache(server: Server, names: int) -> None:
 
 
 def run_phases(storm: Storm, mock: upstream.Upstream) -> list[Phase]:
-    """One Node process runs through them all, so a queue of lookups carries over."""
+    """Runs the storm's phases. One Node process runs through all of them, so lookups that are
+    queued in one phase delay the next phase."""
     starts_s = [storm.warm_up_s + i * storm.phase_s for i in range(len(storm.losses))]
     upstream_rates = []
     with run_application(names=storm.names, rate=storm.rate, patience_s=PATIENCE_S,
@@ -90,10 +94,11 @@ def measure(build: Path, kind: str, storm: Storm) -> list[Phase]:
 
 
 def run(build: Path, storms: Mapping[str, tuple[Storm, Sequence[str]]], jobs: int) -> Results:
-    """Prints a table for each storm, which comes with the servers that go through it.
+    """Runs each storm against the servers that are listed with it, and prints a table for each
+    storm.
 
-    Up to `jobs` servers are measured at once. Each has its own namespaces, and its own core for
-    itself, Node and the upstream, so that none waits for another.
+    Up to `jobs` servers are measured at once. Each server has its own namespaces, and its own core,
+    which it shares only with its Node process and its upstream.
     """
     cores = sorted(os.sched_getaffinity(0))
     pool = ThreadPoolExecutor(min(jobs, len(cores)),

@@ -12,7 +12,7 @@ CALM_S = 3
 
 
 def percentile(times_ms: Sequence[float], share: float) -> float:
-    """By nearest rank. Unanswered lookups count, as the slowest."""
+    """Returns a percentile by the nearest-rank method. Unanswered lookups count as the slowest."""
     return sorted(times_ms)[math.ceil(share * len(times_ms)) - 1]
 
 
@@ -21,7 +21,8 @@ def answered(phase: Phase) -> float:
 
 
 def recovery_s(storm: Storm, phase: Phase) -> float:
-    """Slides a window of one second along, a tenth at a time. Infinite if the calm never came."""
+    """Returns how long a cold start lasted, or infinity if the lookups never became fast. It finds
+    the end by sliding a window of one second along, in steps of a tenth of a second."""
     calm_from_s = 0.0
     for tenth in range((storm.phase_s - 1) * 10 + 1):
         first = tenth * storm.rate // 10
@@ -31,7 +32,8 @@ def recovery_s(storm: Storm, phase: Phase) -> float:
 
 
 def summarize(storm: Storm, phase: Phase) -> dict[str, float]:
-    """JSON has no infinity, so a time that never came is left out."""
+    """Returns the figures of one phase. An infinite time is left out, because JSON has no
+    infinity."""
     times = {"p50_ms": percentile(phase.times_ms, 0.5), "p99_ms": percentile(phase.times_ms, 0.99)}
     if storm.cold:
         times["recovery_s"] = recovery_s(storm, phase)

@@ -1,8 +1,8 @@
-"""What a storm is, and what is measured in it."""
+"""Defines the parameters and the results of a storm, which is the benchmark in storm.py."""
 
 from dataclasses import dataclass
 
-# A lookup that takes longer counts as unanswered. glibc's own first timeout is as long.
+# A lookup that takes longer than this counts as unanswered. It equals glibc's first timeout.
 PATIENCE_S = 5
 
 
@@ -20,17 +20,18 @@ class Storm:
 
     @property
     def warm_up_s(self) -> int:
-        """Long enough for every answer of the first fill to have expired."""
+        """The warm-up lasts until every answer that first filled the cache has expired."""
         return 0 if self.cold else self.ttl_s + 1
 
     @property
     def losses(self) -> list[float]:
-        """One for each measured phase."""
+        """The share of queries that the upstream loses in each measured phase."""
         return [self.loss] if self.cold else [self.loss, 1]
 
 
 @dataclass(frozen=True)
 class Phase:
     loss: float
-    times_ms: list[float]  # In the order of the calls; infinite for an unanswered one.
+    # The lookups' times, in the order of the calls. The time of an unanswered lookup is infinite.
+    times_ms: list[float]
     upstream_rate: float

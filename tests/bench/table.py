@@ -22,7 +22,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: in
 
 def print_figures(figures: Mapping[str, Mapping[str, float]],
                   columns: Mapping[str, tuple[str, str]]) -> None:
-    """A row for each server. `columns` gives a title and a format for each figure."""
+    """Prints a row for each server. `columns` gives a title and a format for each figure."""
     print_table(["server", *(title for title, _ in columns.values())],
                 [[kind, *(format(row[key], spec) if key in row else "-"
                           for key, (_, spec) in columns.items())] for kind, row in figures.items()])

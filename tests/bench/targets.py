@@ -1,4 +1,4 @@
-"""Holds a run's figures against the project's targets."""
+"""Compares a run's figures with the project's targets."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from walks import MIXES
 class Target:
     label: str
     server: str
-    measures: Sequence[str]  # Each server is taken at its best of these.
+    measures: Sequence[str]  # Each server's best result among these measurements counts.
     figure: str
     format_spec: str
     least_ratio: float | None = None
@@ -35,7 +35,7 @@ class Target:
 
 
 TARGETS = [
-    # A peer may do better with one core to itself and the other left to the load.
+    # Another server may do better with one core to itself, while the load runs on the other core.
     Target("1. hits/s, two cores", KERNEL, ["hits_shared", "hits_one_core"], "rate", ",.0f",
            least_ratio=2),
     Target("2. hits/s, one core, no kernel cache", DAEMON, ["hits_one_core"], "rate", ",.0f",
@@ -82,7 +82,8 @@ def format_row(target: Target, results: Results) -> list[str]:
     best = max if target.least_ratio else min
 
     def values(kinds: Sequence[str]) -> list[tuple[float, str]]:
-        """A server that was measured lacks only a time that never came."""
+        """Returns each result with its server's name. A measured server lacks a figure only if that
+        figure is an infinite time."""
         return [(results[measure][kind].get(target.figure, math.inf), kind)
                 for measure in target.measures
                 for kind in kinds if kind in results.get(measure, ())]
@@ -102,7 +103,8 @@ def format_row(target: Target, results: Results) -> list[str]:
 
 
 def print_summary(results: Results, with_speed: bool) -> None:
-    """The six targets for speed and size come together. Each other one comes if its part ran."""
+    """Prints the targets' table. The six targets for speed and size are printed together, and each
+    other target only if its part of the benchmark ran."""
     targets = [*(TARGETS if with_speed else []),
                *(each for each in KUBERNETES_TARGETS if results.keys() & each.measures)]
     if not targets:

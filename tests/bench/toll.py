@@ -1,4 +1,4 @@
-"""Measures what the kernel cache's program costs a loopback packet that is not ours.
+"""Measures what the kernel cache's program costs a loopback packet that is not a query.
 
 Run it as root, with bpftool: NEARDNS_BUILD=build /usr/bin/python3 tests/bench/toll.py
 """

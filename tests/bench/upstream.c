@@ -1,5 +1,6 @@
 /*
- * bench-upstream ADDRESS: serves zone.h over UDP and TCP, as if across a slow, lossy network.
+ * bench-upstream ADDRESS: serves the names in zone.h over UDP and TCP, as if across a slow, lossy
+ * network.
  *
  * It takes commands on stdin, one a line, and ends when stdin does. It answers each command with
  * the number of queries so far, lost ones included.
@@ -7,7 +8,7 @@
  *   ttl SECONDS    the TTL of answers and denials
  *   delay MS       the round-trip time
  *   loss SHARE     the share of exchanges that lose a packet, from 0 to 1
- *   seed N         restarts the sequence that decides which
+ *   seed N         restarts the random sequence that decides which exchanges lose a packet
  *   countdown 0|1  acts as a cache: a TTL runs down, and starts again only once it has run out
  *   count          changes nothing
  */
@@ -38,12 +39,14 @@ enum {
     POLL_MAX = POLL_STREAMS + STREAMS_MAX
 };
 
-/* Linux's least retransmission timeout: what a lost segment costs a TCP exchange. */
+/* Linux's shortest retransmission timeout, which is how long a lost segment delays a TCP
+ * exchange. */
 #define TCP_RTO_NS (200 * NS_PER_MS)
 
 struct stream {
     struct pollfd *poll;
-    uint64_t generation; /* Grows at each close, so that a delayed reply finds no later client. */
+    /* This grows at each close, so that a delayed reply is not sent to a later client. */
+    uint64_t generation;
     size_t len;
     uint8_t input[4096];
 };
@@ -78,8 +81,9 @@ struct upstream {
 };
 
 /*
- * The cache that this stands for is shared with other nodes, which fetch each answer again as
- * soon as it expires. So every question has a fixed phase, and no table is needed.
+ * With `countdown`, this server imitates a cache that other nodes share. They fetch each answer
+ * again as soon as it expires, so each question's TTL runs down in a fixed cycle, and can be
+ * computed without a table.
  */
 static uint32_t current_ttl_s(const struct upstream *upstream, const struct question *question,
                               uint64_t now_ns)

@@ -1,4 +1,4 @@
-"""Runs and steers bench-upstream. upstream.c lists its settings."""
+"""Starts and controls bench-upstream, the mock upstream. upstream.c lists its settings."""
 
 import contextlib
 import subprocess
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ADDRESS = "127.0.1.1"
-CLUSTER_ADDRESS = "127.0.1.2"  # Where the cluster's names have an upstream of their own.
+CLUSTER_ADDRESS = "127.0.1.2"  # The address of the separate upstream for the cluster's names.
 
 
 class Upstream:
@@ -18,7 +18,8 @@ class Upstream:
             self._command(f"{name} {value:f}")
 
     def queries(self) -> int:
-        """How many were sent to it so far, lost ones included."""
+        """Returns how many queries the upstream has been sent so far, including those that it
+        lost."""
         return self._command("count")
 
     def _command(self, line: str) -> int:

@@ -1,4 +1,5 @@
-"""The part called "node": what a Kubernetes node's search walks cost its pods and its upstreams."""
+"""Measures what a Kubernetes node's search walks cost its pods and its upstreams. This is the
+benchmark's part called "node"."""
 
 import multiprocessing
 import socket
@@ -15,7 +16,7 @@ from table import print_figures, print_heading
 from walks_client import Client, Walk
 from walks_traffic import Mix, generate
 
-# The DaemonSet has no kernel cache, so that one runs only on request.
+# In this part, neardns runs with its kernel cache only if --servers asks for that.
 DEFAULT_SERVERS = [DAEMON, "coredns", "unbound"]
 SERVERS = [KERNEL, *DEFAULT_SERVERS]
 
@@ -60,7 +61,7 @@ def describe(mix: Mix) -> str:
 
 
 def summarize_times(mix: Mix, walks: Sequence[Walk]) -> dict[str, float]:
-    """A lookup that was never answered counts as one that waited."""
+    """Sums up the lookups' times. A lookup that was never answered counts as having waited."""
     waits = [bool(walk.steps) or walk.time_ms > mix.delay_ms / 2
              for walk in walks if walk.lookup.repeated]
     round_trips = [round(walk.time_ms / mix.delay_ms)
@@ -93,7 +94,8 @@ def measure(build: Path, kind: str, mix: Mix) -> dict[str, float]:
 
 
 def run(build: Path, mixes: Mapping[str, Mix], kinds: Sequence[str]) -> Results:
-    """The rates are low, so all servers go through all mixes at once, in separate namespaces."""
+    """Runs every mix against every server. The rates are low, so all the runs take place at once,
+    in separate namespaces."""
     if not kinds:
         raise ServerError(f"the node part needs one of {','.join(SERVERS)}")
     print_heading("Node", LEGEND)

@@ -28,8 +28,8 @@ class Walk:
     """A lookup under way, and then its outcome."""
 
     lookup: Lookup
-    steps: list[str]  # Those that remain, the current one first.
-    late_ms: float  # How long after its time it started.
+    steps: list[str]  # The names that are still to be asked for, with the current name first.
+    late_ms: float  # How long after its planned time the lookup started.
     sent_ns: int = 0
     awaited: list[int] = field(default_factory=list)  # The types not yet answered in this step.
     time_ms: float = 0
@@ -56,7 +56,8 @@ def is_right(walk: Walk, rdtype: int, reply: bytes) -> bool:
 
 
 class Client:
-    """The kernel stamps each reply as it arrives, so a late turn on the CPU adds to no time."""
+    """Plays lookups against one server. It uses the kernel's timestamp of each reply, so the
+    measured times do not include this process's wait for a CPU."""
 
     def __init__(self, udp: socket.socket) -> None:
         udp.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
@@ -68,7 +69,8 @@ class Client:
         self._start = time.monotonic()
 
     def play(self, lookups: Iterable[Lookup]) -> list[Walk]:
-        """Starts each lookup at its time. The last walks are still under way on return."""
+        """Starts each lookup at its planned time. The last walks are still under way when this
+        returns."""
         walks = []
         for lookup in lookups:
             while (wait_s := self._start + lookup.at_s - time.monotonic()) > 0:

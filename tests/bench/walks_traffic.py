@@ -1,4 +1,5 @@
-"""The lookups that a Kubernetes node's pods make. zone.h describes the names that exist."""
+"""Generates the lookups that a Kubernetes node's pods make. zone.h describes the names that
+exist."""
 
 import itertools
 import random
@@ -17,9 +18,11 @@ class Mix:
     namespaces: int = 8
     hosts: int = 300
     services: int = 96
-    # With these three, NodeLocal DNSCache sends about 200 cluster queries a second.
-    common_hosts: int = 10  # Every namespace calls these. It has its share of the rest to itself.
-    foreign_services: int = 4  # How many each namespace calls in other namespaces.
+    # The next three values are chosen so that NodeLocal DNSCache sends about 200 queries a second
+    # to the cluster's DNS.
+    # Every namespace calls this many hosts. The other hosts are divided among the namespaces.
+    common_hosts: int = 10
+    foreign_services: int = 4  # How many Services in other namespaces each namespace calls.
     zipf_exponent: float = 1.2
     new_share: float = 0.02
     rate: int = 150
@@ -50,7 +53,7 @@ class Lookup:
         return self.callee.number >= FIRST_NEW_HOST
 
     def steps(self) -> list[str]:
-        """What glibc asks for, with ndots:5, up to the name that exists."""
+        """Returns the names that glibc asks for with ndots:5, up to the name that exists."""
         suffixes = [f".ns{self.namespace:02}.svc.{DOMAIN}", f".svc.{DOMAIN}", f".{DOMAIN}", ""]
         names = [self.callee.name + suffix for suffix in suffixes]
         return names[:names.index(self.callee.full_name) + 1]
@@ -66,7 +69,8 @@ def make_host(number: int, chance: random.Random) -> Callee:
 
 
 def make_service(mix: Mix, index: int, caller: int, chance: random.Random) -> Callee:
-    """A caller gives the bare name in its own namespace, and one of the longer two elsewhere."""
+    """Returns a Service as the caller names it. A caller uses the bare name for a Service in its
+    own namespace, and one of the two longer forms for any other Service."""
     rank, namespace = divmod(index, mix.namespaces)
     number = namespace * SERVICES_PER_NAMESPACE_MAX + rank
     bare = f"s{number:08}"
@@ -77,7 +81,7 @@ def make_service(mix: Mix, index: int, caller: int, chance: random.Random) -> Ca
 
 def choose_callees(mix: Mix, hosts: list[Callee], namespace: int,
                    chance: random.Random) -> list[Callee]:
-    """What one namespace calls, the most popular first."""
+    """Returns the hosts and Services that one namespace calls, with the most popular first."""
     own = range(namespace, mix.services, mix.namespaces)
     others = [index for index in range(mix.services) if index not in own]
     foreign = chance.sample(others, min(mix.foreign_services, len(others)))
@@ -88,7 +92,7 @@ def choose_callees(mix: Mix, hosts: list[Callee], namespace: int,
 
 
 def generate(mix: Mix) -> Iterator[Lookup]:
-    """A Poisson process, which the seed decides."""
+    """Yields lookups whose times form a Poisson process. The same seed gives the same lookups."""
     chance = random.Random(mix.seed)
     hosts = [make_host(number, chance) for number in range(mix.hosts)]
     callees = [choose_callees(mix, hosts, each, chance) for each in range(mix.namespaces)]

@@ -1,4 +1,4 @@
-// Which hosts an application calls, and when.
+// Decides which hosts an application calls, and when.
 'use strict';
 
 const { setTimeout: sleep } = require('node:timers/promises');
@@ -24,7 +24,8 @@ function chooseHost(names) {
   return HOT_NAMES + Math.floor(random() * (names - HOT_NAMES));
 }
 
-// Makes `count` calls, `rate` a second. They follow the clock, so a late timer is made up for.
+// Makes `count` calls, at `rate` calls a second. If a timer fires late, all the calls that have
+// become due are made at once.
 async function pace(count, rate, call) {
   const startMs = performance.now();
   for (let i = 0; i < count; i++) {

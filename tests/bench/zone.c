@@ -74,7 +74,7 @@ static uint8_t *put_header(uint8_t *at, uint16_t id, uint16_t flags, uint16_t an
     return put16(put16(put16(put16(at, 1), answers), authority), additional);
 }
 
-/* Everything of a record but its data. `owner` is the offset of a name in the message. */
+/* Writes all of a record except its data. `owner` is the offset of a name in the message. */
 static uint8_t *put_record(uint8_t *at, size_t owner, uint16_t type, uint32_t ttl_s,
                            uint16_t data_len)
 {
@@ -161,7 +161,8 @@ static bool has_outside_tld(const uint8_t *name)
     return false;
 }
 
-/* An ADDRESSED name has the addresses of `host`. */
+/* Finds out whether a name exists. For ADDRESSED, it sets `host` to the host whose addresses the
+ * name has. */
 static enum presence look_up(const uint8_t *name, uint32_t *host)
 {
     if (parse_host(name, host) || parse_service(name, host))
@@ -175,7 +176,7 @@ static enum presence look_up(const uint8_t *name, uint32_t *host)
     return is_parent ? EMPTY : ABSENT;
 }
 
-/* The suffix of `name` that owns its SOA: one of the two zones, or else the root. */
+/* Returns the suffix of `name` that owns its SOA record: one of the two zones, or else the root. */
 static const uint8_t *find_apex(const uint8_t *name)
 {
     while (*name && !name_equals(name, host_zone) && !name_equals(name, cluster_zone))

@@ -3,13 +3,13 @@
  *
  * Host N is hNNNNNNNN.bench.example. Its address is 10.0.0.0 + N, so a client can check any answer
  * without a table. From ZONE_FIRST_LARGE on, a host has 24 addresses: 11.0.0.0 + N too, and so on.
- * It also goes by any name that starts with its label and ends in com, net, org, io or dev.
+ * Any name that starts with a host's label and ends in com, net, org, io or dev is that host too.
  *
  * The cluster has the namespaces default and ns00 to ns99. Service N is sNNNNNNNN, in namespace
  * N / 10000 of svc.cluster.local, and has the address of host N. As with CoreDNS, a namespace's
  * name exists without records.
  *
- * No other name exists, the parents of these aside.
+ * No other name exists, apart from the ancestors of these names.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ enum {
     ZONE_REPLY_MAX = 512,
 };
 
-/* Borrows the query that it was parsed from. */
+/* A parsed question. It points into the query, which must outlive it. */
 struct question {
     const uint8_t *query;
     size_t name_len;
@@ -32,7 +32,7 @@ struct question {
     bool edns;
 };
 
-/* In host byte order. */
+/* Returns one of a host's addresses, in host byte order. */
 uint32_t zone_address(uint32_t host, uint32_t index);
 
 /* Writes the query for a host's address. */
@@ -44,7 +44,7 @@ bool zone_check_reply(const uint8_t query[ZONE_QUERY_SIZE], const uint8_t *reply
 /* Returns false unless the message is a query with one well-formed question. */
 bool zone_parse_question(const uint8_t *query, size_t len, struct question *out);
 
-/* Equal for questions that differ only in letter case. */
+/* Returns a hash that is equal for questions that differ only in letter case. */
 uint64_t zone_hash_question(const struct question *question);
 
 /*

@@ -1,4 +1,5 @@
-"""Holds each answer to docs/faults.md, given what has been done to the daemon and its upstreams."""
+"""Checks each answer against the rules in docs/faults.md, given what the soak has done to the
+daemon and its upstreams."""
 
 import contextlib
 import math
@@ -11,11 +12,11 @@ import dns.edns
 import rig
 from truth import Name, now_ms
 
-AFTERMATH_MS = 6000  # a failure is held for up to 4 s, and the fetch after it takes a moment
-COUNTDOWN_MS = 1200  # for which an entry may be served past its expiry, with TTL 1
-TRANSIT_MS = 300     # from an upstream into the cache, when all is well
-LATEST_MS = 5000     # and at worst
-WAIT_MS = 4500       # a query can wait this long, so trouble that begins later still touches it
+AFTERMATH_MS = 6000  # after a fault: a pause of up to 4 s, and then the next fetch
+COUNTDOWN_MS = 1200  # how long an entry may be served past its expiry, with TTL 1
+TRANSIT_MS = 300     # how long an answer takes to reach the cache, when all is well
+LATEST_MS = 5000     # how long it can take during a fault
+WAIT_MS = 4500       # a query can wait this long, so a fault that begins later can affect it
 STALL_MS = 200
 STALE_CODES = (3, 19)
 
@@ -29,11 +30,11 @@ class Question:
 
 @dataclass
 class Trouble:
-    """A time in which the upstreams could not be relied on."""
+    """A period in which the upstreams could not be relied on."""
 
     began_ms: int
     ended_ms: float = math.inf
-    rcode: str | None = None  # the error that they gave, if any
+    rcode: str | None = None  # the error that the upstreams gave, if any
 
 
 class Judge:
@@ -42,8 +43,8 @@ class Judge:
         self.breaches: list[str] = []
         self.longest_wait_ms = 0  # for a name in use
         self._troubles: list[Trouble] = []
-        self._flushes: list[tuple[int, float]] = [(0, 0)]  # when each began and ended
-        self._answered: Counter[Name] = Counter()  # of the hot names, since the last flush
+        self._flushes: list[tuple[int, float]] = [(0, 0)]  # when each flush began and ended
+        self._answered: Counter[Name] = Counter()  # answers for each hot name since the last flush
         self._seen_fresh_ms: dict[Name, int] = {}
 
     @contextlib.contextmanager
@@ -100,7 +101,8 @@ class Judge:
         return self._find_staleness(question, reply, version + name.version_ms)
 
     def _find_staleness(self, question: Question, reply: rig.Reply, replaced_ms: int) -> str | None:
-        """The upstream gave out this data no later than `replaced_ms`."""
+        """Returns what is wrong with the age of the reply's data, or None if the rules allow that
+        age. The upstream stopped giving out this data at `replaced_ms`."""
         name = question.name
         stored_ms = replaced_ms + (LATEST_MS if self._is_troubled(replaced_ms) else TRANSIT_MS)
         if name.is_hot and any(stored_ms < began_ms and ended_ms < question.sent_ms
@@ -126,7 +128,8 @@ class Judge:
         return None
 
     def _may_fail(self, question: Question) -> bool:
-        """A name is safe from eviction once it has been asked for twice."""
+        """Whether the query may get an error. It may during a fault, unless the name has been
+        answered twice, which keeps its answer from being evicted."""
         return self._is_troubled(question.sent_ms) and self._answered[question.name] < 2
 
     def _is_troubled(self, at_ms: int) -> bool:
@@ -138,7 +141,8 @@ class Judge:
 
 
 class Pulse:
-    """Tells the judge when a thread was held up. To the daemon, that is an upstream's silence."""
+    """Tells the judge when a thread of the soak was held up, because to the daemon that looks like
+    a silent upstream."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge

@@ -1,4 +1,5 @@
-"""The soak's Kubernetes node: two pods, whose queries neardns-node leads to the daemon."""
+"""The soak's Kubernetes node. It has two pods, whose queries neardns-node intercepts for the
+daemon."""
 
 import contextlib
 
@@ -7,7 +8,8 @@ from rig import kernel
 from rig.interception import CLUSTER_IPS, Node
 from rig.pods import Model
 
-HTTP_ENDPOINT = "127.0.0.1:9353"  # for the daemon, since neardns-node takes the rig's usual port
+# The daemon's address, since neardns-node takes the rig's usual port.
+HTTP_ENDPOINT = "127.0.0.1:9353"
 PROBE = "probe.test"
 DAEMON_FLAGS = [f"--record={PROBE} A 192.0.2.1", f"--http={HTTP_ENDPOINT}",
                 *(f"--listen={ip}" for ip in ("127.0.0.1", "::1", *CLUSTER_IPS))]
@@ -24,6 +26,7 @@ class PodNode:
         self.pods = [model.add_pod(), model.add_pod(bridged=True)]
 
     def intercept(self) -> list[rig.Connection]:
-        """Call once the daemon serves. Returns a UDP socket of each pod for each ClusterIP."""
+        """Starts the interception, and returns a UDP socket from each pod to each ClusterIP. The
+        daemon must be serving already."""
         self._stack.callback(self._stack.enter_context(Node(probe=PROBE)).kill)
         return [pod.connect(ip) for pod in self.pods for ip in CLUSTER_IPS]

@@ -1,4 +1,5 @@
-"""A daemon with two upstreams, and everything that a soak does to them."""
+"""Runs a daemon with two upstreams, and causes the soak's faults, reloads, flushes and
+hand-overs."""
 
 import contextlib
 import itertools
@@ -19,7 +20,7 @@ FAULT_S = 5
 CALM_S = 4
 REFILL_S = 3
 
-# How many of the upstreams fail, and how.
+# Each fault says how many of the upstreams fail, and in what way.
 FAULTS: list[tuple[int, dict[str, Any]]] = [
     (2, {"silent": True}),
     (2, {"loss": 0.2}),
@@ -39,9 +40,9 @@ class Sample(NamedTuple):
 class Ordeal:
     def __init__(self, stack: contextlib.ExitStack, judge: Judge) -> None:
         self.done: Counter[str] = Counter()
-        self.lives: list[list[Sample]] = []  # a sample a second, for each daemon
+        self.lives: list[list[Sample]] = []  # for each daemon, one sample a second
         self._stack, self._judge = stack, judge
-        self.saved_queries = 0  # by witnesses, over all daemons
+        self.saved_queries = 0  # the queries that witnesses saved, summed over all daemons
         self.node = PodNode(stack)
         self._servers = [Server("127.0.0.10"), Server("127.0.0.11")]
         for server in self._servers:
@@ -62,7 +63,8 @@ class Ordeal:
             server.forget()
 
     def fault(self) -> None:
-        """Sets off the next of FAULTS, reloads in its midst, and waits until all is well again."""
+        """Causes the next fault in FAULTS, reloads the daemon during the fault, and waits until the
+        upstreams work again."""
         count, how = next(self._faults)
         with self._judge.trouble(how.get("rcode")):
             for server in self._servers[:count]:
@@ -98,11 +100,13 @@ class Ordeal:
         self.done["hand-overs"] += 1
 
     def note_saved_queries(self) -> None:
-        """Call once at the end of each daemon's life."""
+        """Adds the daemon's count of saved queries to the total. Call this once for each daemon, at
+        the end of its life."""
         self.saved_queries += self.daemon.stats()["saved_queries"]
 
     def _write_settings(self) -> None:
-        """A zone comes and goes. The cache and the history are small, so that they fill up."""
+        """Writes the settings, in which a zone is added and removed by turns. The cache and the
+        history are small, so that they fill up."""
         zone = 'zone "other.test" { upstream = {"127.0.0.11"} }\n' * (self.done["reloads"] % 2)
         (FOLDER / "new").write_text(f"""cache-size = 128K
             history-size = 256K

@@ -22,7 +22,8 @@ from ordeal import Ordeal, Sample  # noqa: E402
 from traffic import Traffic  # noqa: E402
 from truth import now_ms  # noqa: E402
 
-# A hand-over would hide a leak, so one daemon serves for all of this part of the run.
+# A hand-over would hide a leak, so a single daemon serves between these two fractions of the run's
+# time.
 LONG_LIFE = (0.15, 0.85)
 GROWTH_MAX = Sample(memory_kib=1024, descriptors=8)
 BREACHES_SHOWN = 5
@@ -68,8 +69,12 @@ def soak(minutes: float, judge: Judge) -> Ordeal:
 
 
 def judge_growth(life: list[Sample], judge: Judge) -> None:
-    """Compares the low points of a life's second and last quarters. In the first, the cache fills;
-    and faults make peaks, such as sockets to the second upstream."""
+    """Checks that one daemon's memory and descriptors do not grow.
+
+    It compares the lowest samples in the second and the last quarter of the daemon's life. The
+    first quarter is left out because the cache is still filling. The lowest samples are used
+    because faults cause peaks, such as the sockets to the second upstream.
+    """
     quarter = len(life) // 4
     for field, allowed in GROWTH_MAX._asdict().items():
         early, late = (min(getattr(sample, field) for sample in part)

@@ -1,5 +1,5 @@
-"""Steady queries from the host and from pods. Each is sent once, and the judge gets its reply, or
-is told that there was none."""
+"""Sends steady queries from the host and from pods. Each query is sent only once, and the judge
+gets its reply, or is told that there was no reply."""
 
 import random
 import select
@@ -27,7 +27,8 @@ class Traffic:
         self._brief: set[rig.Connection] = set()
 
     def run(self, stop: threading.Event) -> None:
-        """Raises if the daemon closes a connection, or sends what was not asked for."""
+        """Sends queries until `stop` is set. Raises an exception if the daemon closes a connection,
+        or sends a reply that was not asked for."""
         sent_ms, pulse = now_ms(), Pulse(self._judge)
         while not stop.is_set() or self._unanswered:
             if now_ms() - sent_ms >= INTERVAL_MS and not stop.is_set():

@@ -1,4 +1,4 @@
-"""Names whose data follows from the time, so that each answer shows when it was fetched."""
+"""Defines names whose data depends on the time, so that each answer shows when it was fetched."""
 
 import ipaddress
 import time
@@ -17,7 +17,8 @@ import rig
 HOT_ZONE = "hot.test"
 HOT_NAMES = [f"n{n}.{HOT_ZONE}" for n in range(80)]
 
-# Steps of search walks, in groups that each have one witness, such as com0.prod.svc.cluster.local.
+# The names in this domain are steps of search walks. They form groups that each have one witness,
+# such as com0.prod.svc.cluster.local.
 CLUSTER_DOMAIN = "cluster.local"
 NAMESPACES = [f"{name}svc.{CLUSTER_DOMAIN}" for name in ("", "default.", "prod.")]
 WALK_NAMES = [f"n{n}.com{n % 4}.prod.svc.{CLUSTER_DOMAIN}" for n in range(16)]
@@ -33,8 +34,9 @@ def now_ms() -> int:
 
 @dataclass(frozen=True)
 class Name:
-    """A version of its data is known by the time at which it began. That is in the last bits of
-    each address, or in the serial of a denial's SOA."""
+    """A name whose data changes regularly. Each version of the data is identified by the time at
+    which it began. An answer holds that time in the last bits of each address, and a denial holds
+    it in the serial of its SOA record."""
 
     text: str
 
@@ -53,11 +55,12 @@ class Name:
 
     @property
     def address_count(self) -> int:
-        """The largest answers need TCP."""
+        """How many addresses the name has. The largest answers need TCP."""
         return self._pick("count", *[1] * 20, *[4] * 9, 48)
 
     def exists(self, version: int) -> bool:
-        """Most names always do, some never, and some in every other version."""
+        """Whether the name exists in this version. Most names always exist, some never do, and some
+        exist in every other version."""
         return bool(self._pick("exists", 1, 1, 0, version // self.version_ms % 2))
 
     def addresses(self, version: int) -> list[str]:
@@ -98,8 +101,8 @@ class ClusterName(Name):
         return self.text in NAMESPACES or (comes_and_goes and version // self.version_ms % 2 == 1)
 
     def version_in(self, reply: rig.Reply) -> int:
-        """A witness keeps an old denial fresh, so a denial counts as the latest version that has
-        one."""
+        """Returns the version that the reply shows. A witness keeps an old denial fresh, so a
+        denial counts as the latest version in which the name is denied."""
         if reply.addresses:
             return super().version_in(reply)
         version = self.version_now()
