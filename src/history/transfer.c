@@ -153,7 +153,8 @@ static void read_row(struct nd_history *history, struct nd_reader *item, uint64_
     event->outcome = read_letter(item, outcome_letters, sizeof(outcome_letters));
     event->rcode = nd_read8(item);
     row.is_cut = nd_read8(item);
-    event->last_ms = first_ms + nd_read32(item);
+    uint64_t last_ms = first_ms + nd_read32(item);
+    event->last_ms = ND_MIN(last_ms, now_ms);
     event->total_us = nd_read32(item);
     for (size_t source = 0; source < ND_SOURCES; source++)
         row.counts[source] = nd_read32(item);
