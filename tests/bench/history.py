@@ -68,7 +68,7 @@ def measure_listing(plan: Plan) -> Figures:
           nodes.pinned(CLIENT_CORE)):
         node.confine_server()
         load.fill(node, plan.many_names)
-        commands = {"all": [], "one name": ["h00999999.bench.example"]}
+        commands: dict[str, list[str]] = {"all": [], "one name": ["h00999999.bench.example"]}
         return {label: dataclasses.asdict(dump.measure_command(node.server, ["history", *args]))
                 for label, args in commands.items()}
 

@@ -30,8 +30,9 @@ def peak_bytes(daemon):
 def test_a_flood_of_hopeless_misses_takes_bounded_memory_and_hits_go_on(machine, start_daemon,
                                                                         upstream, replies_to):
     dead = machine.enter_context(FailingUpstream("127.0.0.20", replies_to))
-    # AddressSanitizer would otherwise hold on to what was freed.
+    # AddressSanitizer would otherwise hold on to what was freed, and to old stack frames.
     asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
+    asan += ":detect_stack_use_after_return=0"
     daemon = start_daemon("--upstream", dead.endpoint, "--forward", f"a.test={upstream.endpoint}",
                           env={"ASAN_OPTIONS": asan})
     assert outcome("a.test") == "192.0.2.1"

@@ -223,7 +223,7 @@ def test_status_shows_an_unreadable_file_until_it_is_mended(start_daemon, upstre
 
 def test_ten_thousand_warnings_take_a_few_lines(start_daemon, upstream, config, tmp_path):
     daemon = start_daemon("--config", config.path, "--upstream", upstream.endpoint,
-                          "--hosts", tmp_path / "hosts")
+                          "--hosts", tmp_path / "hosts", "--local-zone", "lan")
     config.swap("\n".join(f'record += "a{n}.lan CNAME gone.lan"' for n in range(10000)))
     reload(daemon)
     daemon.await_log("reloaded the settings")

@@ -197,7 +197,7 @@ def test_a_flush_outlasts_a_crash_on_a_full_disk(small_disk, saved, start):
 
 @pytest.mark.skipif(not is_real_root(), reason="this user namespace has only one user")
 def test_a_flush_outlasts_a_crash_in_a_directory_that_cannot_be_listed(saved, start):
-    assert STATE.owner() != "root"
+    assert STATE.stat().st_uid != 0
     STATE.chmod(0o300)
     daemon = start()
     assert daemon.ctl("flush", "a.test").returncode == 0

@@ -51,6 +51,14 @@ static bool must_fail(const void *caller)
     return true;
 }
 
+/* LeakSanitizer calls this. c-ares 1.34 leaks some of its own memory when an allocation fails, for
+ * example in ares_init_options. The pattern names its allocator rather than the library, so that a
+ * leak in one of the daemon's callbacks is still reported. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:ares_malloc_zero\n";
+}
+
 #define FIND_REAL(function)            \
     static __typeof__(function) *real; \
     if (!real)                         \
