@@ -150,6 +150,7 @@ def test_a_daemon_that_is_draining_still_hands_over(start, old, upstream):
 
 def test_the_old_daemon_waits_for_sigterm_and_removes_nothing(succeed, old, upstream):
     new = succeed(old, "--user=root")  # another user may not remove the control socket at the end
+    new.stats()  # lets the new daemon send any probe for a.test that it had already queued
     assert serves_from_cache(upstream)
     time.sleep(1)
     assert new.stats()["queries"] == 2
