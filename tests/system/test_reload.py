@@ -225,7 +225,7 @@ def test_ten_thousand_warnings_take_a_few_lines(start_daemon, upstream, config, 
     daemon = start_daemon("--config", config.path, "--upstream", upstream.endpoint,
                           "--hosts", tmp_path / "hosts", "--local-zone", "lan")
     config.swap("\n".join(f'record += "a{n}.lan CNAME gone.lan"' for n in range(10000)))
-    reload(daemon)
+    assert daemon.ctl("--timeout", "15", "reload").returncode == 0  # slow under the sanitizers
     daemon.await_log("reloaded the settings")
     assert daemon.log.count("gives SERVFAIL") == 10 and "are not shown" in daemon.log
 
