@@ -1,13 +1,14 @@
 daemon_sources = files(
-  'daemon.c', 'monitor.c', 'node_watch.c', 'notices.c', 'privileges.c', 'publisher.c', 'reload.c',
-  'observers.c', 'recorder.c', 'pod_watch.c', 'web.c',
-  'commands/busiest.c', 'commands/json.c', 'commands/show.c', 'commands/status.c',
-  'commands/table.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
-  'commands/filter.c', 'commands/history.c', 'commands/listing.c', 'commands/steps.c',
-  'commands/failing.c', 'commands/tally.c', 'commands/walks.c', 'log_file.c', 'query_log.c',
-  'commands/overrides.c', 'commands/settings.c', 'restart/override_file.c',
-  'restart/disk.c', 'restart/link.c', 'restart/request.c', 'restart/restart.c',
-  'restart/sockets.c', systemd.found() ? 'restart/service.c' : 'restart/no_service.c',
+  'daemon.c', 'log_file.c', 'monitor.c', 'node_watch.c', 'notices.c', 'observers.c', 'pod_watch.c',
+  'privileges.c', 'publisher.c', 'query_log.c', 'recorder.c', 'reload.c', 'web.c',
+  'commands/busiest.c', 'commands/failing.c', 'commands/filter.c', 'commands/history.c',
+  'commands/json.c', 'commands/listing.c', 'commands/overrides.c', 'commands/settings.c',
+  'commands/show.c', 'commands/status.c', 'commands/steps.c', 'commands/table.c',
+  'commands/tally.c', 'commands/top.c', 'commands/trace.c', 'commands/verdict.c',
+  'commands/walks.c',
+  'restart/disk.c', 'restart/link.c', 'restart/override_file.c', 'restart/request.c',
+  'restart/restart.c', 'restart/sockets.c',
+  systemd.found() ? 'restart/service.c' : 'restart/no_service.c',
 )
 daemon_deps = [config, control, history, http, kernel, life, listen, pods, upstream, libm, systemd]
 
