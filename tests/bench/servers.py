@@ -92,8 +92,8 @@ def neardns_config(tuning: Tuning) -> str:
     """Returns neardns's settings, which are the defaults apart from the cache's size. For a node's
     cache they are the DaemonSet's settings, without its addresses and paths."""
     if tuning.node:
-        config = re.sub(r"(?m)^(listen|http|state-dir|kube-dns-dir|cluster-dns) = .*", "",
-                        DAEMONSET_CONFIG.read_text())
+        config = re.sub(r"(?m)^(listen|http|state-dir|kube-dns-dir|cluster-dns) = (.*,\n)*.*",
+                        "", DAEMONSET_CONFIG.read_text())
         return config.replace("${KUBE_DNS_UPSTREAM_SERVICE_HOST}", upstream.CLUSTER_ADDRESS)
     config = f"cache-size = {tuning.names // 7}K\n{tuning.settings}"
     if tuning.pods:
