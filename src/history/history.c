@@ -42,6 +42,7 @@ int nd_history_resize(struct nd_history *history, size_t max_bytes, uint64_t now
 {
     if (max_bytes == history->max_bytes)
         return 0;
+    nd_history_settle(history);
     struct nd_history old = *history;
     struct nd_pages *pages = max_bytes ? nd_pages_new(max_bytes) : NULL;
     if (max_bytes && !pages)
@@ -125,13 +126,12 @@ static uint32_t hash_reply(const struct nd_history *history, const struct nd_eve
     return nd_hash(&history->secret, key, at - key);
 }
 
-static struct nd_row *find_row(const struct nd_pages *pages, const struct nd_row *wanted,
-                               const uint8_t *question)
+static struct nd_row *find_row(const struct nd_pages *pages, const struct nd_row *wanted)
 {
     struct nd_row *row = nd_pages_row(pages, *nd_pages_bucket(pages, wanted->hash));
     for (; row; row = nd_pages_row(pages, row->next))
-        if (row->hash == wanted->hash && !row->len == !question &&
-            (!question || nd_name_equal(row->body, question)))
+        if (row->hash == wanted->hash && !row->len == !wanted->len &&
+            (!row->len || nd_name_equal(row->body, wanted->body)))
             return row;
     return NULL;
 }
@@ -177,47 +177,82 @@ static void pack(const struct nd_history_row *row, struct nd_row *out)
     };
 }
 
-static struct nd_row *append(struct nd_history *history, const struct nd_event *event,
-                             const struct nd_row *row, uint64_t now_ms)
+/* Returns the digest of the answer. */
+static uint64_t stage(const struct nd_history *history, const struct nd_history_row *row,
+                      struct nd_staged *out)
 {
-    struct nd_row *copy = nd_pages_append(history, event->client, event->pod ?: "", row, now_ms);
-    if (copy && event->question)
-        memcpy(copy->body, row->records ? event->answer->body : event->question, row->len);
+    const struct nd_event *event = &row->event;
+    pack(row, &out->row);
+    uint64_t digest = measure(history, event, &out->row);
+    if (event->question)
+        memcpy(out->room + offsetof(struct nd_row, body),
+               out->row.records ? event->answer->body : event->question, out->row.len);
+
+    const char *pod = event->pod ?: "";
+    *(char *)mempcpy(out->pod, pod, strnlen(pod, ND_HISTORY_POD_MAX)) = '\0';
+    out->client = *event->client;
+    return digest;
+}
+
+static struct nd_row *append(struct nd_history *history, const struct nd_staged *staged,
+                             uint64_t now_ms)
+{
+    const struct nd_row *row = &staged->row;
+    struct nd_row *copy = nd_pages_append(history, &staged->client, staged->pod, row, now_ms);
+    if (copy)
+        memcpy(copy->body, staged->room + offsetof(struct nd_row, body), row->len);
     return copy;
+}
+
+static void record(struct nd_history *history, const struct nd_staged *staged)
+{
+    struct nd_row *known = find_row(history->pages, &staged->row);
+    if (known && fold(history->pages, known, &staged->row))
+        return;
+    if (known)
+        nd_pages_unindex(history->pages, known);
+
+    struct nd_row *added = append(history, staged, nd_row_last_ms(&staged->row));
+    if (added)
+        nd_pages_index(history->pages, added);
+}
+
+void nd_history_settle(struct nd_history *history)
+{
+    const struct nd_pages *pages = history->pages;
+    for (size_t i = 0; i < history->staged_count; i++) {
+        const char *row = (char *)pages->all + *nd_pages_bucket(pages, history->staged[i].row.hash);
+        __builtin_prefetch(row);
+        __builtin_prefetch(row + sizeof(struct nd_row));
+    }
+    for (size_t i = 0; i < history->staged_count; i++)
+        record(history, &history->staged[i]);
+    history->staged_count = 0;
 }
 
 void nd_history_add(struct nd_history *history, const struct nd_event *event)
 {
     if (!history->pages)
         return;
+    if (history->staged_count == ND_STAGED_MAX)
+        nd_history_settle(history);
 
     struct nd_history_row counted = nd_history_row_of(event);
-    struct nd_row row;
-    pack(&counted, &row);
-    uint64_t digest = measure(history, event, &row);
-    row.hash = hash_reply(history, event, &row, digest);
-
-    struct nd_row *known = find_row(history->pages, &row, event->question);
-    if (known && fold(history->pages, known, &row))
-        return;
-    if (known)
-        nd_pages_unindex(history->pages, known);
-
-    struct nd_row *added = append(history, event, &row, event->last_ms);
-    if (added)
-        nd_pages_index(history->pages, added);
+    struct nd_staged *staged = &history->staged[history->staged_count++];
+    uint64_t digest = stage(history, &counted, staged);
+    staged->row.hash = hash_reply(history, event, &staged->row, digest);
+    __builtin_prefetch(nd_pages_bucket(history->pages, staged->row.hash));
 }
 
-void nd_history_restore(struct nd_history *history, const struct nd_history_row *saved,
+void nd_history_restore(struct nd_history *history, const struct nd_history_row *row,
                         uint64_t now_ms)
 {
     if (!history->pages)
         return;
 
-    struct nd_row row;
-    pack(saved, &row);
-    measure(history, &saved->event, &row);
-    append(history, &saved->event, &row, now_ms);
+    struct nd_staged staged;
+    stage(history, row, &staged);
+    append(history, &staged, now_ms);
 }
 
 void nd_history_add_gap(struct nd_history *history, const struct nd_history_gap *gap)

@@ -72,7 +72,7 @@ int nd_history_resize(struct nd_history *history, size_t max_bytes, uint64_t now
 void nd_history_add(struct nd_history *history, const struct nd_event *event);
 
 /* Adds a row that another daemon recorded. Later replies are not folded into it. */
-void nd_history_restore(struct nd_history *history, const struct nd_history_row *saved,
+void nd_history_restore(struct nd_history *history, const struct nd_history_row *row,
                         uint64_t now_ms);
 
 void nd_history_add_gap(struct nd_history *history, const struct nd_history_gap *gap);

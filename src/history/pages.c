@@ -33,8 +33,8 @@ struct nd_pages *nd_pages_new(size_t max_bytes)
     for (size_t i = 0; i < ND_SIZE_CLASSES; i++)
         nd_list_init(&pages->size_classes[i]);
 
-    /* The cost of one page is set aside for this struct. */
-    pages->count = ND_MAX(max_bytes / PAGE_COST, 2) - 1;
+    size_t fixed_bytes = sizeof(struct nd_history) + sizeof(*pages);
+    pages->count = (ND_MAX(max_bytes, fixed_bytes + PAGE_COST) - fixed_bytes) / PAGE_COST;
     pages->index_size = pages->count * BUCKETS_PER_PAGE;
     pages->all = calloc(pages->count, sizeof(*pages->all));
     pages->index = calloc(pages->index_size, sizeof(*pages->index));

@@ -9,6 +9,7 @@
 
 #define ND_PAGE_ROOM 2000
 #define ND_ROW_ALIGNMENT 4
+#define ND_STAGED_MAX 8
 #define ND_SIZE_CLASSES 32
 
 /* A stored row. It is packed tightly, because each client needs a row for each question that it
@@ -67,6 +68,16 @@ struct nd_pages {
     struct nd_list size_classes[ND_SIZE_CLASSES]; /* owners, by log2 of their page count */
 };
 
+/* A reply that has been copied, but not yet folded into a row. */
+struct nd_staged {
+    union {
+        struct nd_row row;
+        uint8_t room[sizeof(struct nd_row) + ND_HISTORY_BODY_MAX];
+    };
+    union nd_addr client;
+    char pod[ND_HISTORY_POD_MAX + 1];
+};
+
 struct nd_history {
     struct nd_secret secret;
     struct nd_pages *pages; /* NULL while recording is off */
@@ -74,7 +85,15 @@ struct nd_history {
     uint32_t resizes;
     uint64_t last_serial, began_ms;
     struct nd_loss losses[ND_GAP_CAUSES]; /* losses that are not charged to any one client */
+
+    /* Finding a reply's row takes two misses of the CPU's cache, which would cost a hit 5%. Replies
+     * are therefore folded in batches, so that those misses overlap. */
+    size_t staged_count;
+    struct nd_staged staged[ND_STAGED_MAX];
 };
+
+/* Folds the staged replies into rows. Call it before reading the pages. */
+void nd_history_settle(struct nd_history *history);
 
 /* Returns NULL if memory is short. */
 struct nd_pages *nd_pages_new(size_t max_bytes);

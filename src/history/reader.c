@@ -44,8 +44,9 @@ static const struct nd_row *earliest(const struct nd_page *page, const struct cu
     return found;
 }
 
-struct nd_history_reader *nd_history_reader_new(const struct nd_history *history)
+struct nd_history_reader *nd_history_reader_new(struct nd_history *history)
 {
+    nd_history_settle(history);
     size_t count = history->pages ? history->pages->used : 0;
     struct nd_history_reader *reader = calloc(1, sizeof(*reader) + count * sizeof(struct cursor));
     if (!reader)

@@ -7,7 +7,7 @@
 struct nd_history_reader;
 
 /* The history must outlive the reader. Returns NULL if memory is short. */
-struct nd_history_reader *nd_history_reader_new(const struct nd_history *history);
+struct nd_history_reader *nd_history_reader_new(struct nd_history *history);
 
 /* Accepts NULL. */
 void nd_history_reader_free(struct nd_history_reader *reader);

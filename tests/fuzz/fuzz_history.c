@@ -23,7 +23,7 @@ static void require_text(ND_UNUSED void *ctx, const char *text)
 }
 
 /* Passes each row on to `successor`, unless that is NULL. Returns the number of rows. */
-static size_t check_rows(const struct nd_history *history, struct nd_history *successor)
+static size_t check_rows(struct nd_history *history, struct nd_history *successor)
 {
     static struct nd_transfer transfer;
     struct nd_history_reader *reader = nd_history_reader_new(history);

@@ -112,7 +112,7 @@ static uint64_t digest_of(const struct nd_history_row *row)
 }
 
 /* Also checks that the rows come in order. */
-static struct sums sum_up(const struct nd_history *from, const union nd_addr *only)
+static struct sums sum_up(struct nd_history *from, const union nd_addr *only)
 {
     struct sums sums = { .only = only };
     struct nd_history_reader *reader = nd_history_reader_new(from);

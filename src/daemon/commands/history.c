@@ -154,7 +154,7 @@ static bool check_name(struct nd_control_call *call, const json_t *request)
 void nd_command_history(void *ctx, struct nd_control_call *call, const json_t *request)
 {
     struct nd_commands *commands = ctx;
-    const struct nd_history *history = commands->recorder->history;
+    struct nd_history *history = commands->recorder->history;
     struct nd_filter filter;
     double since_s = 1e9;
     json_auto_t *rest = nd_filter_read(call, request, *commands->config, &filter);
