@@ -1,7 +1,14 @@
 # Every test runs with the kernel cache and without, except those of the kernel cache itself.
 modes = {'off': ['--ignore-glob=test_*kernel*.py']}
 if has_kernel_cache
-  modes += {'auto': []}
+  # The kernel cache makes no difference to these, so they run only once.
+  once = ['config', 'doctor', 'flags', 'helm_chart', 'host_script', 'import', 'kubectl',
+    'kubernetes_manifests', 'monitoring', 'node_alerts']
+  off = modes['off']
+  foreach name : once
+    off += '--ignore=test_@0@.py'.format(name)
+  endforeach
+  modes = {'off': off, 'auto': []}
 endif
 
 # The script looks for its tools each time, so installing them needs no new `meson setup`.
