@@ -184,9 +184,9 @@ static uint64_t stage(const struct nd_history *history, const struct nd_history_
     const struct nd_event *event = &row->event;
     pack(row, &out->row);
     uint64_t digest = measure(history, event, &out->row);
-    if (event->question)
-        memcpy(out->room + offsetof(struct nd_row, body),
-               out->row.records ? event->answer->body : event->question, out->row.len);
+    const uint8_t *body = event->answer ? event->answer->body : event->question;
+    if (body)
+        memcpy(out->room + offsetof(struct nd_row, body), body, out->row.len);
 
     const char *pod = event->pod ?: "";
     *(char *)mempcpy(out->pod, pod, strnlen(pod, ND_HISTORY_POD_MAX)) = '\0';
