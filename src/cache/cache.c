@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cache/slabs.h"
 #include "util/macro.h"
 
 #define FIRST_BUCKETS 64
@@ -23,7 +22,7 @@
 
 struct nd_cache {
     struct nd_secret secret;
-    struct nd_entry **buckets;
+    nd_slab_ref *buckets;
     size_t bucket_count, bucket_capacity; /* the capacity is a power of two */
     size_t hand;                          /* the last bucket that eviction looked at */
     size_t entries, probation_entries, entry_bytes, max_bytes;
@@ -50,10 +49,16 @@ static size_t entry_cost(const struct nd_cache *cache, const struct nd_answer *a
  * shrinks and they could use up a budget that has been lowered. */
 static size_t used_bytes(const struct nd_cache *cache)
 {
-    return cache->entry_bytes + (cache->entries + cache->refreshes.count) * sizeof(void *);
+    return cache->entry_bytes + cache->entries * sizeof(nd_slab_ref) +
+           cache->refreshes.count * sizeof(void *);
 }
 
-static struct nd_entry **bucket_of(const struct nd_cache *cache, const struct nd_key *key)
+static struct nd_entry *entry_at(const struct nd_cache *cache, nd_slab_ref ref)
+{
+    return nd_slabs_at(&cache->slabs, ref);
+}
+
+static nd_slab_ref *bucket_of(const struct nd_cache *cache, const struct nd_key *key)
 {
     size_t index = nd_hash(&cache->secret, key->question, key->len) & (cache->bucket_capacity - 1);
     if (index >= cache->bucket_count)
@@ -61,50 +66,53 @@ static struct nd_entry **bucket_of(const struct nd_cache *cache, const struct nd
     return &cache->buckets[index];
 }
 
-/* Returns the link that points to the key's entry, or the NULL link at the end of its bucket. */
-static struct nd_entry **link_of(const struct nd_cache *cache, const struct nd_key *key)
+/* Returns the link that points to the key's entry, or the empty link at the end of its bucket. */
+static nd_slab_ref *link_of(const struct nd_cache *cache, const struct nd_key *key)
 {
-    struct nd_entry **link = bucket_of(cache, key);
-    while (*link && !nd_answer_is_for(&(*link)->answer, key))
-        link = &(*link)->next;
+    nd_slab_ref *link = bucket_of(cache, key);
+    while (*link && !nd_answer_is_for(&entry_at(cache, *link)->answer, key))
+        link = &entry_at(cache, *link)->next;
     return link;
 }
 
-static void insert(struct nd_cache *cache, struct nd_entry *entry)
+static void insert(struct nd_cache *cache, nd_slab_ref ref)
 {
+    struct nd_entry *entry = entry_at(cache, ref);
     struct nd_key key;
     nd_answer_key(&entry->answer, &key);
 
-    struct nd_entry **bucket = bucket_of(cache, &key);
+    nd_slab_ref *bucket = bucket_of(cache, &key);
     entry->next = *bucket;
-    *bucket = entry;
+    *bucket = ref;
 }
 
 /* If there is no memory for another bucket, the chains just get longer. */
 static void add_bucket(struct nd_cache *cache)
 {
     if (cache->bucket_count == cache->bucket_capacity) {
-        void *buckets = reallocarray(cache->buckets, cache->bucket_capacity * 2, sizeof(void *));
+        void *buckets =
+            reallocarray(cache->buckets, cache->bucket_capacity * 2, sizeof(nd_slab_ref));
         if (!buckets)
             return;
         cache->buckets = buckets;
         cache->bucket_capacity *= 2;
     }
 
-    struct nd_entry *chain =
-        ND_MOVE(cache->buckets[cache->bucket_count - cache->bucket_capacity / 2]);
-    cache->buckets[cache->bucket_count++] = NULL;
+    nd_slab_ref *split = &cache->buckets[cache->bucket_count - cache->bucket_capacity / 2];
+    nd_slab_ref chain = *split;
+    *split = cache->buckets[cache->bucket_count++] = ND_NO_SLAB_REF;
     while (chain) {
-        struct nd_entry *entry = chain;
-        chain = chain->next;
-        insert(cache, entry);
+        nd_slab_ref ref = chain;
+        chain = entry_at(cache, ref)->next;
+        insert(cache, ref);
     }
 }
 
-/* Unlinks the entry and returns it. The caller frees it. */
-static struct nd_entry *take_at(struct nd_cache *cache, struct nd_entry **link)
+/* Unlinks the entry and frees it. If `last_state` is not NULL, it gets the entry's header. */
+static void remove_at(struct nd_cache *cache, nd_slab_ref *link, struct nd_entry *last_state)
 {
-    struct nd_entry *entry = *link;
+    nd_slab_ref ref = *link;
+    struct nd_entry *entry = entry_at(cache, ref);
     if (cache->observer)
         cache->observer(cache->observer_ctx, entry);
 
@@ -113,57 +121,50 @@ static struct nd_entry *take_at(struct nd_cache *cache, struct nd_entry **link)
     cache->entries--;
     cache->probation_entries -= !entry->reused;
     cache->entry_bytes -= entry_cost(cache, &entry->answer);
-    return entry;
+    if (last_state)
+        *last_state = *entry;
+    nd_slabs_give(&cache->slabs, ref, entry_size(&entry->answer));
 }
 
-static void free_entry(struct nd_cache *cache, struct nd_entry *entry)
-{
-    nd_slabs_give(&cache->slabs, entry, entry_size(&entry->answer));
-}
-
-static void remove_at(struct nd_cache *cache, struct nd_entry **link)
-{
-    free_entry(cache, take_at(cache, link));
-}
-
-static struct nd_entry **link_to(const struct nd_cache *cache, const struct nd_entry *entry)
+static nd_slab_ref *link_to(const struct nd_cache *cache, const struct nd_entry *entry)
 {
     struct nd_key key;
     nd_answer_key(&entry->answer, &key);
     return link_of(cache, &key);
 }
 
-static void move_entry(void *ctx, void *from, void *to)
+static void move_entry(void *ctx, nd_slab_ref from, nd_slab_ref to)
 {
     struct nd_cache *cache = ctx;
-    struct nd_entry *entry = from;
+    struct nd_entry *entry = entry_at(cache, from), *copy = entry_at(cache, to);
     if (cache->observer)
         cache->observer(cache->observer_ctx, entry);
 
-    struct nd_entry **link = link_to(cache, entry);
-    *link = memcpy(to, entry, entry_size(&entry->answer));
-    nd_timers_note_move(&cache->refreshes, &(*link)->refresh);
+    *link_to(cache, entry) = to;
+    memcpy(copy, entry, entry_size(&entry->answer));
+    nd_timers_note_move(&cache->refreshes, &copy->refresh);
 }
 
 /* Chooses an entry to evict. A cursor (`hand`) goes round the buckets, so the entries need no LRU
  * links. While many entries are on probation, it looks for such an entry, so that a scan of new
  * names cannot push out names in use. Otherwise it takes the entry that has been idle longest among
  * a small sample. An entry that has been idle for over ABANDONED_S is taken on sight. */
-static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
+static nd_slab_ref *pick_victim(struct nd_cache *cache, uint64_t now_ms)
 {
     bool scanning = cache->probation_entries * PROBATION_SHARE > cache->entries;
     size_t reach = ND_MIN(scanning ? EVICTION_REACH : EVICTION_SAMPLE, cache->entries);
-    struct nd_entry **idlest = NULL;
+    nd_slab_ref *idlest = NULL;
 
     for (size_t seen = 0; seen < reach || !idlest;) {
         cache->hand = cache->hand + 1 < cache->bucket_count ? cache->hand + 1 : 0;
-        for (struct nd_entry **link = &cache->buckets[cache->hand]; *link; link = &(*link)->next) {
-            uint32_t idle_s = nd_entry_idle_s(*link, now_ms);
-            if (idle_s > ABANDONED_S || (scanning && !(*link)->reused))
+        for (nd_slab_ref *link = &cache->buckets[cache->hand]; *link; seen++) {
+            struct nd_entry *entry = entry_at(cache, *link);
+            uint32_t idle_s = nd_entry_idle_s(entry, now_ms);
+            if (idle_s > ABANDONED_S || (scanning && !entry->reused))
                 return link;
-            if (!idlest || idle_s > nd_entry_idle_s(*idlest, now_ms))
+            if (!idlest || idle_s > nd_entry_idle_s(entry_at(cache, *idlest), now_ms))
                 idlest = link;
-            seen++;
+            link = &entry->next;
         }
     }
     return idlest;
@@ -172,7 +173,7 @@ static struct nd_entry **pick_victim(struct nd_cache *cache, uint64_t now_ms)
 static void evict(struct nd_cache *cache, size_t target_bytes, size_t most, uint64_t now_ms)
 {
     for (; most > 0 && cache->entries > 0 && used_bytes(cache) > target_bytes; most--) {
-        remove_at(cache, pick_victim(cache, now_ms));
+        remove_at(cache, pick_victim(cache, now_ms), NULL);
         cache->evictions++;
     }
 }
@@ -180,7 +181,7 @@ static void evict(struct nd_cache *cache, size_t target_bytes, size_t most, uint
 int nd_cache_new(size_t max_bytes, const struct nd_secret *secret, struct nd_cache **out)
 {
     struct nd_cache *cache = calloc(1, sizeof(*cache));
-    void *buckets = calloc(FIRST_BUCKETS, sizeof(void *));
+    void *buckets = calloc(FIRST_BUCKETS, sizeof(nd_slab_ref));
     if (!cache || !buckets) {
         free(cache);
         free(buckets);
@@ -191,7 +192,7 @@ int nd_cache_new(size_t max_bytes, const struct nd_secret *secret, struct nd_cac
     cache->secret = *secret;
     cache->buckets = buckets;
     cache->bucket_count = cache->bucket_capacity = FIRST_BUCKETS;
-    cache->max_bytes = max_bytes;
+    nd_cache_resize(cache, max_bytes);
     *out = cache;
     return 0;
 }
@@ -216,7 +217,7 @@ void nd_cache_observe(struct nd_cache *cache, nd_cache_observer_fn *observer, vo
 
 void nd_cache_resize(struct nd_cache *cache, size_t max_bytes)
 {
-    cache->max_bytes = max_bytes;
+    cache->max_bytes = ND_MIN(max_bytes, ND_SLABS_MAX_BYTES);
 }
 
 bool nd_cache_needs_trim(const struct nd_cache *cache)
@@ -242,7 +243,8 @@ struct nd_cache_usage nd_cache_usage(const struct nd_cache *cache)
 
 struct nd_entry *nd_cache_find(struct nd_cache *cache, const struct nd_key *key)
 {
-    return *link_of(cache, key);
+    nd_slab_ref ref = *link_of(cache, key);
+    return ref ? entry_at(cache, ref) : NULL;
 }
 
 void nd_cache_touch(struct nd_cache *cache, struct nd_entry *entry, uint64_t now_ms)
@@ -259,12 +261,9 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
     nd_answer_key(answer, &key);
 
     struct nd_entry history = { .asked_s = now_ms / 1000 };
-    struct nd_entry **old = link_of(cache, &key);
-    if (*old) {
-        struct nd_entry *replaced = take_at(cache, old);
-        history = *replaced;
-        free_entry(cache, replaced);
-    }
+    nd_slab_ref *old = link_of(cache, &key);
+    if (*old)
+        remove_at(cache, old, &history);
 
     /* One answer must not push everything else out of a small cache. */
     size_t cost = entry_cost(cache, answer);
@@ -272,12 +271,13 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
         return NULL;
 
     /* Every entry costs more than 32 bytes, so cost / 32 + 1 evictions always make room. */
-    evict(cache, cache->max_bytes - cost - sizeof(void *), cost / 32 + 1, now_ms);
+    evict(cache, cache->max_bytes - cost - sizeof(nd_slab_ref), cost / 32 + 1, now_ms);
     nd_slabs_compact(&cache->slabs, 2 * cost, move_entry, cache);
-    struct nd_entry *entry = nd_slabs_take(&cache->slabs, entry_size(answer));
-    if (!entry)
+    nd_slab_ref ref = nd_slabs_take(&cache->slabs, entry_size(answer));
+    if (!ref)
         return NULL;
 
+    struct nd_entry *entry = entry_at(cache, ref);
     *entry = history;
     entry->published = false;
     entry->provenance = (struct nd_packed_provenance){ 0 };
@@ -290,7 +290,7 @@ struct nd_entry *nd_cache_store(struct nd_cache *cache, const struct nd_answer *
     cache->entry_bytes += cost;
     if (cache->entries > cache->bucket_count)
         add_bucket(cache);
-    insert(cache, entry);
+    insert(cache, ref);
     return entry;
 }
 
@@ -307,9 +307,9 @@ struct nd_provenance nd_cache_provenance(const struct nd_cache *cache, const str
 
 void nd_cache_remove(struct nd_cache *cache, struct nd_entry *entry)
 {
-    struct nd_entry **link = link_to(cache, entry);
+    nd_slab_ref *link = link_to(cache, entry);
     if (*link)
-        remove_at(cache, link);
+        remove_at(cache, link, NULL);
 }
 
 void nd_cache_set_due(struct nd_cache *cache, struct nd_entry *entry, uint64_t due_ms)
@@ -336,12 +336,13 @@ bool nd_cache_walk(struct nd_cache *cache, size_t *cursor, size_t count, nd_cach
 {
     /* An empty bucket counts as work too, so that a call is short however sparse the table is. */
     for (size_t work = 0; work < count && *cursor < cache->bucket_count; ++*cursor) {
-        struct nd_entry **link = &cache->buckets[*cursor];
+        nd_slab_ref *link = &cache->buckets[*cursor];
         for (work += !*link; *link; work++) {
-            if (visit(ctx, *link))
-                link = &(*link)->next;
+            struct nd_entry *entry = entry_at(cache, *link);
+            if (visit(ctx, entry))
+                link = &entry->next;
             else
-                remove_at(cache, link);
+                remove_at(cache, link, NULL);
         }
     }
     return *cursor < cache->bucket_count;

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "cache/provenance.h"
+#include "cache/slabs.h"
 #include "util/hash.h"
 #include "util/timers.h"
 #include "wire/answer.h"
@@ -17,7 +18,8 @@
  * costs. The cache owns `next`, `reused` and `asked_s`. The other fields belong to the resolver,
  * and those about its use are copied to the entry that replaces this entry. */
 struct nd_entry {
-    struct nd_entry *next;
+    nd_slab_ref next;                       /* in its bucket of the index */
+    struct nd_packed_provenance provenance; /* unknown in a new entry */
     struct nd_timer refresh;
 
     uint64_t expires_ms : 40;
@@ -35,13 +37,11 @@ struct nd_entry {
         uint8_t turn;       /* with addresses: how far to rotate them in the next reply */
         uint8_t trust_ends; /* with NXDOMAIN: when witnesses may no longer extend it; wraps */
     };
-    struct nd_packed_provenance provenance; /* unknown in a new entry */
 
     struct nd_answer answer;
 };
 
-_Static_assert(sizeof(void *) + offsetof(struct nd_entry, answer) + sizeof(struct nd_answer) < 56,
-               "an entry's overhead, with its bucket, stays under 56 bytes");
+_Static_assert(offsetof(struct nd_entry, answer.body) == 42, "the size of an entry's header");
 
 #define ND_ENTRY_MAX_HITS 15
 
@@ -67,8 +67,8 @@ void nd_cache_free(struct nd_cache *cache);
 
 void nd_cache_observe(struct nd_cache *cache, nd_cache_observer_fn *observer, void *ctx);
 
-/* Sets the budget and evicts nothing. A cache that is now too large shrinks in nd_cache_trim, and
- * as entries are stored. */
+/* Sets the budget, to at most ND_SLABS_MAX_BYTES, and evicts nothing. A cache that is now too large
+ * shrinks in nd_cache_trim, and as entries are stored. */
 void nd_cache_resize(struct nd_cache *cache, size_t max_bytes);
 
 bool nd_cache_needs_trim(const struct nd_cache *cache);

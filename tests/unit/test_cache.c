@@ -212,7 +212,7 @@ START_TEST(a_walk_misses_nothing_while_the_cache_changes)
 }
 END_TEST
 
-START_TEST(a_typical_entry_costs_at_most_112_bytes)
+START_TEST(a_typical_entry_costs_at_most_100_bytes)
 {
     /* At this count the index and the heap are exactly full, so they have no untouched spare
      * room. */
@@ -227,7 +227,7 @@ START_TEST(a_typical_entry_costs_at_most_112_bytes)
     size_t grown = unit_measure_heap().used_bytes - before;
 
     size_t charged = nd_cache_usage(cache).bytes;
-    ck_assert_uint_le(charged, 112 * COUNT);
+    ck_assert_uint_le(charged, 100 * COUNT);
     ck_assert_uint_le(grown, charged + FIXED_BYTES);
     ck_assert_uint_ge(grown, charged / 2); /* otherwise the measurement is broken */
     nd_cache_free(cache);
@@ -313,7 +313,7 @@ Suite *unit_suite(void)
     tcase_add_test(tcase, a_lowered_budget_is_reached_in_steps);
     tcase_add_test(tcase, a_scan_evicts_no_name_in_use);
     tcase_add_test(tcase, a_walk_misses_nothing_while_the_cache_changes);
-    tcase_add_test(tcase, a_typical_entry_costs_at_most_112_bytes);
+    tcase_add_test(tcase, a_typical_entry_costs_at_most_100_bytes);
     tcase_add_test(tcase, memory_stays_near_the_budget_as_answers_grow);
 
     tcase = unit_case(suite, "provenance");
