@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "resolver/pending.h"
 #include "resolver/zone.h"
 
 #define LATE_MS 350
@@ -45,9 +46,26 @@ static const struct nd_zone *zone_of(const struct world *world, unsigned name)
     return nd_resolver_zone(world->core.resolver, world->names[name].zone);
 }
 
-void referee_note_query(const struct world *world, struct lookup *lookup)
+/* In a zone that uses TCP, a fetch may have to wait for a connection. It has then been asking for a
+ * while before any server sees it. */
+static void note_wait_for_connection(struct world *world, const struct nd_zone *zone, unsigned name)
+{
+    struct history *history = &world->names[name].history;
+    struct nd_key key;
+    stamp_key(name, world->names[name].zone, &key);
+
+    ND_LIST_FOR_EACH (struct nd_fetch, fetch, &zone->active, link) {
+        if (!zone->options.tcp || !nd_key_equal(&fetch->inquiry.key, &key))
+            continue;
+        referee_note_send(world, &world->names[name]);
+        history->asking_since_ms = ND_MIN(history->asking_since_ms, fetch->began_ms);
+    }
+}
+
+void referee_note_query(struct world *world, struct lookup *lookup)
 {
     const struct nd_zone *zone = zone_of(world, lookup->name);
+    note_wait_for_connection(world, zone, lookup->name);
     lookup->was_down = nd_zone_is_down(zone);
     lookup->crowded = zone->load.fetches.total >= zone->options.max_pending / 2 ||
                       zone->load.waiters.total >= zone->options.max_pending;
@@ -111,7 +129,9 @@ static void check_stale(struct world *world, const struct lookup *lookup, const 
     bool is_old =
         entry && lookup->asked_ms > (uint64_t)entry->expires_ms + OLD_AFTER_MS + WORLD_MAX_WAIT_MS;
 
-    bool is_up = nd_zone_health(zone_of(world, lookup->name)) == ND_SERVER_UP;
+    /* A query that came during an outage waits only briefly, even if a reload then ends the
+     * outage. */
+    bool is_up = !lookup->was_down && nd_zone_health(zone_of(world, lookup->name)) == ND_SERVER_UP;
 
     referee_require(world, ttl_s <= ND_MIN(name->ttl_s, 30), "a stale TTL is short");
     referee_require(world,

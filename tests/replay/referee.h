@@ -7,7 +7,7 @@
 void referee_require(const struct world *world, bool holds, const char *rule);
 
 void referee_note_configure(struct world *world);
-void referee_note_query(const struct world *world, struct lookup *lookup);
+void referee_note_query(struct world *world, struct lookup *lookup);
 void referee_note_send(struct world *world, struct name *name);
 void referee_note_failure(struct world *world, struct name *name);
 void referee_note_data(struct world *world, struct stamp stamp, uint32_t ttl_s);

@@ -1,11 +1,12 @@
 /* Runs hours of random faults, changes and floods. The referee checks every reply, and this file
- * adds the checks that need a longer view. The same seed always gives the same run. */
+ * adds the checks that need a longer view. The same seed always gives the same run. For
+ * that, no call has two arguments that draw a number, since compilers evaluate them in any order.
+ */
 #include "../unit/unit.h"
 #include "util/macro.h"
 #include "world.h"
 
-#define FIRST_SEED 30
-#define SEEDS 6
+#define SEEDS 8
 #define ROUNDS 40
 #define HOT_NAMES 8
 #define NAMES 2000
@@ -54,9 +55,13 @@ static void reconfigure(struct world *world, unsigned zone, size_t server_count)
 
 static void ask_for(struct world *world, uint32_t duration_ms, bool stormy)
 {
-    for (uint64_t end_ms = world->now_ms + duration_ms; world->now_ms < end_ms;) {
+    uint64_t end_ms = world->now_ms + duration_ms;
+    for (unsigned step = 0; world->now_ms < end_ms; step++) {
         world_run(world, 1 + world_draw(world, 200));
-        for (unsigned name = world_draw(world, 2); name < HOT_NAMES; name += 2)
+
+        /* Each hot name is asked for in every other step, so it always counts as busy, and its
+         * refreshes are never slowed. */
+        for (unsigned name = step % 2; name < HOT_NAMES; name += 2)
             world_ask(world, HOT_CLIENT, name);
 
         unsigned name = world_draw(world, PICK(world, 50, 300, NAMES));
@@ -68,10 +73,14 @@ static void ask_for(struct world *world, uint32_t duration_ms, bool stormy)
 
         if (!world_draw(world, 15))
             upset_server(world);
-        if (!world_draw(world, 150))
-            reconfigure(world, world_draw(world, WORLD_ZONES), world_draw(world, 4));
-        for (unsigned flood = world_draw(world, 1000) ? 0 : 600; flood > 0; flood--)
-            world_ask(world, PICK(world, 1, 1, 2, 3, 4, 5), world_draw(world, NAMES));
+        if (!world_draw(world, 150)) {
+            unsigned zone = world_draw(world, WORLD_ZONES);
+            reconfigure(world, zone, world_draw(world, 4));
+        }
+        for (unsigned flood = world_draw(world, 1000) ? 0 : 600; flood > 0; flood--) {
+            unsigned client = PICK(world, 1, 1, 2, 3, 4, 5);
+            world_ask(world, client, world_draw(world, NAMES));
+        }
     }
 }
 
@@ -127,7 +136,6 @@ END_TEST
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("weather");
-    tcase_add_loop_test(unit_case(suite, "seeds"), rules_hold_through_any_weather, FIRST_SEED,
-                        FIRST_SEED + SEEDS);
+    tcase_add_loop_test(unit_case(suite, "seeds"), rules_hold_through_any_weather, 0, SEEDS);
     return suite;
 }
