@@ -386,11 +386,19 @@ static void stop_refreshing(struct nd_context *cx, struct nd_entry *entry)
     nd_cache_set_due(cx->cache, entry, ND_NEVER);
 }
 
+/* Returns the time halfway to the entry's expiry, or ND_NEVER if too little time is left. */
+static uint64_t next_chance_ms(const struct nd_context *cx, const struct nd_entry *entry)
+{
+    bool has_time = cx->now_ms + ND_LAST_CHANCE_MS < entry->expires_ms;
+    return has_time ? (cx->now_ms + entry->expires_ms) / 2 : ND_NEVER;
+}
+
 static void defer_refresh(struct nd_context *cx, struct nd_zone *zone, struct nd_entry *entry)
 {
     cx->stats->refreshes_deferred++;
-    if (cx->now_ms + ND_LAST_CHANCE_MS < entry->expires_ms)
-        nd_cache_set_due(cx->cache, entry, (cx->now_ms + entry->expires_ms) / 2);
+    uint64_t chance_ms = next_chance_ms(cx, entry);
+    if (chance_ms != ND_NEVER)
+        nd_cache_set_due(cx->cache, entry, chance_ms);
     else if (nd_entry_is_fresh(cx, entry))
         zone->stats.missed_refreshes++;
 }
@@ -404,10 +412,14 @@ bool nd_entry_claim_refresh(struct nd_context *cx, struct nd_zone *zone, struct 
     }
 
     /* A refresh that succeeds sets the time of the next refresh. This timer is for the case that it
-     * fails or cannot start. */
-    nd_cache_set_due(cx->cache, entry,
-                     cx->now_ms + ND_RECHECK_MS + nd_random_below(&cx->random, ND_RECHECK_MS));
-    if (blocked || !zone->options.refresh_rate || nd_zone_health(zone) != ND_SERVER_UP)
+     * fails or cannot start. A suspect server is often cleared within moments, in time for a
+     * refresh before the expiry. */
+    enum nd_health health = nd_zone_health(zone);
+    uint64_t again_ms = cx->now_ms + ND_RECHECK_MS + nd_random_below(&cx->random, ND_RECHECK_MS);
+    if (health == ND_SERVER_SUSPECT)
+        again_ms = ND_MIN(again_ms, next_chance_ms(cx, entry));
+    nd_cache_set_due(cx->cache, entry, again_ms);
+    if (blocked || !zone->options.refresh_rate || health != ND_SERVER_UP)
         return false;
 
     /* An entry that is counting down with an upstream cache has just spent its hits on a refresh

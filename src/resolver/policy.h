@@ -215,8 +215,8 @@ enum {
     ND_REFRESH_LEAD_MS = 500,
 
     /* If an entry's refresh cannot start, it is tried again after one to two times ND_RECHECK_MS. A
-     * refresh that the budget has put off is tried again halfway to the entry's expiry, until only
-     * ND_LAST_CHANCE_MS is left. */
+     * refresh that the budget or a suspect server has put off is tried again halfway to the entry's
+     * expiry, until only ND_LAST_CHANCE_MS is left. */
     ND_RECHECK_MS = 500,
     ND_LAST_CHANCE_MS = 100,
 
