@@ -1,5 +1,5 @@
 /* The table of fetches and their waiters. It finds, counts, queues and frees them. What a fetch
- * does in each state is decided in fetch.c. */
+ * does in each state is decided in fetch.c and follow.c. */
 #pragma once
 
 #include "resolver/freshness.h"

@@ -21,6 +21,12 @@ struct nd_delivery {
     uint32_t slot_ms; /* the part of the wait in which the fetch was queued */
 };
 
+static inline struct nd_delivery nd_delivery_of(enum nd_outcome outcome,
+                                                const struct nd_answer *answer, uint32_t ttl_s)
+{
+    return (struct nd_delivery){ .outcome = outcome, .answer = answer, .ttl_s = ttl_s };
+}
+
 struct nd_waiter {
     /* Called exactly once, perhaps before nd_fetch_wait returns. `delivery` is NULL if the resolver
      * is being freed. The function may free the waiter, but must not change the cache, or start or
