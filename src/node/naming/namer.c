@@ -42,9 +42,11 @@ static int open_directory(void)
     return open(ND_POD_NAMES_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* The DaemonSet runs this program in the daemon's group, so the node's other users need no access
+ * to the list. In root's group, the daemon could read the list only as one of those users. */
 static int write_new_file(const struct nd_roster *roster, int dir, const char *name)
 {
-    int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, getegid() ? 0640 : 0644);
     ND_AUTO(nd_fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!file) {
         int ret = -errno;

@@ -27,6 +27,8 @@ expect_history_of_deleted_pod() {
     kubectl delete pod brief >/dev/null
     eventually 30 not is_listed default/brief || fail "the deleted pod's address keeps its name"
     is_listed default/app || fail "a pod from before the install has no name"
+    [[ $(on_node 'stat -c %a /run/neardns-daemonset/pods/names') = 640 ]] ||
+        fail "other users of the node can read the pods' names"
 
     resolves other.example. 192.0.2.1 || fail "an outside name"
     history=$(ctl history --pod default/brief) || fail "history"
