@@ -61,11 +61,22 @@ struct nd_snapshot_reader *nd_dump_reader_new(struct nd_life_context *cx)
 {
     struct nd_snapshot_reader *reader = calloc(1, sizeof(*reader));
     if (reader) {
-        reader->now = cx->io.moment(cx->io.ctx);
         reader->restore = restore;
         reader->ctx = cx;
     }
     return reader;
+}
+
+/* The clock is read only once the first bytes are here. An earlier reading could come before the
+ * writer's, which would look as if the clock had gone back, and every entry would expire. */
+int nd_dump_read(struct nd_life_context *cx, struct nd_snapshot_reader *reader,
+                 const uint8_t *bytes, size_t len)
+{
+    if (!reader->began_ms) {
+        reader->now = cx->io.moment(cx->io.ctx);
+        cx->now_ms = reader->now.now_ms;
+    }
+    return nd_snapshot_read(reader, bytes, len);
 }
 
 int nd_dump_load(struct nd_life_context *cx, const uint8_t *bytes, size_t len)
@@ -73,12 +84,11 @@ int nd_dump_load(struct nd_life_context *cx, const uint8_t *bytes, size_t len)
     struct nd_snapshot_reader *checker = nd_dump_reader_new(cx), *reader = nd_dump_reader_new(cx);
     int ret = -ENOMEM;
     if (checker && reader) {
-        cx->now_ms = reader->now.now_ms;
         checker->restore = NULL;
-        ret = nd_snapshot_read(checker, bytes, len);
+        ret = nd_dump_read(cx, checker, bytes, len);
     }
     if (ret == 0)
-        ret = checker->ended ? nd_snapshot_read(reader, bytes, len) : -ENODATA;
+        ret = checker->ended ? nd_dump_read(cx, reader, bytes, len) : -ENODATA;
     free(checker);
     free(reader);
     return ret;

@@ -31,6 +31,10 @@ void nd_dump_step(struct nd_dump *dump, bool is_last);
  * reader with free. */
 struct nd_snapshot_reader *nd_dump_reader_new(struct nd_life_context *cx);
 
+/* Gives the reader the next piece of a snapshot. Returns 0 or an error of nd_snapshot_read. */
+int nd_dump_read(struct nd_life_context *cx, struct nd_snapshot_reader *reader,
+                 const uint8_t *bytes, size_t len);
+
 /* Checks the whole snapshot first, and restores its entries only if it is complete and intact.
  * Returns 0, an error of nd_snapshot_read, or -ENOMEM. */
 int nd_dump_load(struct nd_life_context *cx, const uint8_t *bytes, size_t len);

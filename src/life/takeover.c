@@ -65,7 +65,9 @@ static void read_health(const struct nd_life_context *cx, const struct nd_packet
 
 static void read_cache(struct nd_takeover *takeover, const struct nd_packet *packet)
 {
-    int ret = packet->len ? nd_snapshot_read(takeover->reader, packet->payload, packet->len) : 0;
+    int ret = packet->len
+                  ? nd_dump_read(takeover->cx, takeover->reader, packet->payload, packet->len)
+                  : 0;
     if (ret < 0) {
         takeover->cx->io.log("skipping the old daemon's cache: %s", nd_dump_error_text(ret));
         free(ND_MOVE(takeover->reader));

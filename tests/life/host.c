@@ -183,12 +183,19 @@ static int grant_link(struct process *old, struct process *new)
         ends[i]->peer = ends[1 - i];
         nd_list_init(&ends[i]->packets);
     }
-    for (unsigned name = 0; name < NAMES; name++)
+    for (unsigned name = 0; name < NAMES; name++) {
         new->offered[name] = name_version_in(&old->core, name, old->host->now_ms);
+        new->offered_expiry_ms[name] = ND_MIN(name_expiry_in(&old->core, name), old->host->now_ms);
+    }
 
+    /* The old daemon replies before it begins its offer, so the new daemon may go on first. It
+     * cannot read the offer before the offer is made. */
     int fd = open_fd(new, ends[1]);
     current = old;
+    old->late_ms = host_draw(old->host, 2);
+    new->stalled_until_ms = ND_MAX(new->stalled_until_ms, old->host->now_ms + old->late_ms);
     nd_life_offer(&old->life, open_fd(old, ends[0]), old->host->now_ms);
+    old->late_ms = 0;
     current = new;
     return fd;
 }
@@ -366,7 +373,8 @@ static void on_stored(void *ctx, struct nd_entry *entry, ND_UNUSED uint64_t serv
 
 static struct nd_moment on_moment(void *ctx)
 {
-    uint64_t now_ms = ((struct process *)ctx)->host->now_ms;
+    const struct process *process = ctx;
+    uint64_t now_ms = process->host->now_ms + process->late_ms;
     return (struct nd_moment){ now_ms, now_ms, now_ms, "one boot" };
 }
 

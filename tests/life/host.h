@@ -49,8 +49,12 @@ struct process {
         size_t len;
     } overrides;
 
-    /* each name's version in the old daemon when this daemon asked to take over */
+    /* Each name's version and expiry in the old daemon when this daemon asked to take over. A later
+     * expiry counts as that moment, since this daemon's settings may shorten a TTL. */
     uint32_t offered[NAMES];
+    uint64_t offered_expiry_ms[NAMES];
+
+    unsigned late_ms; /* how long after the host's time the process now reads the clock */
 };
 
 struct host {

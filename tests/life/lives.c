@@ -61,6 +61,15 @@ static void check_has(struct process *process, const uint32_t *versions, unsigne
     }
 }
 
+static void check_expiries(struct process *process)
+{
+    for (unsigned name = 0; name < NAMES; name++)
+        host_require(process->host,
+                     !process->offered[name] ||
+                         name_expiry_in(&process->core, name) >= process->offered_expiry_ms[name],
+                     "a hand-over ages no entry");
+}
+
 static void on_entered(struct process *process, enum nd_phase from)
 {
     struct run *run = run_of(process);
@@ -69,6 +78,7 @@ static void on_entered(struct process *process, enum nd_phase from)
 
     if (from == ND_TAKING_OVER && phase == ND_SERVING) {
         check_has(process, process->offered, &seen.handed_over);
+        check_expiries(process);
         check_has(process, run->last_had, &seen.restored);
     }
     if (nd_phase_tasks[phase].answers)

@@ -33,6 +33,14 @@ size_t name_write_reply(const struct nd_key *key, uint32_t version, size_t paddi
     return nd_put_opt(at, ND_NOERROR, false, ND_EDE_NONE) - out;
 }
 
+uint64_t name_expiry_in(struct core *core, unsigned name)
+{
+    struct nd_key key;
+    name_key(name, &key);
+    const struct nd_entry *entry = nd_cache_find(core->cache, &key);
+    return entry ? entry->expires_ms : 0;
+}
+
 uint32_t name_version_in(struct core *core, unsigned name, uint64_t now_ms)
 {
     struct nd_key key;
