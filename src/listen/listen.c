@@ -128,7 +128,7 @@ static void on_port_ready(struct nd_io *io, ND_UNUSED int events)
 /* Adds the socket's new drops to *drops, and returns the memory that its unread queries take. */
 static uint32_t measure_port(struct nd_port *port, uint64_t *drops)
 {
-    uint32_t info[SK_MEMINFO_VARS];
+    uint32_t info[SK_MEMINFO_VARS] = { 0 };
     socklen_t len = sizeof(info);
     if (port->tcp || getsockopt(port->io.fd, SOL_SOCKET, SO_MEMINFO, info, &len) < 0)
         return 0;
