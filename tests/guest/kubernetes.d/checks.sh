@@ -313,9 +313,15 @@ check_delete() {
 }
 
 # rename_service OLD NEW
+forwards_to_kube_dns() {
+    kubectl exec app -- sh -c 'RES_OPTIONS="timeout:1 attempts:1" getent ahostsv4 www.example.'
+}
+
 rename_service() {
     system get service "$1" -o yaml | sed "s/^  name: $1\$/  name: $2/" >service.yaml
     system delete service "$1" >/dev/null
+    # kube-proxy may act on the deletion seconds later, when the next step has begun.
+    eventually 60 not forwards_to_kube_dns || fail "kube-proxy keeps the deleted Service"
     system create -f service.yaml >/dev/null
     eventually 60 resolves web 10.96.0.80 || fail "kube-proxy has not caught up"
 }
