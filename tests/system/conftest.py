@@ -1,6 +1,7 @@
 """Fixtures that give each test its own sandbox, where neardnsd serves on port 53 of loopback."""
 
 import contextlib
+import os
 import resource
 from pathlib import Path
 from typing import Any, Callable, Iterator
@@ -57,6 +58,8 @@ def daemon(start_daemon: Callable[..., rig.Daemon], upstream: rig.Upstream) -> r
 @pytest.fixture
 def kernel_cache(monkeypatch: pytest.MonkeyPatch) -> None:
     """Marks a test of the kernel cache itself, and skips it where BPF is not permitted."""
+    if os.environ.get("NEARDNS_EMULATED"):
+        pytest.skip("qemu-user does not pass on bpf()")
     if not kernel.is_permitted():
         pytest.skip("loading a BPF program needs root outside any user namespace")
     monkeypatch.delenv("NEARDNS_KERNEL_CACHE", raising=False)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
+import unittest
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,6 +26,8 @@ class Node(Process):
 
     def __init__(self, until: str = ": intercepting", probe: str = "a.test",
                  build: Path = BUILD, more: Sequence[str] = ()) -> None:
+        if os.environ.get("NEARDNS_EMULATED"):
+            raise unittest.SkipTest("qemu-user does not pass on netfilter's netlink")
         super().__init__()
         self.start(build / "neardns-node", "run", "--address", CLUSTER_IP, "--address", CLUSTER_IP6,
                    "--probe", probe, "--http", web.ENDPOINT, *more,
