@@ -259,6 +259,7 @@ static int run_disk_job(struct process *process)
         set_file(&host->draft, process->disk.file);
     } else if (job == ND_DISK_ERASE) {
         set_file(&host->snapshot, NULL);
+        host->was_erased = true;
     } else if (job != ND_DISK_DISCARD) {
         struct nd_buffer *bytes = &process->disk.file->bytes;
         memcpy(nd_buffer_reserve(bytes, process->disk.len), process->disk.bytes, process->disk.len);

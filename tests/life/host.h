@@ -66,6 +66,7 @@ struct host {
 
     struct file *snapshot, *draft, *overrides;
     unsigned disk_failure_percent;
+    bool was_erased; /* a daemon could not save after a flush, and so removed the snapshot */
 
     uint32_t versions[NAMES];
     size_t padding; /* bytes added to every third name's answer */

@@ -79,13 +79,16 @@ static void on_entered(struct process *process, enum nd_phase from)
     if (from == ND_TAKING_OVER && phase == ND_SERVING) {
         check_has(process, process->offered, &seen.handed_over);
         check_expiries(process);
-        check_has(process, run->last_had, &seen.restored);
+        if (!run->host.was_erased)
+            check_has(process, run->last_had, &seen.restored);
     }
     if (nd_phase_tasks[phase].answers)
         memset(run->last_had, 0, sizeof(run->last_had));
-    if (from == ND_DRAINING && phase == ND_DONE && !process->disk.has_failed)
+    if (from == ND_DRAINING && phase == ND_DONE && !process->disk.has_failed) {
+        run->host.was_erased = false;
         for (unsigned name = 0; name < NAMES; name++)
             run->last_had[name] = name_version_in(&process->core, name, run->host.now_ms);
+    }
 }
 
 /* This is also called when a process ends, but the client does not take that for success. */
