@@ -4,6 +4,7 @@
 #include "../replay/world.h"
 #include "answers.h"
 #include "fuzz.h"
+#include "resolver/policy.h"
 
 #define CACHE_BYTES (64 << 10)
 #define NAMES 3
@@ -81,17 +82,38 @@ void fixture_copy(struct fixture *fixture, struct nd_resolver *to)
         continue;
 }
 
-bool fixture_ask(struct fixture *fixture, const uint8_t *msg, size_t len)
+static void run_until(struct fixture *fixture, uint64_t end_ms)
 {
     struct nd_resolver *resolver = fixture->core.resolver;
-    uint64_t end_ms = fixture->now_ms + WORLD_MAX_WAIT_MS;
-    fixture->replies = 0;
-    bool promised = query(fixture, msg, len);
-
     for (uint64_t next_ms; (next_ms = nd_resolver_next_ms(resolver)) <= end_ms;) {
         fixture->now_ms = ND_MAX(fixture->now_ms, next_ms);
         nd_resolver_tick(resolver, fixture->now_ms);
     }
+}
+
+/* If a name has no data for one type of address, a failure for the other type is held back until
+ * the fetch ends. */
+static bool may_be_held_back(struct fixture *fixture, const uint8_t *msg, size_t len)
+{
+    struct nd_query asked;
+    if (nd_query_parse(msg, len, false, ND_UDP_PLAIN_MAX, &asked) != ND_NOERROR)
+        return false;
+
+    uint16_t type = nd_key_type(&asked.key);
+    struct nd_key key = nd_key_with_type(&asked.key, type == ND_TYPE_A ? ND_TYPE_AAAA : ND_TYPE_A);
+    const struct nd_entry *twin = nd_cache_find(fixture->core.cache, &key);
+    return (type == ND_TYPE_A || type == ND_TYPE_AAAA) && twin && !twin->answer.address_count;
+}
+
+bool fixture_ask(struct fixture *fixture, const uint8_t *msg, size_t len)
+{
+    uint64_t asked_ms = fixture->now_ms;
+    fixture->replies = 0;
+    bool promised = query(fixture, msg, len);
+
+    run_until(fixture, asked_ms + WORLD_MAX_WAIT_MS);
+    if (promised && !fixture->replies && may_be_held_back(fixture, msg, len))
+        run_until(fixture, asked_ms + ND_FETCH_MS);
     REQUIRE(fixture->replies == promised);
     REQUIRE(!promised || fixture->reply_id == nd_get16(msg + ND_AT_ID));
     return promised;
