@@ -52,8 +52,8 @@ void nd_slabs_deinit(struct nd_slabs *slabs);
 size_t nd_slabs_cost(const struct nd_slabs *slabs, size_t bytes);
 
 /* Allocates a slot, or returns ND_NO_SLAB_REF if there is no memory. The caller must keep a
- * reference or ND_NO_SLAB_REF at the start of the slot, because another value there marks a hole.
- */
+ * reference or ND_NO_SLAB_REF at the start of the slot, because the allocator recognises a hole by
+ * another value in that place. */
 nd_slab_ref nd_slabs_take(struct nd_slabs *slabs, size_t bytes);
 void nd_slabs_give(struct nd_slabs *slabs, nd_slab_ref ref, size_t bytes);
 
@@ -67,8 +67,8 @@ static inline void *nd_slabs_at(const struct nd_slabs *slabs, nd_slab_ref ref)
 /* Whether the holes add up to more than a fixed allowance, so that compacting is worthwhile. */
 bool nd_slabs_are_sparse(const struct nd_slabs *slabs);
 
-/* Must copy the slot's content from `from` to `to`, and update every reference and pointer to it.
- */
+/* Must copy the slot's content from `from` to `to`, and update every reference and every pointer
+ * that leads to it. */
 typedef void nd_slabs_move_fn(void *ctx, nd_slab_ref from, nd_slab_ref to);
 
 /* Closes about `bytes` bytes of holes, stopping early once the slabs are no longer sparse. */
