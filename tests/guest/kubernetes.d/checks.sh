@@ -312,11 +312,11 @@ check_delete() {
     end_load delete
 }
 
-# rename_service OLD NEW
 forwards_to_kube_dns() {
     kubectl exec app -- sh -c 'RES_OPTIONS="timeout:1 attempts:1" getent ahostsv4 www.example.'
 }
 
+# rename_service OLD NEW
 rename_service() {
     system get service "$1" -o yaml | sed "s/^  name: $1\$/  name: $2/" >service.yaml
     system delete service "$1" >/dev/null
